@@ -1,0 +1,17 @@
+/* The subcommands of `lockstep`. Each is defined in a file of its own. */
+#pragma once
+
+#include "base/options.h"
+
+struct command {
+    const char *name;
+    const char *summary; /* One line, for the list of commands. */
+    const char *help;    /* Usage, options and an example. */
+    /* argv[0] is the command's name. main prints the error and turns the code into the exit status. */
+    ls_status (*run)(int argc, char **argv, struct ls_error *err);
+};
+
+#define PENDING __attribute__((weak))
+extern const struct command command_run PENDING, command_validate PENDING, command_runs PENDING,
+    command_metrics PENDING, command_sql PENDING, command_evaluate PENDING, command_cp PENDING,
+    command_bench PENDING;

@@ -1,0 +1,58 @@
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+
+static const struct command *const commands[] = {
+    &command_run, &command_validate, &command_runs, &command_metrics,
+    &command_sql, &command_evaluate, &command_cp,   &command_bench,
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("Lockstep trains models on Kubernetes or on this machine, and keeps the evidence.\n\n"
+          "Usage: lockstep COMMAND [ARGUMENTS]\n\n",
+          out);
+    for (size_t i = 0; i < LS_COUNT(commands); i++)
+        if (commands[i])
+            fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`lockstep COMMAND --help` tells more.\n", out);
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+    struct ls_error err = { "" };
+    ls_status rc = LS_OK;
+    if (options_want_help(argc, argv))
+        fputs(command->help, stdout);
+    else
+        rc = command->run(argc, argv, &err);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && rc == LS_OK)
+        rc = ls_fail(&err, LS_IO, "write the output: %m");
+    if (rc != LS_OK)
+        fprintf(stderr, "lockstep %s: %s\n", command->name, err.text);
+    return ls_exit_status(rc);
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : NULL;
+    /* A closed pipe must not kill a command before it has stopped what it started. */
+    signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < LS_COUNT(commands); i++)
+        if (commands[i] && text_equal(name, commands[i]->name))
+            return run_command(commands[i], argc - 1, argv + 1);
+    if (text_equal(name, "--version")) {
+        puts("lockstep " LOCKSTEP_VERSION);
+        return 0;
+    }
+    if (text_equal(name, "help") || text_equal(name, "--help") || text_equal(name, "-h")) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (name)
+        fprintf(stderr, "lockstep: unknown command \"%s\"\n\n", name);
+    print_usage(stderr);
+    return 2;
+}

@@ -1,0 +1,13 @@
+# Writes FILES to OUTPUT as a C table named SYMBOL. Run by lockstep_embed.
+set(code "#include \"base/embedded.h\"\n")
+set(rows "")
+set(index 0)
+foreach(path IN LISTS FILES)
+  file(READ ${path} hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  get_filename_component(name ${path} NAME)
+  string(APPEND code "static const unsigned char file${index}[] = {${bytes}0};\n")
+  string(APPEND rows "{\"${name}\", (const char *)file${index}, sizeof file${index} - 1},\n")
+  math(EXPR index "${index} + 1")
+endforeach()
+file(WRITE ${OUTPUT} "${code}const struct embedded_file ${SYMBOL}[] = {\n${rows}{0}};\n")

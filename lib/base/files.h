@@ -1,0 +1,34 @@
+/* Files, folders and paths. Errors name the path. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Appends the whole file, or pipe, to `out`. LS_INVALID if it cannot be opened or exceeds `limit` bytes. */
+LS_MUST_USE ls_status file_read(const char *path, size_t limit, struct text *out, struct ls_error *err);
+
+/* Writes all of `data`, through interruptions. On false, errno says why. */
+LS_MUST_USE bool file_write_all(int fd, const void *data, size_t length);
+
+/* Replaces `path` so that a reader, also after a crash, sees the old content or the new and nothing between.
+ */
+LS_MUST_USE ls_status file_publish(const char *path, const void *data, size_t length, mode_t mode,
+                                   struct ls_error *err);
+
+/* The same for a closed file that something else wrote beside `path`. On failure `draft` is removed. */
+LS_MUST_USE ls_status file_publish_draft(const char *draft, const char *path, struct ls_error *err);
+
+bool file_exists(const char *path);
+
+/* Makes `path` and any missing parents. */
+LS_MUST_USE ls_status folder_make(const char *path, mode_t mode, struct ls_error *err);
+/* Removes a file or a whole tree without following links. A missing path is fine. */
+LS_MUST_USE ls_status folder_remove(const char *path, struct ls_error *err);
+
+/* `path` itself if it is absolute, else `path` under `folder`. The caller frees these results. */
+char *path_resolve(const char *folder, const char *path);
+char *path_parent(const char *path);

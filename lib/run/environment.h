@@ -1,0 +1,48 @@
+/* What a worker and its agent are told, and where they put things. */
+#pragma once
+
+#include "run/run.h"
+
+/* Both get these. */
+#define ENV_RUN_UID "LOCKSTEP_RUN_UID"
+#define ENV_RUN_NAME "LOCKSTEP_RUN_NAME"
+#define ENV_ATTEMPT "LOCKSTEP_ATTEMPT"
+#define ENV_RANK "LOCKSTEP_RANK"
+#define ENV_WORKERS "LOCKSTEP_WORKERS"
+#define ENV_RUN_DIR "LOCKSTEP_RUN_DIR"
+
+/* The worker alone gets these. In a pod the agent finds it by ENV_METRICS_URL. */
+#define ENV_METRICS_URL "LOCKSTEP_METRICS_URL"
+#define ENV_SPEC "LOCKSTEP_SPEC"
+#define ENV_DATA_DIR "LOCKSTEP_DATA_DIR"
+#define ENV_EXCHANGE_DIR "LOCKSTEP_EXCHANGE_DIR"
+#define ENV_EXIT_FILE "LOCKSTEP_EXIT_FILE"
+#define ENV_THREADS "LOCKSTEP_THREADS"
+
+/* The agent alone gets this, from whoever starts it: a libpq connection string for the run's own role. */
+#define ENV_DATABASE_URL "LOCKSTEP_DATABASE_URL"
+
+#define POD_VOLUME "/lockstep"
+enum { POD_METRICS_PORT = 7570, POD_STATUS_PORT = 7571 };
+
+/* What differs between a pod and a local process. */
+struct worker_site {
+    const char *volume;      /* Runs keep their folders under it. */
+    const char *data_folder; /* Where relative data paths start. */
+    const char *exit_file;
+    const char *exchange_folder; /* NULL keeps the exchange in the attempt's folder. */
+    int metrics_port;
+    int threads; /* 0 leaves it to the worker. */
+};
+
+/* Names and values for `rank` of run->status.attempt, as an object that the caller deletes. Values are
+ * literal: Kubernetes needs each `$` doubled. */
+cJSON *environment_for_agent(const struct run *run, int rank, const char *volume);
+cJSON *environment_for_worker(const struct run *run, int rank, const struct worker_site *site);
+
+/* Who this process is, read back from those variables. Strings are borrowed from the environment. */
+struct identity {
+    const char *run_uid, *run_name, *run_folder;
+    int attempt, rank, workers;
+};
+LS_MUST_USE ls_status identity_read(struct identity *identity, struct ls_error *err);

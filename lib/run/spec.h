@@ -1,0 +1,77 @@
+/* A run's spec as C values. manifests/crd.yaml describes each field. */
+#pragma once
+
+#include "base/json.h"
+
+enum { RUN_MOST_WORKERS = 512, RUN_MOST_HIDDEN_LAYERS = 16 };
+
+enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };
+extern const char *const split_names[SPLIT_COUNT];
+
+struct spec_source {
+    const char *path; /* NULL for a split that the run lacks. */
+    const char *format, *labels;
+};
+
+struct spec_data {
+    struct spec_source splits[SPLIT_COUNT];
+    const cJSON *label;    /* A name, an index, or NULL. */
+    const cJSON *features; /* An array of those, or NULL. */
+    bool shuffle;
+};
+
+struct spec_model {
+    const char *type;
+    bool regression;
+    size_t hidden[RUN_MOST_HIDDEN_LAYERS], hidden_count;
+    double l1, l2;
+    bool intercept;
+};
+
+struct spec_schedule {
+    const char *type;
+    int64_t warmup_steps, every_epochs;
+    double factor;
+};
+
+struct spec_optimizer {
+    const char *type;
+    double learning_rate, momentum, weight_decay, beta1, beta2, epsilon;
+    struct spec_schedule schedule;
+    size_t history;
+    double tolerance;
+};
+
+struct spec_goal {
+    const char *metric; /* NULL without a goal. */
+    bool at_least;
+    double value;
+};
+
+struct spec_volume {
+    const char *claim_name, *size, *storage_class_name, *access_mode; /* Each may be NULL. */
+    bool retain;
+};
+
+/* Strings and trees are borrowed from the document that it was read from. */
+struct run_spec {
+    int workers;
+    uint64_t seed;
+    struct spec_volume volume;
+    struct spec_data data;
+    struct spec_model model;
+    struct spec_optimizer optimizer;
+    struct spec_goal goal;
+    int64_t epochs, max_steps; /* max_steps is 0 without a limit. */
+    size_t batch_size;
+    int threads;                  /* 0 follows the CPU allowance. */
+    int64_t evaluate_every_steps; /* 0 is each epoch. */
+    const char *transport;
+    int64_t sync_timeout_ms;
+    const cJSON *resources, *pod_template; /* Each may be NULL. */
+    int max_restarts;
+    int64_t start_deadline_ms;
+};
+
+/* `document` is a checked spec with its dependent defaults filled in. */
+void spec_read(struct run_spec *spec, const cJSON *document);

@@ -1,0 +1,38 @@
+/* The database: a connection, its migrations, and the records of runs. One thread uses a store at a time.
+ * Every call has a deadline. LS_RETRY means that Postgres is away; a later call connects again by itself. */
+#pragma once
+
+#include "base/json.h"
+
+struct store;
+
+/* `url` is a libpq URL or connection string. Nothing connects before the first use. */
+struct store *store_new(const char *url);
+void store_free(struct store *store); /* Accepts NULL. */
+
+/* Brings the schema up to date. Safe when several programs do so at once. */
+LS_MUST_USE ls_status store_migrate(struct store *store, struct ls_error *err);
+
+/* Adds or updates a run from the document of run_record (run/run.h). A final phase is never replaced. */
+LS_MUST_USE ls_status store_put_run(struct store *store, const cJSON *record, struct ls_error *err);
+
+struct store_event {
+    const char *run_uid;
+    const char *key; /* A second event with the same run and key is dropped. */
+    int64_t time_ms;
+    bool warning;
+    const char *reason, *message;
+};
+LS_MUST_USE ls_status store_add_event(struct store *store, const struct store_event *event,
+                                      struct ls_error *err);
+
+/* Makes the login that can add to this run, which must be stored, and do nothing else. Safe to repeat. */
+LS_MUST_USE ls_status store_grant_run(struct store *store, const char *run_uid, const char *password,
+                                      struct ls_error *err);
+/* Removes that login. Safe to repeat. */
+LS_MUST_USE ls_status store_revoke_run(struct store *store, const char *run_uid, struct ls_error *err);
+
+/* The connection string for that login: the server and TLS settings of `owner_url`, and none of the owner's
+ * credentials. Needs no server. The caller frees *out. */
+LS_MUST_USE ls_status store_run_url(const char *owner_url, const char *run_uid, const char *password,
+                                    char **out, struct ls_error *err);

@@ -1,0 +1,15 @@
+import pytest
+
+from support import Lockstep
+
+
+@pytest.fixture(scope="session")
+def lockstep(tmp_path_factory):
+    """The CLI, with one home for the whole session. Give each run a name of its own."""
+    return Lockstep(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def fresh_lockstep(tmp_path):
+    """The CLI, with a home that nothing has used."""
+    return Lockstep(tmp_path / "home")
