@@ -1,0 +1,10 @@
+/* A TrainingRun from a user's file. */
+#pragma once
+
+#include "base/json.h"
+#include "base/options.h"
+
+/* Reads `path` ("-" is standard input), applies each `FIELD=VALUE` of `changes`, and checks the result. The
+ * file may hold other resources beside its one TrainingRun. The caller deletes *out. */
+LS_MUST_USE ls_status manifest_file_read(const char *path, const struct option_list *changes, cJSON **out,
+                                         struct ls_error *err);

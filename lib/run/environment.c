@@ -1,0 +1,93 @@
+#include "run/environment.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "run/layout.h"
+
+static void set_integer(cJSON *variables, const char *name, int value)
+{
+    char digits[16];
+    snprintf(digits, sizeof digits, "%d", value);
+    json_set_string(variables, name, digits);
+}
+
+/* Frees `value`. */
+static void set_owned(cJSON *variables, const char *name, char *value)
+{
+    json_set_string(variables, name, value);
+    free(value);
+}
+
+cJSON *environment_for_agent(const struct run *run, int rank, const char *volume)
+{
+    cJSON *variables = cJSON_CreateObject();
+    json_set_string(variables, ENV_RUN_UID, run->uid);
+    json_set_string(variables, ENV_RUN_NAME, run->name);
+    set_integer(variables, ENV_ATTEMPT, run->status.attempt);
+    set_integer(variables, ENV_RANK, rank);
+    set_integer(variables, ENV_WORKERS, run->spec.workers);
+    set_owned(variables, ENV_RUN_DIR, layout_run(volume, run->name, run->uid));
+    return variables;
+}
+
+/* Without the pod's settings, which the worker has no use for and a checkpoint must not carry. */
+static char *print_worker_spec(const struct run *run)
+{
+    cJSON *spec = json_copy(run->resolved);
+    cJSON_DeleteItemFromObjectCaseSensitive(spec, "podTemplate");
+    cJSON_DeleteItemFromObjectCaseSensitive(spec, "resources");
+    cJSON_DeleteItemFromObjectCaseSensitive(spec, "volume");
+    char *text = json_print(spec);
+    cJSON_Delete(spec);
+    return text;
+}
+
+cJSON *environment_for_worker(const struct run *run, int rank, const struct worker_site *site)
+{
+    cJSON *variables = environment_for_agent(run, rank, site->volume);
+    int threads = run->spec.threads ? run->spec.threads : site->threads;
+    set_owned(variables, ENV_METRICS_URL, text_format("http://127.0.0.1:%d", site->metrics_port));
+    set_owned(variables, ENV_SPEC, print_worker_spec(run));
+    json_set_string(variables, ENV_DATA_DIR, site->data_folder);
+    json_set_string(variables, ENV_EXIT_FILE, site->exit_file);
+    if (site->exchange_folder)
+        json_set_string(variables, ENV_EXCHANGE_DIR, site->exchange_folder);
+    else
+        set_owned(variables, ENV_EXCHANGE_DIR,
+                  layout_exchange(json_string(variables, ENV_RUN_DIR, ""), run->status.attempt));
+    if (threads)
+        set_integer(variables, ENV_THREADS, threads);
+    /* Or OpenBLAS starts a thread for each of the node's cores before the worker can say how many it wants.
+     */
+    set_integer(variables, "OPENBLAS_NUM_THREADS", 1);
+    return variables;
+}
+
+static ls_status read_integer(const char *name, int low, int high, int *out, struct ls_error *err)
+{
+    int64_t value;
+    if (!text_to_integer(getenv(name), low, high, &value))
+        return ls_fail(err, LS_INVALID, "%s must be a whole number from %d to %d", name, low, high);
+    *out = (int)value;
+    return LS_OK;
+}
+
+ls_status identity_read(struct identity *identity, struct ls_error *err)
+{
+    *identity = (struct identity){
+        .run_uid = getenv(ENV_RUN_UID),
+        .run_name = getenv(ENV_RUN_NAME),
+        .run_folder = getenv(ENV_RUN_DIR),
+    };
+    if (!identity->run_uid || !identity->run_name || !identity->run_folder)
+        return ls_fail(err, LS_INVALID,
+                       ENV_RUN_UID ", " ENV_RUN_NAME " or " ENV_RUN_DIR
+                                   " is not set: the operator and `lockstep run` start this program");
+    ls_status rc = read_integer(ENV_ATTEMPT, 0, INT32_MAX, &identity->attempt, err);
+    if (rc == LS_OK)
+        rc = read_integer(ENV_WORKERS, 1, RUN_MOST_WORKERS, &identity->workers, err);
+    if (rc == LS_OK)
+        rc = read_integer(ENV_RANK, 0, identity->workers - 1, &identity->rank, err);
+    return rc;
+}

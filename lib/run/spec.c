@@ -1,0 +1,81 @@
+#include "run/spec.h"
+
+const char *const split_names[SPLIT_COUNT] = { "train", "validation", "test" };
+
+static void read_data(struct spec_data *data, const cJSON *document)
+{
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        const cJSON *source = json_get(document, split_names[split]);
+        data->splits[split] = (struct spec_source){
+            .path = json_string(source, "path", NULL),
+            .format = json_string(source, "format", NULL),
+            .labels = json_string(source, "labels", NULL),
+        };
+    }
+    data->label = json_get(document, "label");
+    data->features = json_get(document, "features");
+    data->shuffle = !text_equal(json_string(document, "shuffle", NULL), "none");
+}
+
+static void read_model(struct spec_model *model, const cJSON *document)
+{
+    model->type = json_string(document, "type", "");
+    model->regression =
+        text_equal(model->type, "linear") || text_equal(json_string(document, "task", NULL), "regression");
+    const cJSON *width;
+    cJSON_ArrayForEach(width, json_get(document, "hidden"))
+        if (model->hidden_count < RUN_MOST_HIDDEN_LAYERS)
+            model->hidden[model->hidden_count++] = (size_t)LS_MAX(width->valueint, 1);
+    model->l1 = json_number(document, "l1", 0);
+    model->l2 = json_number(document, "l2", 0);
+    model->intercept = json_bool(document, "intercept", false);
+}
+
+static struct spec_optimizer read_optimizer(const cJSON *document)
+{
+    return (struct spec_optimizer){
+        .type = json_string(document, "type", ""),
+        .learning_rate = json_number(document, "learningRate", 0),
+        .momentum = json_number(document, "momentum", 0),
+        .weight_decay = json_number(document, "weightDecay", 0),
+        .beta1 = json_number(document, "beta1", 0),
+        .beta2 = json_number(document, "beta2", 0),
+        .epsilon = json_number(document, "epsilon", 0),
+        .schedule.type = json_string(document, "schedule.type", ""),
+        .schedule.warmup_steps = json_integer(document, "schedule.warmupSteps", 0),
+        .schedule.every_epochs = json_integer(document, "schedule.everyEpochs", 0),
+        .schedule.factor = json_number(document, "schedule.factor", 0),
+        .history = (size_t)json_integer(document, "history", 0),
+        .tolerance = json_number(document, "tolerance", 0),
+    };
+}
+
+void spec_read(struct run_spec *spec, const cJSON *document)
+{
+    *spec = (struct run_spec){
+        .workers = (int)json_integer(document, "workers", 0),
+        .seed = (uint64_t)json_integer(document, "seed", 0),
+        .volume.claim_name = json_string(document, "volume.claimName", NULL),
+        .volume.size = json_string(document, "volume.size", NULL),
+        .volume.storage_class_name = json_string(document, "volume.storageClassName", NULL),
+        .volume.access_mode = json_string(document, "volume.accessMode", NULL),
+        .volume.retain = json_bool(document, "volume.retain", true),
+        .optimizer = read_optimizer(json_get(document, "optimizer")),
+        .goal.metric = json_string(document, "goal.metric", NULL),
+        .goal.at_least = json_get(document, "goal.atLeast") != NULL,
+        .goal.value = json_number(document, "goal.atLeast", json_number(document, "goal.atMost", 0)),
+        .epochs = json_integer(document, "training.epochs", 0),
+        .max_steps = json_integer(document, "training.maxSteps", 0),
+        .batch_size = (size_t)json_integer(document, "training.batchSize", 0),
+        .threads = (int)json_integer(document, "training.threads", 0),
+        .evaluate_every_steps = json_integer(document, "evaluation.everySteps", 0),
+        .transport = json_string(document, "sync.transport", ""),
+        .sync_timeout_ms = 1000 * json_integer(document, "sync.timeoutSeconds", 0),
+        .resources = json_get(document, "resources"),
+        .pod_template = json_get(document, "podTemplate"),
+        .max_restarts = (int)json_integer(document, "maxRestarts", 0),
+        .start_deadline_ms = 1000 * json_integer(document, "startDeadlineSeconds", 0),
+    };
+    read_data(&spec->data, json_get(document, "data"));
+    read_model(&spec->model, json_get(document, "model"));
+}

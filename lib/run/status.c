@@ -1,0 +1,109 @@
+#include "run/status.h"
+
+#include <stdio.h>
+
+const char *const run_phase_names[PHASE_COUNT] = { "Pending",   "Running",   "Restarting",
+                                                   "Suspended", "Succeeded", "Failed" };
+
+bool status_is_final(const struct run_status *status)
+{
+    return status->phase == PHASE_SUCCEEDED || status->phase == PHASE_FAILED;
+}
+
+static const cJSON *find_condition(const cJSON *document, const char *type)
+{
+    const cJSON *condition;
+    cJSON_ArrayForEach(condition, json_get(document, "conditions"))
+        if (text_equal(json_string(condition, "type", NULL), type))
+            return condition;
+    return NULL;
+}
+
+void status_read(struct run_status *status, const cJSON *document)
+{
+    *status = (struct run_status){
+        .attempt = (int)json_integer(document, "attempt", 0),
+        .restarts = (int)json_integer(document, "restarts", 0),
+        .launched = json_bool(document, "launched", false),
+        .recorded = text_equal(json_string(find_condition(document, "Recorded"), "status", NULL), "True"),
+        .phase_since_ms = json_time_ms(document, "phaseSince"),
+        .attempt_due_ms = json_time_ms(document, "attemptDueAt"),
+        .started_ms = json_time_ms(document, "startedAt"),
+        .finished_ms = json_time_ms(document, "finishedAt"),
+        .progress_ms = json_time_ms(document, "progressAt"),
+    };
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        if (text_equal(json_string(document, "phase", NULL), run_phase_names[phase]))
+            status->phase = (enum run_phase)phase;
+    TEXT_COPY(status->reason, json_string(document, "reason", NULL));
+    TEXT_COPY(status->message, json_string(document, "message", NULL));
+    result_read(&status->result, document);
+}
+
+static cJSON *add_condition(cJSON *conditions, const cJSON *previous, const char *type, bool holds,
+                            int64_t since_ms)
+{
+    const cJSON *before = find_condition(previous, type);
+    const char *verdict = holds ? "True" : "False";
+    if (text_equal(json_string(before, "status", NULL), verdict))
+        since_ms = json_time_ms(before, "lastTransitionTime");
+    cJSON *condition = json_append_object(conditions);
+    json_set_string(condition, "type", type);
+    json_set_string(condition, "status", verdict);
+    json_set_time(condition, "lastTransitionTime", since_ms, 0);
+    return condition;
+}
+
+/* A phase that the run has never been in has no condition: `kubectl describe` stays short. */
+static void write_conditions(const struct run_status *status, const cJSON *previous, cJSON *conditions)
+{
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        bool holds = status->phase == (enum run_phase)phase;
+        if (!holds && !find_condition(previous, run_phase_names[phase]))
+            continue;
+        cJSON *condition =
+            add_condition(conditions, previous, run_phase_names[phase], holds, status->phase_since_ms);
+        json_set_string(condition, "reason",
+                        holds && *status->reason ? status->reason : run_phase_names[status->phase]);
+        json_set_string(condition, "message", holds ? status->message : NULL);
+    }
+    if (status_is_final(status)) {
+        cJSON *condition =
+            add_condition(conditions, previous, "Recorded", status->recorded, status->finished_ms);
+        json_set_string(condition, "reason", status->recorded ? "InDatabase" : "WaitingForDatabase");
+    }
+}
+
+static void write_loss(const struct run_result *result, cJSON *document)
+{
+    const double *loss = result_metric(result, "train/loss");
+    char rounded[TEXT_NUMBER_SIZE];
+    if (loss) {
+        snprintf(rounded, sizeof rounded, "%.4g", *loss);
+        json_set_string(document, "loss", rounded);
+    }
+}
+
+cJSON *status_write(const struct run_status *status, const cJSON *previous)
+{
+    static const char *const kept[] = { "claimName", "defaults" };
+    cJSON *document = cJSON_CreateObject();
+    json_set_string(document, "phase", run_phase_names[status->phase]);
+    json_set_string(document, "reason", status->reason);
+    json_set_string(document, "message", status->message);
+    json_set_number(document, "attempt", status->attempt);
+    json_set_number(document, "restarts", status->restarts);
+    json_set_bool(document, "launched", status->launched);
+    json_set_time(document, "phaseSince", status->phase_since_ms, 3);
+    json_set_time(document, "attemptDueAt", status->attempt_due_ms, 3);
+    json_set_time(document, "startedAt", status->started_ms, 3);
+    json_set_time(document, "finishedAt", status->finished_ms, 3);
+    json_set_time(document, "progressAt", status->progress_ms, 3);
+    result_write(&status->result, document);
+    write_loss(&status->result, document);
+    write_conditions(status, previous, json_set(document, "conditions", cJSON_CreateArray()));
+    for (size_t i = 0; i < LS_COUNT(kept); i++)
+        if (json_get(previous, kept[i]))
+            json_set(document, kept[i], json_copy(json_get(previous, kept[i])));
+    return document;
+}

@@ -1,0 +1,91 @@
+# Manifests that `lockstep validate` and the API server must judge alike. Each case's `spec`, `metadata` and
+# `top` entries replace those of `base`. With `refused`, both must refuse it and name that field.
+base:
+  apiVersion: lockstep.dev/v1alpha1
+  kind: TrainingRun
+  metadata: {name: case}
+  spec:
+    data: {train: {path: train.svm}}
+    model: {type: logistic}
+cases:
+- {name: only data and model}
+- name: every field
+  spec:
+    workers: 512
+    seed: 4294967295
+    volume: {size: 1.5Gi, storageClassName: fast, accessMode: ReadWriteMany, retain: false}
+    data:
+      train: {path: a.gz, format: idx, labels: b.gz}
+      validation: {path: "dir with spaces/ü.csv"}
+      test: {path: "parts/*.h5", format: hdf5}
+      label: 3
+      features: [0, age]
+      shuffle: none
+    model: {type: mlp, hidden: [4, 4], task: regression, l1: 0.5, l2: 1.0e-5, intercept: false}
+    optimizer:
+      {type: sgd, learningRate: 1, momentum: 0.9, weightDecay: 0.1, beta1: 0, beta2: 0.5, epsilon: 1.0e-6,
+       history: 64, tolerance: 0, schedule: {type: step, warmupSteps: 5, everyEpochs: 2, factor: 0.5}}
+    training: {epochs: 1, batchSize: 1, maxSteps: 1000000000000, threads: 2}
+    sync: {strategy: allreduce, transport: file, timeoutSeconds: 5}
+    goal: {metric: validation/rmse, atMost: 0.1}
+    evaluation: {everySteps: 10}
+    resources: {requests: {cpu: 0.5, memory: 1Gi}, limits: {cpu: 2, example.com/gpu: "1"}}
+    podTemplate: {metadata: {labels: {team: a}}, spec: {nodeSelector: {disk: ssd}}}
+    maxRestarts: 0
+    startDeadlineSeconds: 1
+- {name: null means absent, spec: {workers: null, goal: null, sync: {transport: null}}}
+- {name: named claim, spec: {volume: {claimName: data}}}
+- {name: name with dots and a leading digit, metadata: {name: 2-lr-0.01}}
+- {name: goal on the training loss, spec: {goal: {metric: train/loss, atMost: 0}}}
+- name: accuracy goal
+  spec: {data: {train: {path: a}, test: {path: b}}, goal: {metric: test/accuracy, atLeast: 1}}
+
+- {name: unknown field, spec: {wrokers: 2}, refused: spec.wrokers}
+- {name: unknown nested field, spec: {optimizer: {learning_rate: 0.1}}, refused: spec.optimizer.learning_rate}
+- {name: wrong case, spec: {Workers: 2}, refused: spec.Workers}
+- {name: unknown top field, top: {workers: 2}, refused: workers}
+- {name: unknown metadata, metadata: {lables: {a: b}}, refused: metadata.lables}
+- {name: misplaced pod field, spec: {podTemplate: {nodeName: a}}, refused: spec.podTemplate.nodeName}
+- {name: text for a number, spec: {workers: two}, refused: spec.workers}
+- {name: quoted number, spec: {workers: "2"}, refused: spec.workers}
+- {name: fraction for a count, spec: {workers: 1.5}, refused: spec.workers}
+- {name: number for a switch, spec: {model: {type: svm, intercept: 1}}, refused: spec.model.intercept}
+- {name: number for a list, spec: {model: {type: mlp, hidden: 128}}, refused: spec.model.hidden}
+- {name: text for a mapping, spec: {data: {train: train.svm}}, refused: spec.data.train}
+- {name: fraction for a column, spec: {data: {train: {path: a}, label: 0.5}}, refused: spec.data.label}
+- {name: negative column, spec: {data: {train: {path: a}, label: -1}}, refused: spec.data.label}
+- {name: no workers, spec: {workers: 0}, refused: spec.workers}
+- {name: too many workers, spec: {workers: 513}, refused: spec.workers}
+- {name: zero rate, spec: {optimizer: {learningRate: 0}}, refused: spec.optimizer.learningRate}
+- {name: momentum of one, spec: {optimizer: {momentum: 1}}, refused: spec.optimizer.momentum}
+- {name: negative penalty, spec: {model: {type: svm, l2: -1}}, refused: spec.model.l2}
+- {name: empty layer, spec: {model: {type: mlp, hidden: [8, 0]}}, refused: "spec.model.hidden[1]"}
+- {name: no layers, spec: {model: {type: mlp, hidden: []}}, refused: spec.model.hidden}
+- {name: unknown model, spec: {model: {type: forest}}, refused: spec.model.type}
+- {name: no model, spec: {model: null}, refused: spec.model}
+- {name: no training data, spec: {data: {test: {path: a}}}, refused: spec.data.train}
+- {name: empty path, spec: {data: {train: {path: ""}}}, refused: spec.data.train.path}
+- {name: bad size, spec: {volume: {size: 10 GB}}, refused: spec.volume.size}
+- {name: bad quantity, spec: {resources: {limits: {memory: lots}}}, refused: spec.resources.limits.memory}
+- {name: upper-case name, metadata: {name: Fashion}, refused: metadata.name}
+- name: long name
+  metadata: {name: a123456789b123456789c123456789d123456789e123456789f123456789g123}
+  refused: metadata.name
+- {name: bad label, metadata: {labels: {team: "a b"}}, refused: metadata.labels}
+- {name: claim named and sized, spec: {volume: {claimName: a, size: 1Gi}}, refused: spec.volume.claimName}
+- {name: named claim not retained, spec: {volume: {claimName: a, retain: false}}, refused: spec.volume.claimName}
+- {name: hidden layers in an svm, spec: {model: {type: svm, hidden: [8]}}, refused: spec.model.hidden}
+- {name: task of an svm, spec: {model: {type: svm, task: regression}}, refused: spec.model.task}
+- {name: goal without a value, spec: {goal: {metric: train/loss}}, refused: spec.goal}
+- {name: goal with two values, spec: {goal: {metric: train/loss, atLeast: 0, atMost: 1}}, refused: spec.goal}
+- {name: goal without test data, spec: {goal: {metric: test/auc, atLeast: 1}}, refused: spec.goal.metric}
+- {name: goal without validation data, spec: {goal: {metric: validation/loss, atMost: 1}}, refused: spec.goal.metric}
+- name: rmse of a classifier
+  spec: {data: {train: {path: a}, test: {path: b}}, goal: {metric: test/rmse, atMost: 1}}
+  refused: spec.goal.metric
+- name: accuracy of a regression
+  spec:
+    data: {train: {path: a}, test: {path: b}}
+    model: {type: linear}
+    goal: {metric: test/accuracy, atLeast: 1}
+  refused: spec.goal.metric
