@@ -10,7 +10,11 @@ struct store;
 struct store *store_new(const char *url);
 void store_free(struct store *store); /* Accepts NULL. */
 
-/* Brings the schema up to date. Safe when several programs do so at once. */
+/* Other calls connect by themselves. These are for waiting for a server, and for giving up its slot. */
+LS_MUST_USE ls_status store_connect(struct store *store, struct ls_error *err);
+void store_disconnect(struct store *store);
+
+/* Brings the schema up to date. Safe when several programs do so at once. LS_INVALID if it is newer. */
 LS_MUST_USE ls_status store_migrate(struct store *store, struct ls_error *err);
 
 /* Adds or updates a run from the document of run_record (run/run.h). A final phase is never replaced. */
@@ -23,6 +27,7 @@ struct store_event {
     bool warning;
     const char *reason, *message;
 };
+/* LS_INVALID if the run is not stored. */
 LS_MUST_USE ls_status store_add_event(struct store *store, const struct store_event *event,
                                       struct ls_error *err);
 
@@ -36,3 +41,6 @@ LS_MUST_USE ls_status store_revoke_run(struct store *store, const char *run_uid,
  * credentials. Needs no server. The caller frees *out. */
 LS_MUST_USE ls_status store_run_url(const char *owner_url, const char *run_uid, const char *password,
                                     char **out, struct ls_error *err);
+
+/* Appends ` key='value'` to a connection string. */
+void store_url_add(struct text *url, const char *key, const char *value);

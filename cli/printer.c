@@ -1,0 +1,228 @@
+#include "cli/printer.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+/* A table takes its column widths from this many rows, and then streams. */
+enum { HELD_ROWS = 1000 };
+
+struct printer_column {
+    char *name;
+    enum store_kind kind;
+    size_t width;
+};
+
+struct printer {
+    enum printer_format format;
+    bool terminal;
+    struct printer_column *columns;
+    size_t column_count, row_count;
+    struct text held; /* A table's cells, each ending with a NUL. */
+    struct text line, cell;
+};
+
+ls_status printer_choose(bool json, bool csv, enum printer_format *format, struct ls_error *err)
+{
+    if (json && csv)
+        return ls_fail(err, LS_INVALID, "choose one of --json and --csv");
+    *format = json ? PRINT_JSON : csv ? PRINT_CSV : PRINT_TABLE;
+    return LS_OK;
+}
+
+struct printer *printer_new(enum printer_format format)
+{
+    struct printer *printer = memory_new(1, sizeof *printer);
+    printer->format = format;
+    printer->terminal = isatty(STDOUT_FILENO);
+    return printer;
+}
+
+/* Writes C0 and C1 controls as JSON would, so that the result is also safe inside a JSON string. */
+static void add_visible(struct text *out, const char *value)
+{
+    for (const unsigned char *at = (const unsigned char *)value; *at; at++) {
+        bool is_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+        at += is_c1;
+        if (*at == '\n')
+            text_add(out, "\\n");
+        else if (is_c1 || *at < 0x20 || *at == 0x7f)
+            text_printf(out, "\\u%04x", *at);
+        else
+            text_append(out, at, 1);
+    }
+}
+
+static void clear(struct text *text)
+{
+    text->length = 0;
+    text_add(text, "");
+}
+
+/* The value as every format but exact CSV shows it: times in RFC 3339, and booleans in full. */
+static const char *readable(struct printer *printer, enum store_kind kind, const char *value)
+{
+    if (kind == STORE_BOOLEAN)
+        return value[0] == 't' ? "true" : "false";
+    const char *space = kind == STORE_TIME && text_ends_with(value, "+00") ? strchr(value, ' ') : NULL;
+    if (!space)
+        return value;
+    clear(&printer->cell);
+    text_printf(&printer->cell, "%.*sT%.*sZ", (int)(space - value), value, (int)strlen(space) - 4, space + 1);
+    return printer->cell.data;
+}
+
+static void write_line(struct printer *printer, const char *end)
+{
+    if (printer->terminal) {
+        clear(&printer->cell);
+        add_visible(&printer->cell, printer->line.data);
+    }
+    fputs(printer->terminal ? printer->cell.data : printer->line.data, stdout);
+    fputs(end, stdout);
+    clear(&printer->line);
+}
+
+static void add_csv_field(struct printer *printer, enum store_kind kind, const char *value)
+{
+    struct text *line = &printer->line;
+    if (printer->format == PRINT_CSV)
+        value = readable(printer, kind, value);
+    bool formula = printer->format == PRINT_CSV && kind == STORE_TEXT && *value && strchr("=+-@\t\r", *value);
+    bool quoted = !*value || strpbrk(value, ",\"\r\n");
+    text_add(line, quoted ? "\"" : "");
+    text_add(line, formula ? "'" : "");
+    for (const char *quote; (quote = strchr(value, '"')); value = quote + 1)
+        text_printf(line, "%.*s\"\"", (int)(quote - value), value);
+    text_add(line, value);
+    text_add(line, quoted ? "\"" : "");
+}
+
+static void print_csv_row(struct printer *printer, const char *const *values, bool header)
+{
+    for (size_t i = 0; i < printer->column_count; i++) {
+        text_add(&printer->line, i ? "," : "");
+        if (values[i])
+            add_csv_field(printer, header ? STORE_TEXT : printer->columns[i].kind, values[i]);
+    }
+    /* Readers skip an empty line, and with it a row that is one NULL. */
+    write_line(printer, printer->line.length ? "\n" : "\"\"\n");
+}
+
+static void print_json_row(struct printer *printer, const char *const *values)
+{
+    struct text *line = &printer->line;
+    fputs(printer->row_count ? ",\n" : "\n", stdout);
+    for (size_t i = 0; i < printer->column_count; i++) {
+        enum store_kind kind = printer->columns[i].kind;
+        const char *value = values[i] ? readable(printer, kind, values[i]) : "null";
+        bool finite = kind == STORE_NUMBER && isdigit((unsigned char)value[value[0] == '-']);
+        text_add(line, i ? ", " : "  {");
+        json_write_string(line, printer->columns[i].name);
+        text_add(line, ": ");
+        if (!values[i] || finite || kind == STORE_BOOLEAN || kind == STORE_JSON)
+            text_add(line, value);
+        else
+            json_write_string(line, value);
+    }
+    write_line(printer, "}");
+}
+
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void hold_table_row(struct printer *printer, const char *const *values, bool header)
+{
+    for (size_t i = 0; i < printer->column_count; i++) {
+        struct printer_column *column = &printer->columns[i];
+        size_t start = printer->held.length;
+        if (!values[i] || !*values[i])
+            text_add(&printer->held, "-");
+        else if (header)
+            for (const char *at = values[i]; *at; at++)
+                text_printf(&printer->held, "%c", toupper((unsigned char)*at));
+        else if (column->kind == STORE_NUMBER && strchr(values[i], '.'))
+            text_printf(&printer->held, "%.6g", strtod(values[i], NULL));
+        else
+            add_visible(&printer->held, readable(printer, column->kind, values[i]));
+        column->width = LS_MAX(column->width, count_characters(printer->held.data + start));
+        text_append(&printer->held, "", 1);
+    }
+}
+
+static void print_held_rows(struct printer *printer)
+{
+    for (size_t at = 0, i = 0; at < printer->held.length; i = (i + 1) % printer->column_count) {
+        const char *cell = printer->held.data + at;
+        int padding = (int)(printer->columns[i].width - count_characters(cell));
+        bool last = i + 1 == printer->column_count, right = printer->columns[i].kind == STORE_NUMBER;
+        printf("%*s%s%*s%s", right ? padding : 0, "", cell, right || last ? 0 : padding, "",
+               last ? "\n" : "  ");
+        at += strlen(cell) + 1;
+    }
+    clear(&printer->held);
+}
+
+static void take_columns(void *context, const struct store_column *columns, size_t count)
+{
+    struct printer *printer = context;
+    const char **names = memory_new(count, sizeof *names);
+    printer->columns = memory_new(count, sizeof *printer->columns);
+    printer->column_count = count;
+    for (size_t i = 0; i < count; i++) {
+        printer->columns[i] = (struct printer_column){ memory_string(columns[i].name), columns[i].kind, 0 };
+        names[i] = columns[i].name;
+    }
+    if (printer->format == PRINT_TABLE)
+        hold_table_row(printer, names, true);
+    else if (printer->format == PRINT_JSON)
+        fputs("[", stdout);
+    else
+        print_csv_row(printer, names, true);
+    free(names);
+}
+
+static bool take_row(void *context, const char *const *values)
+{
+    struct printer *printer = context;
+    if (printer->format == PRINT_TABLE)
+        hold_table_row(printer, values, false);
+    else if (printer->format == PRINT_JSON)
+        print_json_row(printer, values);
+    else
+        print_csv_row(printer, values, false);
+    if (++printer->row_count % HELD_ROWS == 0)
+        print_held_rows(printer);
+    return !ferror(stdout);
+}
+
+struct store_sink printer_sink(struct printer *printer)
+{
+    return (struct store_sink){ take_columns, take_row, printer };
+}
+
+size_t printer_finish(struct printer *printer)
+{
+    size_t rows = printer->row_count;
+    if (printer->columns && printer->format == PRINT_JSON)
+        fputs(rows ? "\n]\n" : "]\n", stdout);
+    if (printer->column_count > 0)
+        print_held_rows(printer);
+    for (size_t i = 0; printer->columns && i < printer->column_count; i++)
+        free(printer->columns[i].name);
+    free(printer->columns);
+    text_free(&printer->held);
+    text_free(&printer->line);
+    text_free(&printer->cell);
+    free(printer);
+    return rows;
+}

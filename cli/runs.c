@@ -1,0 +1,78 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/database.h"
+#include "cli/printer.h"
+
+static ls_status read_labels(const struct option_list *pairs, cJSON *labels, struct ls_error *err)
+{
+    for (size_t i = 0; i < pairs->count; i++) {
+        const char *pair = pairs->items[i], *equals = strchr(pair, '=');
+        if (!equals)
+            return ls_fail(err, LS_INVALID, "--label takes KEY=VALUE, not \"%s\"", pair);
+        char *key = text_format("%.*s", (int)(equals - pair), pair);
+        json_set_member(labels, key, cJSON_CreateString(equals + 1));
+        free(key);
+    }
+    return LS_OK;
+}
+
+static ls_status print_runs(const struct store_run_filter *filter, enum printer_format format,
+                            struct ls_error *err)
+{
+    struct database *database;
+    ls_status rc = database_open(&database, err);
+    if (rc != LS_OK)
+        return rc;
+    struct printer *printer = printer_new(format);
+    struct store_sink sink = printer_sink(printer);
+    rc = store_list_runs(database_store(database), filter, format == PRINT_TABLE, &sink, err);
+    printer_finish(printer);
+    database_close(database);
+    return rc;
+}
+
+static ls_status run_runs(int argc, char **argv, struct ls_error *err)
+{
+    bool json = false, csv = false;
+    struct option_list pairs = { 0 };
+    cJSON *labels = cJSON_CreateObject();
+    struct store_run_filter filter = { .labels = labels };
+    const struct option_spec options[] = {
+        { .name = "json", .flag = &json },
+        { .name = "csv", .flag = &csv },
+        { .name = "namespace", .letter = 'n', .text = &filter.namespace },
+        { .name = "name", .text = &filter.name },
+        { .name = "phase", .text = &filter.phase },
+        { .name = "label", .letter = 'l', .list = &pairs },
+        { .name = "limit", .integer = &filter.limit, .low = 1, .high = INT32_MAX },
+        { 0 },
+    };
+    enum printer_format format;
+    ls_status rc = options_parse(argc, argv, options, NULL, err);
+    if (rc == LS_OK)
+        rc = read_labels(&pairs, labels, err);
+    if (rc == LS_OK)
+        rc = printer_choose(json, csv, &format, err);
+    if (rc == LS_OK)
+        rc = print_runs(&filter, format, err);
+    cJSON_Delete(labels);
+    return rc;
+}
+
+const struct command command_runs = {
+    .name = "runs",
+    .summary = "List runs, newest first",
+    .help = "Usage: lockstep runs [OPTIONS]\n\n"
+            "Lists runs, newest first.\n\n"
+            "  -n, --namespace NAME    only this namespace; runs on this machine are in `local`\n"
+            "  --name NAME             only runs of this name\n"
+            "  --phase PHASE           only this phase, such as Running or Failed\n"
+            "  -l, --label KEY=VALUE   only runs with this label; may be repeated\n"
+            "  --limit N               only the newest N\n"
+            "  --json, --csv           print every column of the view `runs`\n\n"
+            "Example:\n"
+            "  lockstep runs --phase Failed --limit 5\n",
+    .run = run_runs,
+};

@@ -1,0 +1,204 @@
+#include "store/connection.h"
+
+#include <ctype.h>
+#include <poll.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+struct store *store_new(const char *url)
+{
+    struct store *store = memory_new(1, sizeof *store);
+    store->url = memory_string(url);
+    return store;
+}
+
+void store_disconnect(struct store *store)
+{
+    PQfinish(store->connection);
+    store->connection = NULL;
+}
+
+void store_free(struct store *store)
+{
+    if (!store)
+        return;
+    store_disconnect(store);
+    free(store->url);
+    free(store);
+}
+
+ls_status connection_parse_url(const char *url, PQconninfoOption **out, struct ls_error *err)
+{
+    /* A URL that was saved to a file, and from there to a Secret, ends with a line break. */
+    const char *start = url + strspn(url, " \t\r\n");
+    size_t length = strlen(start);
+    while (length > 0 && isspace((unsigned char)start[length - 1]))
+        length--;
+    char *trimmed = text_format("%.*s", (int)length, start);
+    *out = PQconninfoParse(trimmed, NULL);
+    free(trimmed);
+    if (!*out)
+        return ls_fail(
+            err, LS_INVALID,
+            "the database URL is malformed: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE "
+            "with special characters percent-encoded, or KEY=VALUE pairs");
+    return LS_OK;
+}
+
+static ls_status fail_connection(struct store *store, struct ls_error *err)
+{
+    const char *message = PQerrorMessage(store->connection);
+    ls_error_set(err, "Postgres: %.*s", (int)strcspn(message, "\n"), message);
+    store_disconnect(store);
+    return LS_RETRY;
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context, (void)message;
+}
+
+/* libpq looks its user up in passwd, where a container's uid is often missing. */
+static const char *fallback_user(void)
+{
+    struct passwd entry, *found = NULL;
+    char strings[4096];
+    getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found);
+    return found || getenv("PGUSER") ? NULL : "lockstep";
+}
+
+static ls_status open_connection(struct store *store, struct ls_error *err)
+{
+    enum { MOST_SETTINGS = 96 };
+    PQconninfoOption *options;
+    ls_status rc = connection_parse_url(store->url, &options, err);
+    if (rc != LS_OK)
+        return rc;
+    /* Of two settings with one key, the later counts. */
+    const char *keys[MOST_SETTINGS] = { "connect_timeout", "tcp_user_timeout", "keepalives_idle",
+                                        "fallback_application_name", "user" };
+    const char *values[MOST_SETTINGS] = { "5", "30000", "30", "lockstep", fallback_user() };
+    size_t count = 5;
+    for (const PQconninfoOption *option = options; option->keyword && count < MOST_SETTINGS - 2; option++) {
+        keys[count] = option->keyword;
+        values[count++] = option->val;
+    }
+    keys[count] = "client_encoding";
+    values[count] = "UTF8";
+    store->connection = PQconnectdbParams(keys, values, 0);
+    PQconninfoFree(options);
+    if (PQstatus(store->connection) != CONNECTION_OK || PQsetnonblocking(store->connection, 1) != 0)
+        return fail_connection(store, err);
+    PQsetNoticeProcessor(store->connection, ignore_notice, NULL);
+    return LS_OK;
+}
+
+ls_status store_connect(struct store *store, struct ls_error *err)
+{
+    /* A server that closed an idle connection left a last message and then the end of the stream. */
+    for (int reads = 0; reads < 2 && store->connection; reads++)
+        if (!PQconsumeInput(store->connection))
+            store_disconnect(store);
+    return store->connection ? LS_OK : open_connection(store, err);
+}
+
+static ls_status status_of_state(const char *state)
+{
+    static const struct {
+        const char *prefix;
+        ls_status status;
+    } classes[] = {
+        { "08", LS_RETRY },    /* connection */
+        { "22", LS_INVALID },  /* data */
+        { "23", LS_INVALID },  /* constraint */
+        { "40", LS_RETRY },    /* deadlock */
+        { "53", LS_RETRY },    /* disk, memory, connection slots */
+        { "54", LS_INVALID },  /* too large */
+        { "55P03", LS_RETRY }, /* lock timeout */
+        { "57", LS_RETRY },    /* shutdown, cancellation */
+    };
+    for (size_t i = 0; i < LS_COUNT(classes); i++)
+        if (text_starts_with(state, classes[i].prefix))
+            return classes[i].status;
+    return LS_IO;
+}
+
+static ls_status fail_result(struct store *store, PGresult *result, struct ls_error *err)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    ls_status rc = state ? ls_fail(err, status_of_state(state), "%s%s%s",
+                                   PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY), hint ? ". " : "",
+                                   hint ? hint : "")
+                         : fail_connection(store, err);
+    PQclear(result);
+    store_disconnect(store);
+    return rc;
+}
+
+ls_status connection_next(struct store *store, int64_t deadline_ms, PGresult **result, struct ls_error *err)
+{
+    PGconn *connection = store->connection;
+    while (PQisBusy(connection)) {
+        int unsent = PQflush(connection);
+        if (unsent < 0)
+            return fail_connection(store, err);
+        if (!PQisBusy(connection)) /* Flushing also reads. */
+            break;
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        if (left_ms <= 0) {
+            store_disconnect(store);
+            return ls_fail(err, LS_RETRY, "Postgres did not answer in time");
+        }
+        struct pollfd socket = { .fd = PQsocket(connection), .events = unsent ? POLLIN | POLLOUT : POLLIN };
+        poll(&socket, 1, (int)LS_MIN(left_ms, 60000));
+        if (!PQconsumeInput(connection))
+            return fail_connection(store, err);
+    }
+    PGresult *next = PQgetResult(connection);
+    if (next && PQresultStatus(next) == PGRES_FATAL_ERROR)
+        return fail_result(store, next, err);
+    *result = next;
+    return LS_OK;
+}
+
+ls_status connection_finish(struct store *store, int sent, int64_t deadline_ms, PGresult **result,
+                            struct ls_error *err)
+{
+    if (!sent)
+        return fail_connection(store, err);
+    PGresult *last = NULL, *next = NULL;
+    ls_status rc;
+    while ((rc = connection_next(store, deadline_ms, &next, err)) == LS_OK && next) {
+        PQclear(last);
+        last = next;
+    }
+    if (rc == LS_OK && result)
+        *result = last;
+    else
+        PQclear(last);
+    return rc;
+}
+
+ls_status connection_continue(struct store *store, const struct statement *statement, PGresult **result,
+                              struct ls_error *err)
+{
+    int64_t timeout_ms = statement->timeout_ms ? statement->timeout_ms : STORE_TIMEOUT_MS;
+    int sent = statement->count == 0
+                   ? PQsendQuery(store->connection, statement->sql)
+                   : PQsendQueryParams(store->connection, statement->sql, statement->count, NULL,
+                                       statement->values, statement->lengths, statement->formats, 0);
+    return connection_finish(store, sent, clock_monotonic_ms() + timeout_ms, result, err);
+}
+
+ls_status connection_run(struct store *store, const struct statement *statement, PGresult **result,
+                         struct ls_error *err)
+{
+    ls_status rc = store_connect(store, err);
+    return rc == LS_OK ? connection_continue(store, statement, result, err) : rc;
+}

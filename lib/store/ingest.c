@@ -1,0 +1,206 @@
+#include "store/ingest.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "store/connection.h"
+
+enum { OID_INT8 = 20, OID_INT4 = 23, OID_TEXT = 25, OID_FLOAT8 = 701, OID_TIMESTAMPTZ = 1184 };
+static const int64_t postgres_epoch_us = INT64_C(946684800) * 1000000;
+
+/* A slot of the hash table over batch->names. Numbers start at 1, and 0 marks a free slot. */
+struct batch_name {
+    uint32_t number, hash, offset, length;
+};
+
+static void add_word(struct text *array, uint32_t word)
+{
+    word = htobe32(word);
+    text_append(array, &word, sizeof word);
+}
+
+static void add_wide_element(struct text *array, uint64_t bits)
+{
+    uint32_t words[] = { htobe32(sizeof bits), htobe32((uint32_t)(bits >> 32)), htobe32((uint32_t)bits) };
+    text_append(array, words, sizeof words);
+}
+
+static void grow_name_table(struct store_batch *batch)
+{
+    size_t slots = LS_MAX(batch->name_slots * 2, 32);
+    struct batch_name *table = memory_new(slots, sizeof *table);
+    for (size_t i = 0; i < batch->name_slots; i++) {
+        if (!batch->name_table[i].number)
+            continue;
+        size_t at = batch->name_table[i].hash % slots;
+        while (table[at].number)
+            at = (at + 1) % slots;
+        table[at] = batch->name_table[i];
+    }
+    free(batch->name_table);
+    batch->name_table = table;
+    batch->name_slots = slots;
+}
+
+static uint32_t number_of_name(struct store_batch *batch, const char *name)
+{
+    uint32_t hash = 2166136261U, length = 0; /* FNV-1a */
+    for (; name[length]; length++)
+        hash = (hash ^ (unsigned char)name[length]) * 16777619U;
+    if (batch->name_count * 2 >= batch->name_slots)
+        grow_name_table(batch);
+    for (size_t at = hash;; at++) {
+        struct batch_name *slot = &batch->name_table[at & (batch->name_slots - 1)];
+        if (!slot->number) {
+            add_word(&batch->names, length);
+            *slot = (struct batch_name){ ++batch->name_count, hash, batch->names.length, length };
+            text_append(&batch->names, name, length);
+        }
+        if (slot->length == length && memcmp(batch->names.data + slot->offset, name, length) == 0)
+            return slot->number;
+    }
+}
+
+void store_batch_add_point(struct store_batch *batch, const char *name, int64_t step, int64_t time_us,
+                           double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    add_word(&batch->name_numbers, sizeof(uint32_t));
+    add_word(&batch->name_numbers, number_of_name(batch, name));
+    add_wide_element(&batch->steps, (uint64_t)step);
+    add_wide_element(&batch->times, (uint64_t)(time_us - postgres_epoch_us));
+    add_wide_element(&batch->values, bits);
+    batch->point_count++;
+}
+
+/* Records are few, so they travel as JSON objects whose keys are the columns of their table. */
+static void begin_record(struct store_batch *batch, struct text *list, int64_t time_us)
+{
+    char time[CLOCK_TEXT_SIZE];
+    text_printf(list, "%s{\"time\":\"%s\"", list->length ? "," : "", clock_format(time, time_us / 1000, 3));
+    batch->record_count++;
+}
+
+static void add_string(struct text *list, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    text_printf(list, ",\"%s\":", key);
+    json_write_string(list, value);
+}
+
+static void add_counter(struct text *list, const char *key, double value)
+{
+    if (value >= 0)
+        text_printf(list, ",\"%s\":%.6f", key, value);
+}
+
+static void add_size(struct text *list, const char *key, int64_t value)
+{
+    if (value >= 0)
+        text_printf(list, ",\"%s\":%" PRId64, key, value);
+}
+
+void store_batch_add_sample(struct store_batch *batch, const struct store_sample *sample)
+{
+    struct text *list = &batch->resources;
+    begin_record(batch, list, sample->time_us);
+    add_counter(list, "cpu_cores", sample->cpu_cores);
+    add_counter(list, "cpu_seconds", sample->cpu_seconds);
+    add_size(list, "memory_bytes", sample->memory_bytes);
+    add_string(list, "source", sample->source);
+    text_add(list, "}");
+}
+
+void store_batch_add_checkpoint(struct store_batch *batch, const struct store_checkpoint *checkpoint)
+{
+    struct text *list = &batch->checkpoints;
+    begin_record(batch, list, checkpoint->time_us);
+    add_string(list, "path", checkpoint->path);
+    add_size(list, "bytes", checkpoint->bytes);
+    add_string(list, "checksum", checkpoint->checksum);
+    text_printf(list, ",\"step\":%" PRId64 "}", checkpoint->step);
+}
+
+void store_batch_add_event(struct store_batch *batch, const struct store_event *event)
+{
+    struct text *list = &batch->events;
+    begin_record(batch, list, event->time_ms * 1000);
+    add_string(list, "reason", event->reason);
+    add_string(list, "message", event->message);
+    text_printf(list, ",\"warning\":%s}", event->warning ? "true" : "false");
+}
+
+size_t store_batch_bytes(const struct store_batch *batch)
+{
+    return batch->names.length + batch->name_numbers.length + batch->steps.length + batch->times.length +
+           batch->values.length + batch->name_slots * sizeof *batch->name_table + batch->resources.length +
+           batch->checkpoints.length + batch->events.length;
+}
+
+void store_batch_free(struct store_batch *batch)
+{
+    struct text *parts[] = { &batch->names,  &batch->name_numbers, &batch->steps,       &batch->times,
+                             &batch->values, &batch->resources,    &batch->checkpoints, &batch->events };
+    for (size_t i = 0; i < LS_COUNT(parts); i++)
+        text_free(parts[i]);
+    free(batch->name_table);
+    *batch = (struct store_batch){ 0 };
+}
+
+/* Postgres's binary form: dimensions, whether any element is NULL, element type, length, first index. */
+static struct text binary_array(uint32_t type, size_t count, const struct text *elements)
+{
+    struct text array = { 0 };
+    const uint32_t header[] = { 1, 0, type, (uint32_t)count, 1 };
+    for (size_t i = 0; i < LS_COUNT(header); i++)
+        add_word(&array, header[i]);
+    if (count > 0)
+        text_append(&array, elements->data, elements->length);
+    return array;
+}
+
+__attribute__((returns_nonnull)) static const char *or_empty(const struct text *text)
+{
+    return text->data ? text->data : "";
+}
+
+ls_status store_ingest(struct store *store, const struct store_stream *stream, int64_t sequence,
+                       const struct store_batch *batch, struct ls_error *err)
+{
+    enum { COUNT = 10 };
+    static const int formats[COUNT] = { 0, 0, 0, 0, 1, 1, 1, 1, 1, 0 };
+    struct text parameters[COUNT] = {
+        [4] = binary_array(OID_TEXT, batch->name_count, &batch->names),
+        binary_array(OID_INT4, batch->point_count, &batch->name_numbers),
+        binary_array(OID_INT8, batch->point_count, &batch->steps),
+        binary_array(OID_TIMESTAMPTZ, batch->point_count, &batch->times),
+        binary_array(OID_FLOAT8, batch->point_count, &batch->values),
+    };
+    text_add(&parameters[0], stream->key);
+    text_printf(&parameters[1], "%" PRId64, sequence);
+    text_printf(&parameters[2], "%d", stream->attempt);
+    text_printf(&parameters[3], "%d", stream->rank);
+    text_printf(&parameters[9], "{\"resources\":[%s],\"checkpoints\":[%s],\"events\":[%s]}",
+                or_empty(&batch->resources), or_empty(&batch->checkpoints), or_empty(&batch->events));
+    const char *values[COUNT];
+    int lengths[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        values[i] = parameters[i].data;
+        lengths[i] = (int)parameters[i].length;
+    }
+    struct statement call = { .sql = "SELECT lockstep.ingest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+                              .count = COUNT,
+                              .values = values,
+                              .lengths = lengths,
+                              .formats = formats };
+    ls_status rc = connection_run(store, &call, NULL, err);
+    for (size_t i = 0; i < COUNT; i++)
+        text_free(&parameters[i]);
+    return rc;
+}

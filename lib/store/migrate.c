@@ -1,0 +1,89 @@
+#include "base/embedded.h"
+#include "store/connection.h"
+
+/* In the order of their names, which start with their version: 001, 002 and so on. */
+extern const struct embedded_file store_migration_files[];
+
+enum { MIGRATION_TIMEOUT_MS = 120000 };
+
+/* Under a stricter isolation level, a program that waited for the lock would not see the winner's work. A
+ * winner that freezes loses its session, and so the lock. The lock's key is "lockstep" in ASCII. */
+static const char begin_sql[] = "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                                "SET LOCAL idle_in_transaction_session_timeout = '30s';"
+                                "SELECT pg_advisory_xact_lock(x'6c6f636b73746570'::bigint)";
+
+static const char bootstrap_sql[] =
+    "CREATE SCHEMA IF NOT EXISTS lockstep;"
+    "CREATE SCHEMA IF NOT EXISTS lockstep_private;"
+    "CREATE TABLE IF NOT EXISTS lockstep_private.migrations ("
+    "  version integer PRIMARY KEY, name text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now())";
+
+static ls_status run_script(struct store *store, const char *sql, struct ls_error *err)
+{
+    struct statement script = { .sql = sql, .timeout_ms = MIGRATION_TIMEOUT_MS };
+    return connection_continue(store, &script, NULL, err);
+}
+
+static ls_status read_integer(struct store *store, const char *sql, int64_t *out, struct ls_error *err)
+{
+    PGresult *result;
+    ls_status rc = connection_continue(store, &(struct statement){ .sql = sql }, &result, err);
+    if (rc != LS_OK)
+        return rc;
+    if (!text_to_integer(PQgetvalue(result, 0, 0), 0, INT32_MAX, out))
+        *out = 0;
+    PQclear(result);
+    return LS_OK;
+}
+
+static ls_status read_version(struct store *store, int64_t known, int64_t *version, struct ls_error *err)
+{
+    ls_status rc = read_integer(store,
+                                "SELECT count(*) FROM pg_catalog.pg_tables "
+                                "WHERE schemaname = 'lockstep_private' AND tablename = 'migrations'",
+                                version, err);
+    if (rc == LS_OK && *version > 0)
+        rc = read_integer(store, "SELECT max(version) FROM lockstep_private.migrations", version, err);
+    if (rc == LS_OK && *version > known)
+        return ls_fail(err, LS_INVALID,
+                       "the database has schema version %d, newer than the %d that Lockstep " LOCKSTEP_VERSION
+                       " knows: upgrade Lockstep",
+                       (int)*version, (int)known);
+    return rc;
+}
+
+static ls_status apply(struct store *store, int64_t version, struct ls_error *err)
+{
+    const struct embedded_file *file = &store_migration_files[version - 1];
+    char number[TEXT_NUMBER_SIZE];
+    const struct statement *note = STATEMENT("INSERT INTO lockstep_private.migrations VALUES ($1, $2)",
+                                             text_from_number(number, (double)version), file->name);
+    ls_status rc = run_script(store, file->data, err);
+    if (rc == LS_OK)
+        rc = connection_continue(store, note, NULL, err);
+    return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "migration %s", file->name);
+}
+
+ls_status store_migrate(struct store *store, struct ls_error *err)
+{
+    int64_t known = 0, version = 0;
+    while (store_migration_files[known].name)
+        known++;
+    ls_status rc = store_connect(store, err);
+    if (rc == LS_OK)
+        rc = read_version(store, known, &version, err);
+    if (rc != LS_OK || version == known)
+        return rc;
+
+    rc = run_script(store, begin_sql, err);
+    if (rc == LS_OK)
+        rc = read_version(store, known, &version, err);
+    if (rc == LS_OK && version == 0)
+        rc = run_script(store, bootstrap_sql, err);
+    while (rc == LS_OK && version < known)
+        rc = apply(store, ++version, err);
+    if (rc == LS_OK)
+        return run_script(store, "COMMIT", err);
+    store_disconnect(store);
+    return rc;
+}

@@ -1,0 +1,82 @@
+-- The private tables. Only the views in the schema lockstep are a stable interface.
+
+CREATE TABLE lockstep_private.runs (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    uid text NOT NULL UNIQUE,
+    namespace text NOT NULL,
+    name text NOT NULL,
+    labels jsonb NOT NULL,
+    spec jsonb NOT NULL,
+    workers integer,
+    created_at timestamptz NOT NULL,
+    phase text NOT NULL,
+    started_at timestamptz,
+    finished_at timestamptz,
+    status jsonb NOT NULL,
+    login name UNIQUE -- The role that may add to this run, while there is one.
+);
+CREATE INDEX ON lockstep_private.runs (name, created_at);
+CREATE INDEX ON lockstep_private.runs (created_at);
+
+-- A stream is one sender's numbered batches. A batch at or below `sequence` is a repeat.
+CREATE TABLE lockstep_private.streams (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    key text NOT NULL,
+    sequence bigint NOT NULL,
+    PRIMARY KEY (run_id, key)
+);
+
+CREATE TABLE lockstep_private.series (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    first_step bigint NOT NULL,
+    attempt integer NOT NULL,
+    rank integer NOT NULL,
+    name text NOT NULL,
+    UNIQUE (run_id, name, rank, attempt)
+);
+
+-- Points are packed into parallel arrays, which take less than half the room of a row each.
+CREATE TABLE lockstep_private.chunks (
+    series_id bigint NOT NULL REFERENCES lockstep_private.series ON DELETE CASCADE,
+    steps bigint[] NOT NULL,
+    times timestamptz[] NOT NULL,
+    numbers double precision[] NOT NULL
+);
+CREATE INDEX ON lockstep_private.chunks (series_id);
+
+CREATE TABLE lockstep_private.resources (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    attempt integer NOT NULL,
+    rank integer NOT NULL,
+    time timestamptz NOT NULL,
+    cpu_cores double precision,
+    cpu_seconds double precision,
+    memory_bytes bigint,
+    source text
+);
+CREATE INDEX ON lockstep_private.resources (run_id);
+
+CREATE TABLE lockstep_private.checkpoints (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    attempt integer NOT NULL,
+    step bigint NOT NULL,
+    path text NOT NULL,
+    bytes bigint,
+    checksum text,
+    time timestamptz NOT NULL
+);
+CREATE UNIQUE INDEX ON lockstep_private.checkpoints
+    (run_id, attempt, step, hashtextextended(path, 0), hashtextextended(coalesce(checksum, ''), 0));
+
+CREATE TABLE lockstep_private.events (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    key text, -- NULL for an agent's events, which its stream keeps from repeating.
+    attempt integer,
+    rank integer,
+    time timestamptz NOT NULL,
+    warning boolean NOT NULL,
+    reason text NOT NULL,
+    message text NOT NULL,
+    UNIQUE (run_id, key)
+);

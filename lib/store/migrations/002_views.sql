@@ -1,0 +1,55 @@
+-- The stable interface for people and dashboards.
+
+CREATE VIEW lockstep.runs AS
+SELECT r.uid, r.namespace, r.name, r.labels, r.phase,
+       r.status ->> 'reason' AS reason,
+       r.status ->> 'message' AS message,
+       r.spec, r.workers,
+       coalesce((r.status -> 'attempt')::integer, 0) + 1 AS attempts,
+       coalesce((r.status -> 'restarts')::integer, 0) AS restarts,
+       r.created_at, r.started_at, r.finished_at,
+       (r.status ->> 'secondsToGoal')::double precision AS seconds_to_goal,
+       (r.status -> 'step')::bigint AS step,
+       (r.status -> 'samples')::bigint AS samples,
+       (r.status ->> 'trainSeconds')::double precision AS train_seconds,
+       coalesce(r.status -> 'metrics', '{}') AS metrics,
+       coalesce(r.status ->> 'checkpoint',
+                (SELECT c.path FROM lockstep_private.checkpoints c WHERE c.run_id = r.id
+                 ORDER BY c.attempt DESC, c.step DESC, c.time DESC LIMIT 1)) AS checkpoint
+FROM lockstep_private.runs r;
+
+CREATE VIEW lockstep.scalars AS
+SELECT r.uid AS run_uid, s.attempt, s.rank, s.name, p.step, p.time, p.value
+FROM lockstep_private.runs r
+JOIN lockstep_private.series s ON s.run_id = r.id
+JOIN lockstep_private.chunks c ON c.series_id = s.id
+CROSS JOIN LATERAL unnest(c.steps, c.times, c.numbers) AS p (step, time, value);
+
+-- An attempt's points count up to the step where a later attempt took the series up again.
+CREATE VIEW lockstep.curves AS
+SELECT r.uid AS run_uid, s.attempt, s.rank, s.name, p.step, p.time, p.value
+FROM lockstep_private.runs r
+JOIN lockstep_private.series s ON s.run_id = r.id
+CROSS JOIN LATERAL (
+    SELECT min(later.first_step) AS step FROM lockstep_private.series later
+    WHERE (later.run_id, later.name, later.rank) = (s.run_id, s.name, s.rank) AND later.attempt > s.attempt
+) AS redone
+JOIN lockstep_private.chunks c ON c.series_id = s.id
+CROSS JOIN LATERAL unnest(c.steps, c.times, c.numbers) AS p (step, time, value)
+WHERE redone.step IS NULL OR p.step < redone.step;
+
+CREATE VIEW lockstep.resources AS
+SELECT r.uid AS run_uid, u.attempt, u.rank, u.time, u.cpu_cores, u.memory_bytes, u.cpu_seconds, u.source
+FROM lockstep_private.runs r
+JOIN lockstep_private.resources u ON u.run_id = r.id;
+
+CREATE VIEW lockstep.checkpoints AS
+SELECT r.uid AS run_uid, c.attempt, c.step, c.path, c.bytes, c.checksum, c.time
+FROM lockstep_private.runs r
+JOIN lockstep_private.checkpoints c ON c.run_id = r.id;
+
+CREATE VIEW lockstep.events AS
+SELECT r.uid AS run_uid, e.time, CASE WHEN e.warning THEN 'Warning' ELSE 'Normal' END AS type,
+       e.reason, e.message, e.attempt, e.rank
+FROM lockstep_private.runs r
+JOIN lockstep_private.events e ON e.run_id = r.id;

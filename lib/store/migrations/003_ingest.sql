@@ -1,0 +1,115 @@
+-- The one way in for a run's own login, and the functions that make and remove that login.
+
+CREATE FUNCTION lockstep_private.add_points(
+    run bigint, from_attempt integer, from_rank integer,
+    names text[], name_numbers integer[], steps bigint[], times timestamptz[], numbers double precision[]
+) RETURNS void LANGUAGE sql AS $$
+    WITH points AS (
+        SELECT *, (row_number() OVER (PARTITION BY name_number ORDER BY place) - 1) / 1000 AS piece
+        FROM unnest(name_numbers, steps, times, numbers) WITH ORDINALITY
+            AS p (name_number, step, time, number, place)
+    ), pieces AS (
+        SELECT name_number, min(step) AS first_step,
+               array_agg(step) AS steps, array_agg(time) AS times, array_agg(number) AS numbers
+        FROM points GROUP BY name_number, piece
+    ), named AS (
+        SELECT n.name, pieces.*
+        FROM pieces LEFT JOIN unnest(names) WITH ORDINALITY AS n (name, name_number) USING (name_number)
+    ), known AS (
+        SELECT n.name, n.first_step, s.id, s.first_step <= n.first_step AS is_current
+        FROM (SELECT name, min(first_step) AS first_step FROM named GROUP BY name) n
+        LEFT JOIN lockstep_private.series s
+            ON (s.run_id, s.name, s.rank, s.attempt) = (run, n.name, from_rank, from_attempt)
+    ), written AS (
+        INSERT INTO lockstep_private.series AS s (run_id, name, rank, attempt, first_step)
+        SELECT run, name, from_rank, from_attempt, first_step FROM known WHERE is_current IS NOT TRUE
+        ORDER BY name
+        ON CONFLICT (run_id, name, rank, attempt)
+            DO UPDATE SET first_step = least(s.first_step, excluded.first_step)
+        RETURNING name, id
+    )
+    INSERT INTO lockstep_private.chunks (series_id, steps, times, numbers)
+    SELECT s.id, named.steps, named.times, named.numbers
+    FROM named JOIN (SELECT name, id FROM known WHERE is_current UNION ALL TABLE written) s USING (name)
+$$;
+
+CREATE FUNCTION lockstep_private.add_records(
+    run bigint, from_attempt integer, from_rank integer, records jsonb
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO lockstep_private.resources
+        (run_id, attempt, rank, time, cpu_cores, cpu_seconds, memory_bytes, source)
+    SELECT run, from_attempt, from_rank, time, cpu_cores, cpu_seconds, memory_bytes, source
+    FROM jsonb_populate_recordset(NULL::lockstep_private.resources, records -> 'resources');
+
+    INSERT INTO lockstep_private.checkpoints (run_id, attempt, step, path, bytes, checksum, time)
+    SELECT run, from_attempt, step, path, bytes, checksum, time
+    FROM jsonb_populate_recordset(NULL::lockstep_private.checkpoints, records -> 'checkpoints')
+    ON CONFLICT DO NOTHING;
+
+    INSERT INTO lockstep_private.events (run_id, attempt, rank, time, warning, reason, message)
+    SELECT run, from_attempt, from_rank, time, warning, reason, message
+    FROM jsonb_populate_recordset(NULL::lockstep_private.events, records -> 'events');
+END $$;
+
+-- Stores one batch for the run that the caller logged in as. False means that it was stored before.
+CREATE FUNCTION lockstep.ingest(
+    stream text, batch bigint, from_attempt integer, from_rank integer,
+    names text[], name_numbers integer[], steps bigint[], times timestamptz[], numbers double precision[],
+    records jsonb
+) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    run bigint := (SELECT id FROM lockstep_private.runs WHERE login = session_user);
+BEGIN
+    IF run IS NULL THEN
+        RAISE insufficient_privilege USING MESSAGE = format('%I is not the login of a run', session_user);
+    END IF;
+    INSERT INTO lockstep_private.streams AS s VALUES (run, stream, batch)
+    ON CONFLICT (run_id, key) DO UPDATE SET sequence = batch WHERE s.sequence < batch;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF cardinality(steps) > 0 THEN
+        PERFORM lockstep_private.add_points(run, from_attempt, from_rank,
+                                            names, name_numbers, steps, times, numbers);
+    END IF;
+    PERFORM lockstep_private.add_records(run, from_attempt, from_rank, records);
+    RETURN true;
+END $$;
+
+-- The function knows its callers, so their roles need no grants, which would pile up and contend.
+GRANT USAGE ON SCHEMA lockstep TO PUBLIC;
+GRANT EXECUTE ON FUNCTION lockstep.ingest TO PUBLIC;
+
+CREATE FUNCTION lockstep_private.grant_run(run_uid text, role_name name, verifier text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    connections integer;
+BEGIN
+    -- The row lock makes concurrent calls take turns.
+    UPDATE lockstep_private.runs SET login = role_name WHERE uid = run_uid
+    RETURNING 2 * coalesce(workers, 1) + 4 INTO connections;
+    IF NOT FOUND THEN
+        RAISE foreign_key_violation USING MESSAGE = format('no run has the UID %s', run_uid);
+    END IF;
+    EXECUTE format('%s ROLE %I LOGIN CONNECTION LIMIT %s PASSWORD %L',
+                   CASE WHEN EXISTS (SELECT FROM pg_roles WHERE rolname = role_name)
+                        THEN 'ALTER' ELSE 'CREATE' END,
+                   role_name, connections, verifier);
+    IF NOT has_database_privilege(role_name, current_database(), 'CONNECT') THEN
+        LOCK lockstep_private.migrations IN SHARE ROW EXCLUSIVE MODE; -- Concurrent grants would collide.
+        EXECUTE format('GRANT CONNECT ON DATABASE %I TO %I', current_database(), role_name);
+    END IF;
+END $$;
+
+CREATE FUNCTION lockstep_private.revoke_run(run_uid text, role_name name)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE lockstep_private.runs SET login = NULL WHERE uid = run_uid;
+    EXECUTE format('DROP ROLE IF EXISTS %I', role_name);
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    -- It was granted CONNECT, or made something that any role may, such as a temporary table.
+    UPDATE lockstep_private.runs SET login = NULL WHERE uid = run_uid;
+    LOCK lockstep_private.migrations IN SHARE ROW EXCLUSIVE MODE;
+    EXECUTE format('GRANT %1$I TO CURRENT_USER; DROP OWNED BY %1$I; DROP ROLE %1$I', role_name);
+END $$;
