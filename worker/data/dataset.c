@@ -7,7 +7,7 @@
 #include "worker/data/paths.h"
 
 /* In the order in which they are asked to recognise a file. */
-static const struct format *const formats[] = { &format_idx, &format_libsvm };
+static const struct format *const formats[] = { &format_idx, &format_hdf5, &format_libsvm, &format_csv };
 
 static const struct {
     const char *magic, *what;
@@ -119,7 +119,7 @@ ls_status dataset_load(const struct dataset_request *request, struct dataset *ou
         *out = load.builder.set;
     else
         dataset_free(&load.builder.set);
-    free(load.columns);
+    cJSON_Delete(load.columns);
     paths_free(&files);
     paths_free(&labels);
     return rc;

@@ -1,5 +1,6 @@
 #include "worker/data/hdf5_file.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -41,14 +42,28 @@ static hid_t file_access(void)
     return access;
 }
 
-ls_status hdf5_open(const char *path, hid_t *file, struct ls_error *err)
+static ls_status open_with(const char *path, hid_t access, hid_t *file, struct ls_error *err)
 {
-    hid_t access = file_access(), id = H5Fopen(path, H5F_ACC_RDONLY, access);
+    hid_t id = H5Fopen(path, H5F_ACC_RDONLY, access);
     ls_status rc = id < 0 ? hdf5_fail(err, LS_INVALID, "open as HDF5") : LS_OK;
     H5Pclose(access);
     if (rc == LS_OK)
         *file = id;
     return rc;
+}
+
+ls_status hdf5_open(const char *path, hid_t *file, struct ls_error *err)
+{
+    return open_with(path, file_access(), file, err);
+}
+
+ls_status hdf5_open_descriptor(int fd, hid_t *file, struct ls_error *err)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    hid_t access = file_access();
+    H5Pset_fapl_stdio(access); /* The default driver insists on resolving the link to a name. */
+    return open_with(path, access, file, err);
 }
 
 ls_status hdf5_create(const char *path, hid_t *file, struct ls_error *err)

@@ -10,6 +10,8 @@
 
 /* Each also sets the library up for the calling thread. A file that cannot be opened is LS_INVALID. */
 LS_MUST_USE ls_status hdf5_open(const char *path, hid_t *file, struct ls_error *err);
+/* For a file without a name. `fd` stays the caller's. */
+LS_MUST_USE ls_status hdf5_open_descriptor(int fd, hid_t *file, struct ls_error *err);
 /* Replaces any file at `path`. */
 LS_MUST_USE ls_status hdf5_create(const char *path, hid_t *file, struct ls_error *err);
 
