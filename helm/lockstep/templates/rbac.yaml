@@ -1,0 +1,69 @@
+{{- $name := printf "%s-operator" (include "lockstep.name" .) }}
+{{- $watched := .Values.operator.watchNamespace }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $watched) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "lockstep.metadata" (list . "operator") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- with $watched }}
+  namespace: {{ quote . }}
+  {{- end }}
+rules:
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [list, watch, patch]}
+  - {apiGroups: [lockstep.dev], resources: [trainingruns/status, trainingruns/finalizers], verbs: [update]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, secrets], verbs: [get, create]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with $watched }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+{{- if and $watched (include "lockstep.bundled" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "lockstep.metadata" (list . "setup") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "lockstep.metadata" (list . "setup") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "lockstep.name" . }}-setup}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
+{{- if not $watched }}
+---
+# Whoever may view a namespace may view its runs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "lockstep.name" . }}-view
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [get, list, watch]}
+---
+# Whoever may make pods in a namespace may make runs there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "lockstep.name" . }}-edit
+  labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
+rules:
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [create, update, patch, delete, deletecollection]}
+{{- end }}

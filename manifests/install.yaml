@@ -1,0 +1,801 @@
+# Made by scripts/render-manifests from helm/lockstep and manifests/crd.yaml: change those instead.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: lockstep
+---
+# The one definition of a TrainingRun's fields, defaults, bounds and rules. The programs embed this file and
+# check manifests against it, so rules must keep to the part of CEL that lib/run/rule.h lists.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trainingruns.lockstep.dev
+spec:
+  group: lockstep.dev
+  scope: Namespaced
+  names:
+    kind: TrainingRun
+    listKind: TrainingRunList
+    plural: trainingruns
+    singular: trainingrun
+    shortNames: [trun]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Phase, type: string, jsonPath: .status.phase}
+    - {name: Workers, type: integer, jsonPath: .spec.workers}
+    - {name: Step, type: integer, jsonPath: .status.step}
+    - {name: Loss, type: string, jsonPath: .status.loss}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Reason, type: string, jsonPath: .status.reason, priority: 1}
+    - {name: Restarts, type: integer, jsonPath: .status.restarts, priority: 1}
+    schema:
+      openAPIV3Schema:
+        description: One distributed training job, from its data to its model.
+        type: object
+        required: [spec]
+        properties:
+          apiVersion:
+            description: Always lockstep.dev/v1alpha1.
+            type: string
+          kind:
+            description: Always TrainingRun.
+            type: string
+          metadata:
+            type: object
+            properties:
+              name: {type: string, maxLength: 63}
+          spec:
+            description: What to train, on what data, and with how many workers.
+            type: object
+            required: [data, model]
+            x-kubernetes-validations:
+            - rule: "!has(self.goal) || !self.goal.metric.startsWith('test/') || has(self.data.test)"
+              fieldPath: .goal.metric
+              message: a goal on test data needs spec.data.test
+            - rule: >-
+                !has(self.goal) || !self.goal.metric.startsWith('validation/') || has(self.data.validation)
+              fieldPath: .goal.metric
+              message: a goal on validation data needs spec.data.validation
+            - rule: >-
+                !has(self.goal) || self.goal.metric.endsWith('/loss') || self.goal.metric.endsWith('/objective')
+                || self.goal.metric.endsWith('/rmse') ==
+                (self.model.type == 'linear' || has(self.model.task) && self.model.task == 'regression')
+              fieldPath: .goal.metric
+              message: regression reports rmse, and classification reports accuracy and auc
+            - rule: >-
+                self.workers == oldSelf.workers && self.seed == oldSelf.seed && self.volume == oldSelf.volume &&
+                self.data == oldSelf.data && self.model == oldSelf.model && self.optimizer == oldSelf.optimizer
+                && self.training == oldSelf.training && self.sync == oldSelf.sync &&
+                self.evaluation == oldSelf.evaluation && has(self.goal) == has(oldSelf.goal) &&
+                (!has(self.goal) || self.goal == oldSelf.goal)
+              message: >-
+                workers, seed, volume, data, model, optimizer, training, sync, evaluation and goal cannot change.
+                To run again, apply the manifest under a new name, or use `kubectl replace --force -f FILE`;
+                the old run's history and model are kept
+            properties:
+              workers:
+                description: How many pods, or local processes, train together.
+                type: integer
+                minimum: 1
+                maximum: 512
+                default: 1
+              seed:
+                description: The seed of all randomness, the first weights and the order of rows included.
+                type: integer
+                minimum: 0
+                maximum: 4294967295
+                default: 0
+              volume:
+                description: >-
+                  The shared volume, mounted at /lockstep, for data, all-reduce and checkpoints. Without claimName
+                  the operator makes a claim. Ignored locally.
+                type: object
+                default: {}
+                x-kubernetes-validations:
+                - rule: >-
+                    !has(self.claimName) ||
+                    !(has(self.size) || has(self.storageClassName) || has(self.accessMode) || !self.retain)
+                  fieldPath: .claimName
+                  message: size, storageClassName, accessMode and retain are for a claim that the operator makes
+                properties:
+                  claimName:
+                    description: An existing PersistentVolumeClaim in the run's namespace.
+                    type: string
+                    maxLength: 253
+                    pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                  size:
+                    description: The size of the claim to make, such as 10Gi. The default is the chart's.
+                    type: string
+                    maxLength: 32
+                    pattern: '^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$'
+                  storageClassName:
+                    description: The class of the claim to make. The default is the chart's, or else the cluster's.
+                    type: string
+                    maxLength: 253
+                    pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                  accessMode:
+                    description: >-
+                      The mode of the claim to make. With ReadWriteOnce all pods share a node. The default is the
+                      chart's.
+                    type: string
+                    enum: [ReadWriteOnce, ReadWriteMany]
+                  retain:
+                    description: Whether the claim that was made, and so the model, outlives the run.
+                    type: boolean
+                    default: true
+              data:
+                description: The rows to train on and to evaluate with.
+                type: object
+                required: [train]
+                properties:
+                  train:
+                    description: The rows to train on.
+                    type: object
+                    required: [path]
+                    properties: &source
+                      path:
+                        description: >-
+                          A file, a folder or a glob, gzipped or not. A relative path starts at the volume's root,
+                          or locally at the manifest's folder.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      format:
+                        description: The files' format. It is detected when absent.
+                        type: string
+                        enum: [libsvm, idx, csv, hdf5]
+                      labels:
+                        description: For IDX, the file of labels.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                  validation:
+                    description: Held-out rows for choosing settings, reported as validation/... scalars.
+                    type: object
+                    required: [path]
+                    properties: *source
+                  test:
+                    description: Held-out rows for the final figure, reported as test/... scalars.
+                    type: object
+                    required: [path]
+                    properties: *source
+                  label:
+                    description: The column, or HDF5 dataset, to predict, by name or by index from 0.
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 256
+                  features:
+                    description: The columns, or HDF5 datasets, to predict from. The default is all but the label.
+                    type: array
+                    minItems: 1
+                    maxItems: 4096
+                    items:
+                      description: A name, or an index from 0.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 256
+                  shuffle:
+                    description: >-
+                      `global`, the default, draws a new order of all rows each epoch; `none` keeps the files' order.
+                    type: string
+                    enum: [global, none]
+              model:
+                description: >-
+                  The model. Its objective is the mean loss + l2/2 * |w|^2 + l1 * |w|_1, where w leaves out the
+                  intercepts.
+                type: object
+                required: [type]
+                x-kubernetes-validations:
+                - rule: "!has(self.hidden) || self.type == 'mlp'"
+                  fieldPath: .hidden
+                  message: only an mlp has hidden layers
+                - rule: "!has(self.task) || self.type == 'mlp'"
+                  fieldPath: .task
+                  message: only an mlp has a choice of task; use the type linear for regression
+                properties:
+                  type:
+                    description: >-
+                      `logistic` regression for two or more classes, `linear` regression on half the squared error,
+                      a linear `svm` on the squared hinge loss, or an `mlp` with ReLU layers.
+                    type: string
+                    enum: [logistic, linear, svm, mlp]
+                  hidden:
+                    description: The widths of an mlp's hidden layers. The default is one of 128.
+                    type: array
+                    minItems: 1
+                    maxItems: 16
+                    items:
+                      description: One layer's width.
+                      type: integer
+                      minimum: 1
+                      maximum: 65536
+                  task:
+                    description: What an mlp predicts. The default is classification.
+                    type: string
+                    enum: [classification, regression]
+                  l1:
+                    description: The weight of the L1 penalty, which drives weights to exactly zero.
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                    default: 0
+                  l2:
+                    description: The weight of the L2 penalty. liblinear's C corresponds to 1 / (C * rows).
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                    default: 0
+                  intercept:
+                    description: Whether each layer adds a bias.
+                    type: boolean
+                    default: true
+              optimizer:
+                description: How the weights are updated. Settings of other optimizers are ignored.
+                type: object
+                default: {}
+                properties:
+                  type:
+                    description: >-
+                      The default is `adam` for an mlp, or when learningRate, schedule or training.batchSize is set;
+                      otherwise `lbfgs`, which uses all rows in each step and needs no tuning.
+                    type: string
+                    enum: [sgd, adam, adagrad, lbfgs]
+                  learningRate:
+                    description: >-
+                      The step size. The defaults are 0.05 for sgd and adagrad, 0.001 for adam on an mlp, and 0.01 for
+                      adam on other models.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1.0e+30
+                  momentum:
+                    description: For sgd, the share of the last update that is kept. The default is 0.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    exclusiveMaximum: true
+                  weightDecay:
+                    description: >-
+                      Each step shrinks the weights by learningRate * weightDecay, apart from the gradient, as in
+                      AdamW. The default is 0.
+                    type: number
+                    minimum: 0
+                    maximum: 1000
+                  beta1:
+                    description: For adam, the decay of the gradient's mean. The default is 0.9.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    exclusiveMaximum: true
+                  beta2:
+                    description: For adam, the decay of the gradient's mean square. The default is 0.999.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    exclusiveMaximum: true
+                  epsilon:
+                    description: For adam and adagrad, what is added to the divisor. The default is 1e-8.
+                    type: number
+                    minimum: 1.0e-30
+                    maximum: 1
+                  schedule:
+                    description: How the learning rate changes during the run.
+                    type: object
+                    properties:
+                      type:
+                        description: >-
+                          `constant`, the default; `step`, which multiplies the rate by factor every everyEpochs; or
+                          `cosine`, which lowers it to zero by the last step.
+                        type: string
+                        enum: [constant, step, cosine]
+                      warmupSteps:
+                        description: The rate first rises from zero over this many steps. The default is 0.
+                        type: integer
+                        minimum: 0
+                        maximum: 1000000000
+                      everyEpochs:
+                        description: For `step`, the epochs between changes. The default is 10.
+                        type: integer
+                        minimum: 1
+                        maximum: 1000000
+                      factor:
+                        description: For `step`, what each change multiplies the rate by. The default is 0.1.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 1
+                  history:
+                    description: For lbfgs, how many past steps shape the next. The default is 10.
+                    type: integer
+                    minimum: 1
+                    maximum: 64
+                  tolerance:
+                    description: >-
+                      lbfgs stops once ten steps together lower the objective by less than this share of it. The
+                      default is 1e-6.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+              training:
+                description: How long to train, and in what portions.
+                type: object
+                default: {}
+                properties:
+                  epochs:
+                    description: >-
+                      Passes over the training rows; the default is 10. For lbfgs, the most steps; the default is 1000.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000
+                  batchSize:
+                    description: Rows in a step, over all workers together. The default is 256. lbfgs ignores it.
+                    type: integer
+                    minimum: 1
+                    maximum: 16777216
+                  maxSteps:
+                    description: Ends the run after this many steps, if the epochs have not ended it before.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000000000
+                  threads:
+                    description: Compute threads in each worker. The default follows the CPU that the worker may use.
+                    type: integer
+                    minimum: 1
+                    maximum: 256
+              sync:
+                description: How the workers combine their work.
+                type: object
+                default: {}
+                properties:
+                  strategy:
+                    description: "`allreduce` sums the workers' gradients in every step."
+                    type: string
+                    enum: [allreduce]
+                    default: allreduce
+                  transport:
+                    description: >-
+                      `volume` uses a mapped file within a node and direct file I/O between nodes; `file` uses direct
+                      file I/O between all workers.
+                    type: string
+                    enum: [volume, file]
+                    default: volume
+                  timeoutSeconds:
+                    description: How long a worker waits for another before it gives up and names it.
+                    type: integer
+                    minimum: 1
+                    maximum: 86400
+                    default: 600
+              goal:
+                description: >-
+                  Stops the run at the first evaluation that reaches a value, and records the time taken. A run that
+                  ends short of it has Succeeded, with the reason GoalNotReached.
+                type: object
+                required: [metric]
+                x-kubernetes-validations:
+                - rule: has(self.atLeast) != has(self.atMost)
+                  message: set exactly one of atLeast and atMost
+                properties:
+                  metric:
+                    description: The scalar to watch. auc exists for two classes only.
+                    type: string
+                    maxLength: 31
+                    enum: [train/loss, train/objective, test/loss, test/accuracy, test/auc, test/rmse,
+                           validation/loss, validation/accuracy, validation/auc, validation/rmse]
+                  atLeast:
+                    description: The goal is reached at this value or above.
+                    type: number
+                  atMost:
+                    description: The goal is reached at this value or below.
+                    type: number
+              evaluation:
+                description: When the held-out rows are scored. They always are at the end.
+                type: object
+                default: {}
+                properties:
+                  everySteps:
+                    description: Steps between evaluations. The default is one epoch.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000000000
+              resources:
+                description: The worker container's resources. Ignored locally.
+                type: object
+                properties:
+                  requests:
+                    description: What each worker is sure to get, such as cpu and memory.
+                    type: object
+                    maxProperties: 32
+                    additionalProperties: &quantity
+                      description: A quantity, such as 2, 0.5, 500m or 4Gi.
+                      x-kubernetes-preserve-unknown-fields: true
+                      minimum: 0
+                      pattern: '^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$'
+                  limits:
+                    description: What each worker may use at most.
+                    type: object
+                    maxProperties: 32
+                    additionalProperties: *quantity
+              podTemplate:
+                description: >-
+                  A PodTemplateSpec that is merged over the operator's own, whose containers are `worker` and `agent`.
+                  Ignored locally.
+                type: object
+                properties:
+                  metadata:
+                    description: Added to each pod's metadata.
+                    type: object
+                    properties:
+                      labels:
+                        description: Labels for each pod.
+                        type: object
+                        additionalProperties: {type: string}
+                      annotations:
+                        description: Annotations for each pod.
+                        type: object
+                        additionalProperties: {type: string}
+                  spec:
+                    description: Fields of a PodSpec. Containers, variables, volumes and mounts are merged by name.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+              maxRestarts:
+                description: >-
+                  How often the workers are started again after a crash. Bad input fails the run at once, and an
+                  eviction does not count.
+                type: integer
+                minimum: 0
+                maximum: 10000
+                default: 3
+              startDeadlineSeconds:
+                description: The run fails if an attempt's workers are not all running after this long.
+                type: integer
+                minimum: 1
+                maximum: 2592000
+                default: 900
+          status:
+            description: What has happened so far. The operator writes it.
+            type: object
+            properties:
+              phase:
+                description: Where the run is in its life. Succeeded and Failed are final.
+                type: string
+                enum: [Pending, Running, Restarting, Suspended, Succeeded, Failed]
+              reason:
+                description: Why it is there, in one word, such as GoalReached or InvalidData.
+                type: string
+              message:
+                description: The same for people.
+                type: string
+              conditions:
+                description: >-
+                  One for each phase, true while the run is in it, and Recorded, true once Postgres has the outcome.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  description: One condition.
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {description: "A phase, or Recorded.", type: string}
+                    status: {description: Whether it holds., type: string, enum: ["True", "False"]}
+                    reason: {description: "Why, in one word.", type: string}
+                    message: {description: "Why, for people.", type: string}
+                    lastTransitionTime: {description: When it last changed., type: string, format: date-time}
+              attempt:
+                description: The number of the present attempt, from 0.
+                type: integer
+              restarts:
+                description: The restarts that counted against maxRestarts.
+                type: integer
+              launched:
+                description: Whether every worker of the present attempt has been made.
+                type: boolean
+              phaseSince:
+                description: When the present phase began.
+                type: string
+                format: date-time
+              attemptDueAt:
+                description: When the present attempt was allowed to start.
+                type: string
+                format: date-time
+              startedAt:
+                description: When all workers were first running.
+                type: string
+                format: date-time
+              finishedAt:
+                description: When the run ended.
+                type: string
+                format: date-time
+              progressAt:
+                description: When step and loss were last taken from a running worker.
+                type: string
+                format: date-time
+              step:
+                description: The steps done.
+                type: integer
+              loss:
+                description: The latest training loss, rounded for display.
+                type: string
+              samples:
+                description: The rows trained on, over all workers and epochs.
+                type: integer
+              trainSeconds:
+                description: Wall time spent in training steps.
+                type: number
+              secondsToGoal:
+                description: Wall time from the first step to the goal, evaluation included.
+                type: number
+              metrics:
+                description: The last value of each main scalar.
+                type: object
+                additionalProperties:
+                  description: A number, or "NaN", "Infinity" or "-Infinity".
+                  x-kubernetes-preserve-unknown-fields: true
+              checkpoint:
+                description: The path of the latest checkpoint, as the workers see it.
+                type: string
+              claimName:
+                description: The claim that holds the run's files.
+                type: string
+              defaults:
+                description: >-
+                  The defaults that depend on other fields, fixed at the start so that an upgrade changes no run.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: lockstep-operator
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-operator
+rules:
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [list, watch, patch]}
+  - {apiGroups: [lockstep.dev], resources: [trainingruns/status, trainingruns/finalizers], verbs: [update]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, secrets], verbs: [get, create]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+# Whoever may view a namespace may view its runs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-view
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [get, list, watch]}
+---
+# Whoever may make pods in a namespace may make runs there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockstep-edit
+  labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
+rules:
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [create, update, patch, delete, deletecollection]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lockstep-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lockstep-operator}
+subjects:
+  - {kind: ServiceAccount, name: lockstep-operator, namespace: "lockstep"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: lockstep-postgres
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: postgres
+spec:
+  selector:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: postgres
+  ports:
+    - {name: postgres, port: 5432}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lockstep-operator
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lockstep
+      app.kubernetes.io/instance: "lockstep"
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lockstep
+        app.kubernetes.io/instance: "lockstep"
+        app.kubernetes.io/component: operator
+      annotations: {kubectl.kubernetes.io/default-container: operator}
+    spec:
+      serviceAccountName: lockstep-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: database-secret
+          image: "lockstep:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/lockstep-operator]
+          args:
+            - --make-database-secret=lockstep-database
+            - --namespace=$(NAMESPACE)
+            - --database-host=lockstep-postgres.$(NAMESPACE).svc
+          env:
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 32Mi
+      containers:
+        - name: operator
+          image: "lockstep:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/lockstep-operator]
+          args:
+            - --image=lockstep:0.1.0
+            - --image-pull-policy=IfNotPresent
+            - --volume-size=10Gi
+            - --access-mode=ReadWriteOnce
+          env:
+            - name: LOCKSTEP_DATABASE_URL
+              valueFrom: {secretKeyRef: {name: "lockstep-database", key: url}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 32Mi
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: lockstep-postgres
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: postgres
+spec:
+  serviceName: lockstep-postgres
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lockstep
+      app.kubernetes.io/instance: "lockstep"
+      app.kubernetes.io/component: postgres
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lockstep
+        app.kubernetes.io/instance: "lockstep"
+        app.kubernetes.io/component: postgres
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        runAsGroup: 999
+        fsGroup: 999
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: postgres
+          image: "postgres:15.15-bookworm"
+          imagePullPolicy: IfNotPresent
+          command:
+            - /bin/sh
+            - -c
+            - |
+              #!/bin/sh
+              # Starts the bundled Postgres. It needs only the shell's built-in commands and Postgres's own programs.
+              set -eu
+              PATH=/usr/lib/postgresql/15/bin:$PATH
+              cd /var/lib/postgresql/data
+              # A folder counts once `current` names it, so a first start that is cut short does no harm.
+              if [ ! -s current ]; then
+                number=1
+                while [ -e "cluster-$number" ]; do number=$$((number + 1)); done
+                initdb --pgdata="cluster-$number" --username=lockstep --encoding=UTF8 --locale=C --auth=reject
+                echo 'CREATE DATABASE lockstep' | postgres --single -D "cluster-$number" -c exit_on_error=on postgres
+                echo "cluster-$number" >current
+              fi
+              read -r folder <current
+              export PGDATA="$PWD/$folder"
+              # Some storage drivers make every file writable for the group at each mount, which Postgres refuses.
+              if command -v chmod >/dev/null; then chmod 700 "$PGDATA"; fi
+              # The Secret is the truth, also when it was made anew for an old volume.
+              read -r password </etc/lockstep/password || [ -n "$password" ]
+              printf '%s\n' "ALTER ROLE lockstep PASSWORD \$password\$$$$password\$password\$" |
+                postgres --single -c exit_on_error=on -c log_min_error_statement=panic postgres >/dev/null
+              printf 'local all all trust\nhost all all all scram-sha-256\n' >/var/run/postgresql/hba.conf
+              exec postgres -c hba_file=/var/run/postgresql/hba.conf -c unix_socket_directories=/var/run/postgresql \
+                -c 'listen_addresses=*' -c "max_connections=$MAX_CONNECTIONS"
+          env:
+            - {name: MAX_CONNECTIONS, value: "300"}
+            - {name: PGUSER, value: lockstep}
+          ports:
+            - {name: postgres, containerPort: 5432}
+          startupProbe:
+            exec: &ready {command: [/usr/lib/postgresql/15/bin/pg_isready, --host=127.0.0.1]}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 3600
+          readinessProbe: {exec: *ready, timeoutSeconds: 5}
+          lifecycle:
+            # SIGINT is the shutdown that does not wait for clients to leave.
+            preStop: {exec: {command: [/bin/sh, -c, kill -INT 1]}}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/postgresql/data}
+            - {name: socket, mountPath: /var/run/postgresql}
+            - {name: shared-memory, mountPath: /dev/shm}
+            - {name: password, mountPath: /etc/lockstep, readOnly: true}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+      volumes:
+        - {name: socket, emptyDir: {}}
+        - {name: shared-memory, emptyDir: {medium: Memory}}
+        - name: password
+          secret:
+            secretName: lockstep-database
+            items: [{key: password, path: password}]
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: 8Gi}}

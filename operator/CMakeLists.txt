@@ -1,0 +1,2 @@
+lockstep_library(ls_operator RECURSE USES ls_run ls_store ls_http_client)
+lockstep_program(lockstep-operator ls_operator)

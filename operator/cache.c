@@ -1,0 +1,204 @@
+#include "operator/cache.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "operator/kube/client.h"
+
+/* A gang's pods change together; one decision then covers them all. */
+enum { POD_GATHER_MS = 20 };
+
+static int compare_uids(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+struct tracked *cache_find(const struct cache *cache, const char *uid)
+{
+    struct tracked **found = tfind(uid, &cache->by_uid, compare_uids);
+    return found ? *found : NULL;
+}
+
+/* NULL for a text that is no UID. */
+static struct tracked *track(struct cache *cache, const char *uid)
+{
+    if (!uid || !*uid || strlen(uid) >= OBJECT_ID_SIZE)
+        return NULL;
+    struct tracked *tracked = cache_find(cache, uid);
+    if (tracked)
+        return tracked;
+    tracked = memory_new(1, sizeof *tracked);
+    TEXT_COPY(tracked->uid, uid);
+    tracked->work.owner = tracked;
+    if (!tsearch(tracked, &cache->by_uid, compare_uids))
+        abort(); /* As for any small allocation. */
+    LIST_INSERT_HEAD(&cache->runs, tracked, link);
+    return tracked;
+}
+
+void cache_wake(struct cache *cache, struct tracked *tracked, int64_t delay_ms)
+{
+    work_queue_add(&cache->queue, &tracked->work, clock_monotonic_ms() + delay_ms);
+}
+
+void obstacle_set(struct obstacle *obstacle, const char *reason, const char *message)
+{
+    free(obstacle->reason);
+    free(obstacle->message);
+    obstacle->reason = reason ? memory_string(reason) : NULL;
+    obstacle->message = reason ? memory_string(message) : NULL;
+}
+
+static void remove_pod(struct tracked *tracked, struct pod_state *pod)
+{
+    struct pod_state **link = &tracked->pods;
+    while (*link != pod)
+        link = &(*link)->next;
+    *link = pod->next;
+    pod_state_free(pod);
+}
+
+void cache_forget(struct cache *cache, struct tracked *tracked)
+{
+    work_queue_remove(&cache->queue, &tracked->work);
+    tdelete(tracked, &cache->by_uid, compare_uids);
+    LIST_REMOVE(tracked, link);
+    while (tracked->pods)
+        remove_pod(tracked, tracked->pods);
+    obstacle_set(&tracked->refusal, NULL, NULL);
+    obstacle_set(&tracked->claim.obstacle, NULL, NULL);
+    free(tracked->announced);
+    free(tracked->resource);
+    free(tracked);
+}
+
+void cache_free(struct cache *cache)
+{
+    for (struct tracked *tracked = LIST_FIRST(&cache->runs), *next; tracked; tracked = next) {
+        next = LIST_NEXT(tracked, link);
+        cache_forget(cache, tracked);
+    }
+    work_queue_free(&cache->queue);
+}
+
+static void drop_resource(struct cache *cache, struct tracked *tracked)
+{
+    free(tracked->resource);
+    tracked->resource = NULL;
+    cache_wake(cache, tracked, 0);
+}
+
+void cache_on_run(void *context, cJSON *object, bool deleted)
+{
+    struct tracked *tracked = track(context, json_string(object, "metadata.uid", NULL));
+    const char *version = json_string(object, "metadata.resourceVersion", "");
+    if (!tracked)
+        return;
+    tracked->heard_ms = clock_monotonic_ms();
+    if (!deleted && !kube_version_newer(version, tracked->version))
+        return;
+    TEXT_COPY(tracked->version, version);
+    drop_resource(context, tracked);
+    if (deleted)
+        return;
+    cJSON *metadata = json_get(object, "metadata");
+    cJSON_DeleteItemFromObjectCaseSensitive(metadata, "managedFields");
+    cJSON_DeleteItemFromObjectCaseSensitive(json_get(metadata, "annotations"),
+                                            "kubectl.kubernetes.io/last-applied-configuration");
+    char *text = json_print(object);
+    tracked->resource = memory_string(text); /* Without the buffer's spare room. */
+    free(text);
+}
+
+void cache_on_runs_listed(void *context, int64_t began_ms)
+{
+    struct cache *cache = context;
+    for (struct tracked *tracked = LIST_FIRST(&cache->runs); tracked; tracked = LIST_NEXT(tracked, link))
+        if (tracked->heard_ms < began_ms)
+            drop_resource(cache, tracked);
+}
+
+struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *name)
+{
+    struct pod_state *pod = tracked->pods;
+    while (pod && !text_equal(pod->name, name))
+        pod = pod->next;
+    return pod;
+}
+
+static struct pod_state *add_pod(struct tracked *tracked, const char *name)
+{
+    struct pod_state *pod = memory_new(1, sizeof *pod);
+    TEXT_COPY(pod->name, name);
+    pod->next = tracked->pods;
+    return tracked->pods = pod;
+}
+
+void tracked_expect_pod(struct tracked *tracked, const char *name, int attempt, int rank)
+{
+    add_pod(tracked, name)->worker = (struct worker_view){ .attempt = attempt, .rank = rank };
+}
+
+void tracked_settle_pod(struct tracked *tracked, const char *name, const cJSON *created)
+{
+    struct pod_state *pod = tracked_find_pod(tracked, name);
+    if (!pod || *pod->uid)
+        return;
+    pod->heard_ms = clock_monotonic_ms();
+    if (created)
+        pod_state_read(pod, created);
+    else
+        remove_pod(tracked, pod);
+}
+
+/* A copy of one of our pods, such as `kubectl debug` makes, may have its labels but not its owner. */
+static const char *owner_uid(const cJSON *pod)
+{
+    const char *uid = cJSON_GetStringValue(json_member(json_get(pod, "metadata.labels"), RUN_LABEL_UID));
+    const cJSON *owner;
+    cJSON_ArrayForEach(owner, json_get(pod, "metadata.ownerReferences"))
+        if (text_equal(json_string(owner, "uid", NULL), uid))
+            return uid;
+    return NULL;
+}
+
+void cache_on_pod(void *context, cJSON *object, bool deleted)
+{
+    const char *name = json_string(object, "metadata.name", "");
+    const char *uid = cJSON_GetStringValue(json_member(json_get(object, "metadata.labels"), RUN_LABEL_UID));
+    struct tracked *tracked = strlen(name) < OBJECT_NAME_SIZE ? track(context, uid) : NULL;
+    if (!tracked)
+        return;
+    cache_wake(context, tracked, POD_GATHER_MS);
+    struct pod_state *pod = tracked_find_pod(tracked, name);
+    if (pod)
+        pod->heard_ms = clock_monotonic_ms();
+    const char *version = json_string(object, "metadata.resourceVersion", "");
+    if (pod && kube_version_newer(pod->version, version))
+        return;
+    if (deleted || !owner_uid(object)) {
+        if (pod)
+            remove_pod(tracked, pod);
+        return;
+    }
+    pod = pod ? pod : add_pod(tracked, name);
+    pod->heard_ms = clock_monotonic_ms();
+    pod_state_read(pod, object);
+}
+
+void cache_on_pods_listed(void *context, int64_t began_ms)
+{
+    struct cache *cache = context;
+    for (struct tracked *tracked = LIST_FIRST(&cache->runs); tracked; tracked = LIST_NEXT(tracked, link)) {
+        for (struct pod_state *pod = tracked->pods, *next; pod; pod = next) {
+            next = pod->next;
+            if (*pod->uid && pod->heard_ms < began_ms) {
+                remove_pod(tracked, pod);
+                cache_wake(cache, tracked, 0);
+            }
+        }
+    }
+}

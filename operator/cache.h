@@ -1,0 +1,72 @@
+/* What the operator knows of each run and its pods. All of it can be learnt again from the cluster. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "operator/pod_state.h"
+#include "operator/work_queue.h"
+
+struct obstacle {
+    char *reason, *message;
+};
+
+struct claim_state {
+    bool absent, usable, one_node;
+    bool settled; /* Bound: it need not be looked at again in this attempt. */
+    int attempt;
+    int64_t recheck_ms; /* Monotonic. */
+    struct obstacle obstacle;
+};
+
+/* It lasts while there is a resource, a pod or a request. */
+struct tracked {
+    char uid[OBJECT_ID_SIZE]; /* First, so that a UID serves as a key. */
+    LIST_ENTRY(tracked) link;
+    struct work_item work;
+    char *resource; /* As JSON text, which is a fifth of the size of its tree. NULL when there is none. */
+    char version[OBJECT_ID_SIZE];
+    int64_t heard_ms; /* Monotonic. */
+    struct pod_state *pods;
+
+    int calls, polls; /* In flight. Nothing is decided while a call is. */
+    bool call_failed; /* Since the last decision. */
+    int failures;
+    int64_t retry_ms; /* Monotonic. */
+    struct obstacle refusal;
+    struct claim_state claim;
+
+    struct decision *unpublished; /* While its status is being written. */
+    bool status_failed;
+    uint64_t written_hash; /* Of the last write of the status, with the version that it was based on. */
+    uint64_t record_hash;  /* Of what the recorder was last given. */
+    bool has_login, secret_exists, outcome_stored, revoke_asked, login_revoked;
+    uint64_t *announced; /* Hashes of the keys of its events. */
+    size_t announced_count;
+};
+
+/* Starts as { 0 }. Any change queues the run that it concerns. */
+struct cache {
+    void *by_uid;
+    LIST_HEAD(, tracked) runs;
+    struct work_queue queue;
+};
+
+struct tracked *cache_find(const struct cache *cache, const char *uid);
+void cache_wake(struct cache *cache, struct tracked *tracked, int64_t delay_ms);
+void cache_forget(struct cache *cache, struct tracked *tracked);
+void cache_free(struct cache *cache);
+
+/* For the watches (struct watch), with the cache as the context. An older version never replaces a newer. */
+void cache_on_run(void *context, cJSON *object, bool deleted);
+void cache_on_pod(void *context, cJSON *object, bool deleted);
+void cache_on_runs_listed(void *context, int64_t began_ms);
+void cache_on_pods_listed(void *context, int64_t began_ms);
+
+struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *name);
+/* Stands in for a pod from the moment that it is asked for, since the watch lags behind our own writes. */
+void tracked_expect_pod(struct tracked *tracked, const char *name, int attempt, int rank);
+/* Takes the answer, NULL for a failure, unless the watch was quicker. */
+void tracked_settle_pod(struct tracked *tracked, const char *name, const cJSON *created);
+
+/* A NULL reason clears it. */
+void obstacle_set(struct obstacle *obstacle, const char *reason, const char *message);

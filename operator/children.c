@@ -1,0 +1,201 @@
+#include "operator/children.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "operator/kube/base64.h"
+#include "operator/objects.h"
+#include "store/store.h"
+
+#define CLAIMS "persistentvolumeclaims"
+
+enum {
+    CLAIM_RECHECK_MS = 2000,
+    CLAIM_PATIENCE_MS = 10000, /* Provisioning takes a moment, and often waits for the pods. */
+    PODS_AT_ONCE = 32,
+    PASSWORD_SIZE = 49,
+};
+
+/* What the server said goes into the run's status. An outage of the server is not the run's trouble. */
+static bool note_refusal(const struct errand *errand, const struct kube_reply *reply, const char *reason)
+{
+    if (reply->ok)
+        obstacle_set(&errand->tracked->refusal, NULL, NULL);
+    else if (reply->status && reply->status != HTTP_CONFLICT)
+        obstacle_set(&errand->tracked->refusal, reason, reply->message);
+    return reply->ok;
+}
+
+static bool has_mode(const cJSON *claim, const char *mode)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach(item, json_get(claim, "spec.accessModes"))
+        if (text_equal(cJSON_GetStringValue(item), mode))
+            return true;
+    return false;
+}
+
+static void blame_claim(const struct errand *errand, const char *reason, const char *trouble)
+{
+    char *message = text_format("PersistentVolumeClaim %s %s", errand->name, trouble);
+    obstacle_set(&errand->tracked->claim.obstacle, reason, message);
+    free(message);
+}
+
+static void read_claim(const struct errand *errand, const cJSON *claim)
+{
+    struct claim_state *state = &errand->tracked->claim;
+    bool bound = text_equal(json_string(claim, "status.phase", NULL), "Bound");
+    bool deleting = json_get(claim, "metadata.deletionTimestamp");
+    state->usable = !deleting;
+    state->settled = bound && !deleting;
+    state->one_node = !has_mode(claim, "ReadWriteMany");
+    if (deleting)
+        blame_claim(errand, "ClaimNotFound", "is being deleted");
+    else if (!bound &&
+             clock_wall_ms() - json_time_ms(claim, "metadata.creationTimestamp") > CLAIM_PATIENCE_MS)
+        blame_claim(errand, "ClaimNotBound", "has no volume yet; `kubectl describe pvc` says why");
+    else
+        obstacle_set(&state->obstacle, NULL, NULL);
+}
+
+static bool on_claim_made(const struct errand *errand, const struct kube_reply *reply)
+{
+    struct claim_state *state = &errand->tracked->claim;
+    if (reply->ok)
+        read_claim(errand, reply->body);
+    else
+        state->recheck_ms = 0;
+    state->absent = false;
+    return note_refusal(errand, reply, "ClaimRefused");
+}
+
+static bool on_claim_read(const struct errand *errand, const struct kube_reply *reply)
+{
+    struct claim_state *state = &errand->tracked->claim;
+    state->absent = reply->status == HTTP_NOT_FOUND;
+    state->usable &= !state->absent;
+    if (reply->ok)
+        read_claim(errand, reply->body);
+    return reply->ok || state->absent || note_refusal(errand, reply, "ClaimRefused");
+}
+
+static bool on_named_claim_read(const struct errand *errand, const struct kube_reply *reply)
+{
+    if (reply->status == HTTP_NOT_FOUND)
+        blame_claim(errand, "ClaimNotFound", "does not exist in the run's namespace");
+    return on_claim_read(errand, reply);
+}
+
+void children_ensure_claim(struct pass *pass)
+{
+    const struct run *run = &pass->run;
+    struct claim_state *state = &pass->tracked->claim;
+    bool named = run->spec.volume.claim_name;
+    if (state->attempt != run->status.attempt)
+        *state = (struct claim_state){ .attempt = run->status.attempt, .obstacle = state->obstacle };
+    if (state->settled)
+        return;
+    int64_t now_ms = clock_monotonic_ms();
+    if (state->absent && !named) {
+        pass_create(pass, CLAIMS, object_claim(run, pass->controller->settings), on_claim_made);
+    } else if (now_ms >= state->recheck_ms) {
+        char name[CLAIM_NAME_SIZE];
+        object_claim_name(run, name);
+        state->recheck_ms = now_ms + CLAIM_RECHECK_MS;
+        pass_call(pass, "GET", kube_path(run->namespace, CLAIMS, name), name, NULL,
+                  named ? on_named_claim_read : on_claim_read);
+    } else {
+        cache_wake(&pass->controller->cache, pass->tracked, state->recheck_ms - now_ms);
+    }
+}
+
+static bool on_secret(const struct errand *errand, const struct kube_reply *reply)
+{
+    struct tracked *tracked = errand->tracked;
+    if (reply->status == HTTP_CONFLICT || (reply->status == HTTP_NOT_FOUND && tracked->secret_exists)) {
+        tracked->secret_exists = reply->status == HTTP_CONFLICT;
+        return true;
+    }
+    if (!reply->ok)
+        return note_refusal(errand, reply, "SecretRefused");
+    char *password = base64_decode(json_string(reply->body, "data.password", NULL));
+    tracked->has_login = password && *password;
+    if (tracked->has_login)
+        recorder_grant(errand->controller->recorder, tracked->uid, password);
+    free(password);
+    return tracked->has_login;
+}
+
+void children_ensure_login(struct pass *pass)
+{
+    const struct run *run = &pass->run;
+    if (pass->tracked->has_login)
+        return;
+    if (pass->tracked->secret_exists) {
+        char name[OBJECT_NAME_SIZE];
+        object_secret_name(run, name);
+        pass_call(pass, "GET", kube_path(run->namespace, "secrets", name), name, NULL, on_secret);
+        return;
+    }
+    char password[PASSWORD_SIZE], *url = NULL;
+    struct ls_error err;
+    random_hex(password, sizeof password);
+    if (store_run_url(pass->controller->settings->database_url, run->uid, password, &url, &err) == LS_OK)
+        pass_create(pass, "secrets", object_secret(run, password, url), on_secret);
+    else
+        obstacle_set(&pass->tracked->refusal, "SecretRefused", err.text);
+    free(url);
+}
+
+static bool on_pod_made(const struct errand *errand, const struct kube_reply *reply)
+{
+    tracked_settle_pod(errand->tracked, errand->name, reply->ok ? reply->body : NULL);
+    if (reply->ok && errand->tracked->call_failed) /* Another pod's refusal stands. */
+        return true;
+    return note_refusal(errand, reply, "PodRefused");
+}
+
+void children_start_pods(struct pass *pass)
+{
+    struct tracked *tracked = pass->tracked;
+    if (!tracked->has_login || !tracked->claim.usable)
+        return;
+    /* After a refusal one pod tries the way, which also keeps the message in the status the same. */
+    int room = tracked->refusal.reason ? 1 : PODS_AT_ONCE;
+    for (int rank = 0; rank < pass->run.spec.workers && room > 0; rank++) {
+        char name[OBJECT_NAME_SIZE];
+        object_pod_name(&pass->run, rank, name);
+        if (tracked_find_pod(tracked, name))
+            continue;
+        tracked_expect_pod(tracked, name, pass->run.status.attempt, rank);
+        pass_create(pass, "pods",
+                    object_pod(&pass->run, pass->controller->settings, rank, tracked->claim.one_node),
+                    on_pod_made);
+        room--;
+    }
+}
+
+static bool on_pod_deleted(const struct errand *errand, const struct kube_reply *reply)
+{
+    bool going = reply->ok || reply->status == HTTP_NOT_FOUND;
+    struct pod_state *pod = tracked_find_pod(errand->tracked, errand->name);
+    if (pod && going)
+        pod->worker.leaving = true;
+    return going;
+}
+
+void children_evict_pods(struct pass *pass, bool all)
+{
+    int room = PODS_AT_ONCE;
+    for (struct pod_state *pod = pass->tracked->pods; pod && room > 0; pod = pod->next) {
+        if (pod->worker.leaving || !*pod->uid || !(all || lifecycle_evicts(&pass->run.status, &pod->worker)))
+            continue;
+        cJSON *options = cJSON_CreateObject();
+        json_set_string(options, "preconditions.uid", pod->uid);
+        pass_call(pass, "DELETE", kube_path(pass->run.namespace, "pods", pod->name), pod->name, options,
+                  on_pod_deleted);
+        room--;
+    }
+}

@@ -1,0 +1,13 @@
+/* Brings a run's claim, login and pods into being, and removes its pods. All of it is safe to repeat. */
+#pragma once
+
+#include "operator/pass.h"
+
+/* Finds or makes the claim, and follows it until it is bound. */
+void children_ensure_claim(struct pass *pass);
+/* Finds or makes the Secret, and has the recorder make the login that it names. */
+void children_ensure_login(struct pass *pass);
+/* Starts missing ranks, once the claim and the Secret are there. */
+void children_start_pods(struct pass *pass);
+/* Deletes the pods that the status has no more use for, or all of them. */
+void children_evict_pods(struct pass *pass, bool all);

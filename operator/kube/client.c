@@ -1,0 +1,176 @@
+#include "operator/kube/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+enum { MOST_IN_FLIGHT = 16, MOST_TRIES = 8, CALL_TIMEOUT_MS = 30000, MOST_REPLY_BYTES = 128 << 20 };
+
+struct pending {
+    STAILQ_ENTRY(pending) link;
+    struct kube *kube;
+    struct kube_call call;
+    char *url, *body;
+    int tries;
+};
+
+struct kube {
+    struct credentials *credentials;
+    struct http_loop *loop;
+    STAILQ_HEAD(, pending) waiting;
+    int in_flight;
+    int64_t paused_until_ms;
+    bool closing;
+};
+
+struct kube *kube_new(struct credentials *credentials)
+{
+    struct kube *kube = memory_new(1, sizeof *kube);
+    kube->credentials = credentials;
+    kube->loop = http_loop_new();
+    STAILQ_INIT(&kube->waiting);
+    return kube;
+}
+
+struct http_loop *kube_loop(struct kube *kube)
+{
+    return kube->loop;
+}
+
+static void conclude(struct pending *pending, const struct http_outcome *outcome)
+{
+    struct kube_reply reply = { .status = outcome->status, .message = outcome->failure };
+    struct ls_error err;
+    bool readable =
+        outcome->status && json_parse(outcome->body->data, outcome->body->length, &reply.body, &err) == LS_OK;
+    reply.ok = outcome->status / 100 == 2 && (readable || pending->call.on_line);
+    if (!reply.ok && !reply.message) {
+        ls_error_set(&err, "an unreadable reply with HTTP status %ld", outcome->status);
+        reply.message = json_string(reply.body, "message", err.text);
+    }
+    pending->call.on_reply(pending->call.context, &reply);
+    cJSON_Delete(reply.body);
+    free(pending->url);
+    free(pending->body);
+    free(pending);
+}
+
+void kube_free(struct kube *kube)
+{
+    kube->closing = true;
+    http_loop_free(kube->loop);
+    for (struct pending *pending; (pending = STAILQ_FIRST(&kube->waiting));) {
+        STAILQ_REMOVE_HEAD(&kube->waiting, link);
+        conclude(pending, &(struct http_outcome){ .failure = "the operator is stopping" });
+    }
+    free(kube);
+}
+
+static bool arrange_retry(struct pending *pending, const struct http_outcome *outcome)
+{
+    struct kube *kube = pending->kube;
+    if (kube->closing || ++pending->tries == MOST_TRIES)
+        return false;
+    if (outcome->status == HTTP_UNAUTHORIZED && pending->tries == 1) {
+        kube->credentials->fresh_until_ms = 0;
+        return true;
+    }
+    bool away = outcome->status == 0 || outcome->status >= 500;
+    if (outcome->status != HTTP_TOO_MANY_REQUESTS &&
+        !(away && (pending->call.insist || outcome->retry_after_ms)))
+        return false;
+    int64_t pause_ms = LS_MIN(outcome->retry_after_ms, 60000) + random_backoff_ms(pending->tries, 100, 3000);
+    kube->paused_until_ms = LS_MAX(kube->paused_until_ms, clock_monotonic_ms() + pause_ms);
+    return true;
+}
+
+static void on_done(void *context, const struct http_outcome *outcome)
+{
+    struct pending *pending = context;
+    pending->kube->in_flight--;
+    if (arrange_retry(pending, outcome))
+        STAILQ_INSERT_HEAD(&pending->kube->waiting, pending, link);
+    else
+        conclude(pending, outcome);
+}
+
+static bool on_line(void *context, const char *line, size_t length)
+{
+    struct pending *pending = context;
+    return pending->call.on_line(pending->call.context, line, length);
+}
+
+static void launch(struct kube *kube, struct pending *pending)
+{
+    struct credentials *credentials = kube->credentials;
+    struct ls_error err;
+    if (credentials_refresh(credentials, &err) != LS_OK)
+        log_warning("%s", err.text);
+    char *authorization =
+        credentials->token ? text_format("Authorization: Bearer %s", credentials->token) : NULL;
+    const char *headers[] = {
+        "Accept: application/json",
+        ("User-Agent: lockstep-operator/" LOCKSTEP_VERSION),
+        text_equal(pending->call.method, "PATCH") ? "Content-Type: application/merge-patch+json"
+                                                  : "Content-Type: application/json",
+        authorization,
+        NULL,
+    };
+    struct http_request request = {
+        .call = { .method = pending->call.method,
+                  .url = pending->url,
+                  .headers = headers,
+                  .body = pending->body,
+                  .timeout_ms = pending->call.stream_ms + CALL_TIMEOUT_MS },
+        .tls = &credentials->tls,
+        .proxy = credentials->proxy,
+        .most_bytes = MOST_REPLY_BYTES,
+        .on_line = pending->call.on_line ? on_line : NULL,
+        .on_done = on_done,
+        .context = pending,
+    };
+    kube->in_flight++;
+    http_loop_start(kube->loop, &request);
+    free(authorization);
+}
+
+void kube_send(struct kube *kube, const struct kube_call *call)
+{
+    struct pending *pending = memory_new(1, sizeof *pending);
+    pending->kube = kube;
+    pending->call = *call;
+    pending->url = text_format("%s%s", kube->credentials->server, call->path);
+    pending->body = call->body ? json_print(call->body) : NULL;
+    if (call->on_line) /* Every decision rests on the watches. */
+        STAILQ_INSERT_HEAD(&kube->waiting, pending, link);
+    else
+        STAILQ_INSERT_TAIL(&kube->waiting, pending, link);
+}
+
+void kube_run(struct kube *kube, int64_t deadline_ms)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    bool paused = now_ms < kube->paused_until_ms;
+    while (!paused && kube->in_flight < MOST_IN_FLIGHT && !STAILQ_EMPTY(&kube->waiting)) {
+        struct pending *pending = STAILQ_FIRST(&kube->waiting);
+        STAILQ_REMOVE_HEAD(&kube->waiting, link);
+        launch(kube, pending);
+    }
+    http_loop_run(kube->loop, (paused ? LS_MIN(deadline_ms, kube->paused_until_ms) : deadline_ms) - now_ms);
+}
+
+char *kube_path(const char *namespace, const char *plural, const char *name)
+{
+    return text_format("/api/v1/namespaces/%s/%s%s%s", namespace, plural, name ? "/" : "", name ? name : "");
+}
+
+bool kube_version_newer(const char *version, const char *than)
+{
+    size_t length = strlen(version), other = strlen(than);
+    return length != other ? length > other : strcmp(version, than) > 0;
+}

@@ -1,0 +1,127 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "base/yaml.h"
+#include "operator/controller.h"
+#include "operator/database_secret.h"
+#include "run/environment.h"
+#include "store/store.h"
+
+static const char usage[] =
+    "Usage: lockstep-operator [OPTION]...\n"
+    "Carries out the cluster's TrainingRuns and records them in the Postgres at $" ENV_DATABASE_URL ".\n"
+    "\n"
+    "  --image IMAGE             of workers and agents (lockstep:" LOCKSTEP_VERSION ")\n"
+    "  --image-pull-policy NAME  (IfNotPresent)\n"
+    "  --pod-template YAML       merged into every worker's pod, before the run's own\n"
+    "  --volume-size SIZE        of a claim made for a run (10Gi)\n"
+    "  --storage-class NAME      of such a claim (the cluster's default)\n"
+    "  --access-mode MODE        of such a claim (ReadWriteOnce)\n"
+    "  --namespace NAME          watch only this one\n"
+    "  --kubeconfig FILE         ($KUBECONFIG, the pod's service account, ~/.kube/config)\n"
+    "  --context NAME            of the kubeconfig\n"
+    "\n"
+    "Usage: lockstep-operator --make-database-secret NAME --namespace NAME --database-host HOST\n"
+    "Makes the Secret of the bundled Postgres, with a random password, unless it exists.\n";
+
+struct arguments {
+    struct settings settings;
+    const char *kubeconfig, *context, *pod_template, *database_secret, *database_host;
+};
+
+static volatile sig_atomic_t stop;
+
+static void on_signal(int signal)
+{
+    (void)signal;
+    stop = 1;
+}
+
+static ls_status read_arguments(int argc, char **argv, struct arguments *arguments, struct ls_error *err)
+{
+    struct settings *settings = &arguments->settings;
+    *settings = (struct settings){ .database_url = getenv(ENV_DATABASE_URL),
+                                   .image = "lockstep:" LOCKSTEP_VERSION,
+                                   .image_pull_policy = "IfNotPresent",
+                                   .volume_size = "10Gi",
+                                   .access_mode = "ReadWriteOnce" };
+    const struct option_spec table[] = {
+        { "image", .text = &settings->image },
+        { "image-pull-policy", .text = &settings->image_pull_policy },
+        { "pod-template", .text = &arguments->pod_template },
+        { "volume-size", .text = &settings->volume_size },
+        { "storage-class", .text = &settings->storage_class },
+        { "access-mode", .text = &settings->access_mode },
+        { "namespace", 'n', .text = &settings->namespace },
+        { "kubeconfig", .text = &arguments->kubeconfig },
+        { "context", .text = &arguments->context },
+        { "make-database-secret", .text = &arguments->database_secret },
+        { "database-host", .text = &arguments->database_host },
+        { 0 },
+    };
+    ls_status rc = options_parse(argc, argv, table, NULL, err);
+    if (rc == LS_OK && arguments->database_secret && !(settings->namespace && arguments->database_host))
+        return ls_fail(err, LS_INVALID, "--make-database-secret needs --namespace and --database-host");
+    return rc;
+}
+
+static ls_status check_database_url(const char *url, struct ls_error *err)
+{
+    if (!url || !*url)
+        return ls_fail(err, LS_INVALID, "set " ENV_DATABASE_URL " to the Postgres that records runs");
+    char *run_url = NULL;
+    ls_status rc = store_run_url(url, "00000000-0000-0000-0000-000000000000", "trial", &run_url, err);
+    free(run_url);
+    return rc == LS_OK ? rc : ls_wrap(err, rc, ENV_DATABASE_URL);
+}
+
+static ls_status operate(const struct arguments *arguments, struct credentials *credentials,
+                         struct ls_error *err)
+{
+    struct settings settings = arguments->settings;
+    const char *text = arguments->pod_template;
+    cJSON *template = NULL;
+    ls_status rc = check_database_url(settings.database_url, err);
+    if (rc != LS_OK)
+        return rc;
+    if (text && (rc = yaml_to_json(text, strlen(text), &template, err)) != LS_OK)
+        return ls_wrap(err, rc, "--pod-template");
+    settings.pod_template = template;
+    struct sigaction action = { .sa_handler = on_signal };
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    log_info("version " LOCKSTEP_VERSION ", API server %s", credentials->server);
+    controller_run(&settings, credentials, &stop);
+    cJSON_Delete(template);
+    return LS_OK;
+}
+
+int main(int argc, char **argv)
+{
+    log_set_name("operator");
+    signal(SIGPIPE, SIG_IGN);
+    if (options_want_help(argc, argv)) {
+        fputs(usage, stdout);
+        return 0;
+    }
+    struct arguments arguments = { 0 };
+    struct credentials credentials = { 0 };
+    struct ls_error err;
+    ls_status rc = read_arguments(argc, argv, &arguments, &err);
+    if (rc == LS_OK)
+        rc = credentials_find(&credentials, arguments.kubeconfig, arguments.context, &err);
+    if (rc == LS_OK)
+        rc = credentials_refresh(&credentials, &err);
+    if (rc == LS_OK && arguments.database_secret)
+        rc = database_secret_ensure(&credentials, arguments.settings.namespace, arguments.database_secret,
+                                    arguments.database_host, &err);
+    else if (rc == LS_OK)
+        rc = operate(&arguments, &credentials, &err);
+    if (rc != LS_OK)
+        log_error("%s", err.text);
+    credentials_free(&credentials);
+    return ls_exit_status(rc);
+}

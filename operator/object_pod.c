@@ -1,0 +1,228 @@
+/* A worker's pod: ours, then the administrator's template, then the run's, then what none may change. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "operator/merge.h"
+#include "operator/objects.h"
+#include "run/environment.h"
+
+#define EXIT_FILE "/dev/termination-log"
+
+enum { POD_USER = 65532, MOST_THREADS = 256 };
+
+static cJSON *add_named(cJSON *parent, const char *list, const char *name)
+{
+    cJSON *item = json_append_object(merge_list(parent, list));
+    json_set_string(item, "name", name);
+    return item;
+}
+
+static cJSON *find_container(const cJSON *spec, const char *list, const char *name)
+{
+    return merge_find(json_get(spec, list), "name", name);
+}
+
+static cJSON *add_container(cJSON *spec, const char *list, const char *name, const struct settings *settings)
+{
+    cJSON *container = add_named(spec, list, name);
+    char *program = text_format("/usr/local/bin/lockstep-%s", name);
+    cJSON_AddItemToArray(merge_list(container, "command"), cJSON_CreateString(program));
+    free(program);
+    json_set_string(container, "image", settings->image);
+    json_set_string(container, "imagePullPolicy", settings->image_pull_policy);
+    json_set_string(container, "terminationMessagePolicy", "FallbackToLogsOnError");
+    json_set_bool(container, "securityContext.allowPrivilegeEscalation", false);
+    json_set_bool(container, "securityContext.readOnlyRootFilesystem", true);
+    cJSON_AddItemToArray(merge_list(container, "securityContext.capabilities.drop"),
+                         cJSON_CreateString("ALL"));
+    json_set_string(add_named(container, "volumeMounts", "lockstep"), "mountPath", POD_VOLUME);
+    json_set_string(add_named(container, "volumeMounts", "lockstep-tmp"), "mountPath", "/tmp");
+    return container;
+}
+
+static cJSON *base_spec(const struct run *run, const struct settings *settings, const char *claim)
+{
+    cJSON *spec = cJSON_CreateObject();
+    json_set_bool(spec, "automountServiceAccountToken", false);
+    json_set_bool(spec, "enableServiceLinks", false);
+    json_set_bool(spec, "securityContext.runAsNonRoot", true);
+    json_set_number(spec, "securityContext.runAsUser", POD_USER);
+    json_set_number(spec, "securityContext.runAsGroup", POD_USER);
+    json_set_number(spec, "securityContext.fsGroup", POD_USER);
+    json_set_string(spec, "securityContext.fsGroupChangePolicy", "OnRootMismatch");
+    json_set_string(spec, "securityContext.seccompProfile.type", "RuntimeDefault");
+    json_set_string(add_named(spec, "volumes", "lockstep"), "persistentVolumeClaim.claimName", claim);
+    json_set(add_named(spec, "volumes", "lockstep-tmp"), "emptyDir", cJSON_CreateObject());
+
+    cJSON *worker = add_container(spec, "containers", "worker", settings);
+    if (run->spec.resources)
+        json_set(worker, "resources", json_copy(run->spec.resources));
+    cJSON *agent = add_container(spec, "initContainers", "agent", settings);
+    json_set_number(add_named(agent, "ports", "status"), "containerPort", POD_STATUS_PORT);
+    json_set_string(agent, "startupProbe.httpGet.path", "/healthz");
+    json_set_number(agent, "startupProbe.httpGet.port", POD_STATUS_PORT);
+    json_set_number(agent, "startupProbe.periodSeconds", 1);
+    json_set_number(agent, "startupProbe.failureThreshold", 60);
+    return spec;
+}
+
+/* Every container but the worker is a native sidecar, so that none keeps a finished pod alive. */
+static void apply_template(cJSON *pod, const cJSON *template)
+{
+    if (!template)
+        return;
+    cJSON *patch = json_copy(template), *containers = json_get(patch, "spec.containers");
+    for (cJSON *item = cJSON_IsArray(containers) ? containers->child : NULL, *next; item; item = next) {
+        next = item->next;
+        if (!cJSON_IsObject(item) || text_equal(json_string(item, "name", NULL), "worker"))
+            continue;
+        json_set_string(item, "restartPolicy", "Always");
+        cJSON_AddItemToArray(merge_list(patch, "spec.initContainers"),
+                             cJSON_DetachItemViaPointer(containers, item));
+    }
+    /* A null or a value of another type must not wipe out what the rest of this file builds on. */
+    static const char *const lists[] = { "containers", "initContainers", "volumes" };
+    cJSON *spec = json_get(patch, "spec");
+    for (size_t i = 0; i < LS_COUNT(lists); i++)
+        if (!cJSON_IsArray(json_get(spec, lists[i])))
+            cJSON_DeleteItemFromObjectCaseSensitive(spec, lists[i]);
+    merge_into(json_get(pod, "spec"), spec);
+    merge_into(json_get(pod, "metadata.labels"), json_get(patch, "metadata.labels"));
+    merge_into(json_get(pod, "metadata.annotations"), json_get(patch, "metadata.annotations"));
+    cJSON_Delete(patch);
+}
+
+/* Kubernetes takes a limit as the request too, so a default must give way to either. */
+static void default_request(cJSON *container, const char *resource, const char *amount)
+{
+    if (json_member(json_get(container, "resources.requests"), resource) ||
+        json_member(json_get(container, "resources.limits"), resource))
+        return;
+    char path[40];
+    snprintf(path, sizeof path, "resources.requests.%s", resource);
+    json_set_string(container, path, amount);
+}
+
+/* Without a limit the worker would start a thread for each core of the node. */
+static int worker_threads(const cJSON *worker)
+{
+    if (json_get(worker, "resources.limits.cpu"))
+        return 0;
+    double cores = json_number(worker, "resources.requests.cpu", 1);
+    const char *text = json_string(worker, "resources.requests.cpu", NULL);
+    if (text) {
+        char *unit;
+        cores = strtod(text, &unit);
+        cores /= *unit == 'm' ? 1000 : 1;
+    }
+    return cores >= 1 ? (int)LS_MIN(cores, MOST_THREADS) : 1;
+}
+
+/* Takes `values` over. They come first, so that a template's variables can refer to them or replace them. */
+static cJSON *environment_list(cJSON *values)
+{
+    cJSON *holder = cJSON_CreateObject();
+    const cJSON *value;
+    cJSON_ArrayForEach(value, values) {
+        struct text literal = { 0 };
+        text_add(&literal, "");
+        for (const char *at = value->valuestring; *at; at++)
+            text_append(&literal, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
+        json_set_string(add_named(holder, "env", value->string), "value", literal.data);
+        text_free(&literal);
+    }
+    cJSON_Delete(values);
+    return holder;
+}
+
+static void put_environment_first(cJSON *container, cJSON *holder)
+{
+    merge_into(holder, container);
+    json_set(container, "env", json_copy(json_get(holder, "env")));
+    cJSON_Delete(holder);
+}
+
+static void finish_worker(cJSON *worker, const struct run *run, int rank)
+{
+    default_request(worker, "cpu", "250m");
+    default_request(worker, "memory", "256Mi");
+    json_set_string(worker, "terminationMessagePath", EXIT_FILE);
+    struct worker_site site = { .volume = POD_VOLUME,
+                                .data_folder = POD_VOLUME,
+                                .exit_file = EXIT_FILE,
+                                .metrics_port = POD_METRICS_PORT,
+                                .threads = worker_threads(worker) };
+    put_environment_first(worker, environment_list(environment_for_worker(run, rank, &site)));
+}
+
+static void finish_agent(cJSON *agent, const cJSON *worker, const struct run *run, int rank)
+{
+    default_request(agent, "cpu", "20m");
+    default_request(agent, "memory", "32Mi");
+    json_set_string(agent, "restartPolicy", "Always");
+    /* It can read the worker's counters only as the same user and group. */
+    static const char *const identity[] = { "securityContext.runAsUser", "securityContext.runAsGroup",
+                                            "securityContext.runAsNonRoot" };
+    for (size_t i = 0; i < LS_COUNT(identity); i++)
+        if (json_get(worker, identity[i]))
+            json_set(agent, identity[i], json_copy(json_get(worker, identity[i])));
+
+    char secret[OBJECT_NAME_SIZE];
+    object_secret_name(run, secret);
+    cJSON *holder = environment_list(environment_for_agent(run, rank, POD_VOLUME));
+    cJSON *url = add_named(holder, "env", ENV_DATABASE_URL);
+    json_set_string(url, "valueFrom.secretKeyRef.name", secret);
+    json_set_string(url, "valueFrom.secretKeyRef.key", "url");
+    put_environment_first(agent, holder);
+}
+
+/* The scheduler lets the first such pod go anywhere, because it matches its own term. */
+static void join_node_of_claim(cJSON *pod, const char *claim)
+{
+    char value[OBJECT_NAME_SIZE];
+    if (strlen(claim) < sizeof value)
+        TEXT_COPY(value, claim);
+    else
+        snprintf(value, sizeof value, "%016" PRIx64, object_hash(claim));
+    json_set_member(json_get(pod, "metadata.labels"), LABEL_CLAIM, cJSON_CreateString(value));
+    cJSON *term = json_append_object(
+        merge_list(pod, "spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution"));
+    json_set_string(term, "topologyKey", "kubernetes.io/hostname");
+    cJSON_AddStringToObject(json_set(term, "labelSelector.matchLabels", cJSON_CreateObject()), LABEL_CLAIM,
+                            value);
+}
+
+static void set_number_label(cJSON *labels, const char *name, int number)
+{
+    char text[TEXT_NUMBER_SIZE];
+    json_set_member(labels, name, cJSON_CreateString(text_from_number(text, number)));
+}
+
+cJSON *object_pod(const struct run *run, const struct settings *settings, int rank, bool one_node)
+{
+    char name[OBJECT_NAME_SIZE], claim[CLAIM_NAME_SIZE];
+    object_pod_name(run, rank, name);
+    object_claim_name(run, claim);
+    cJSON *pod = object_new(run, "Pod", name, true), *labels = json_get(pod, "metadata.labels");
+    set_number_label(labels, RUN_LABEL_RANK, rank);
+    set_number_label(labels, RUN_LABEL_ATTEMPT, run->status.attempt);
+    cJSON_AddStringToObject(json_set(pod, "metadata.annotations", cJSON_CreateObject()),
+                            "kubectl.kubernetes.io/default-container", "worker");
+    cJSON *spec = json_set(pod, "spec", base_spec(run, settings, claim)), *our_labels = json_copy(labels);
+
+    apply_template(pod, settings->pod_template);
+    apply_template(pod, run->spec.pod_template);
+
+    merge_into(labels, our_labels);
+    cJSON_Delete(our_labels);
+    json_set_string(spec, "restartPolicy", "Never");
+    json_set_bool(spec, "shareProcessNamespace", true);
+    cJSON *worker = find_container(spec, "containers", "worker");
+    finish_worker(worker, run, rank);
+    finish_agent(find_container(spec, "initContainers", "agent"), worker, run, rank);
+    if (one_node)
+        join_node_of_claim(pod, claim);
+    return pod;
+}

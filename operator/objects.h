@@ -1,0 +1,26 @@
+/* The Kubernetes objects that a run needs, as pure functions. The caller deletes each result. */
+#pragma once
+
+#include "operator/pod_state.h"
+#include "operator/settings.h"
+
+/* Pods that must share a node because they share this ReadWriteOnce claim. */
+#define LABEL_CLAIM "lockstep.dev/claim"
+
+enum { CLAIM_NAME_SIZE = 256 };
+
+/* Names follow from the run alone, so that making an object twice is refused by the API server. */
+void object_pod_name(const struct run *run, int rank, char out[OBJECT_NAME_SIZE]);
+void object_secret_name(const struct run *run, char out[OBJECT_NAME_SIZE]);
+void object_claim_name(const struct run *run, char out[CLAIM_NAME_SIZE]);
+
+/* A core object with the run's labels. An owned one goes when the run does. */
+cJSON *object_new(const struct run *run, const char *kind, const char *name, bool owned);
+
+cJSON *object_pod(const struct run *run, const struct settings *settings, int rank, bool one_node);
+cJSON *object_claim(const struct run *run, const struct settings *settings);
+cJSON *object_secret(const struct run *run, const char *password, const char *url);
+cJSON *object_event(const struct run *run, const struct run_event *event, int64_t now_ms);
+
+/* FNV-1a, for short names of long texts. */
+uint64_t object_hash(const char *text);

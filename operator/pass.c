@@ -1,0 +1,105 @@
+#include "operator/pass.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "operator/objects.h"
+
+enum { FIRST_RETRY_MS = 200, LONGEST_RETRY_MS = 15000 };
+
+struct open_call {
+    struct errand errand;
+    errand_handler *handler;
+    char *description;
+    char name[];
+};
+
+ls_status pass_open(struct pass *pass, struct controller *controller, struct tracked *tracked,
+                    struct ls_error *err)
+{
+    *pass = (struct pass){ .controller = controller, .tracked = tracked, .now_ms = clock_wall_ms() };
+    return run_open(&pass->run, cJSON_Parse(tracked->resource), err);
+}
+
+void pass_close(struct pass *pass)
+{
+    cJSON *resource = (cJSON *)pass->run.resource;
+    run_close(&pass->run);
+    cJSON_Delete(resource);
+}
+
+static void on_reply(void *context, const struct kube_reply *reply)
+{
+    struct open_call *call = context;
+    struct tracked *tracked = call->errand.tracked;
+    if (!call->handler(&call->errand, reply)) {
+        /* A conflict only says that the watch has yet to bring something. */
+        if (!tracked->call_failed && reply->status != HTTP_CONFLICT)
+            log_warning("%s: %s", call->description, reply->ok ? "an unexpected reply" : reply->message);
+        tracked->call_failed = true;
+    }
+    if (--tracked->calls == 0) {
+        if (tracked->call_failed)
+            tracked->retry_ms = clock_monotonic_ms() +
+                                random_backoff_ms(++tracked->failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+        cache_wake(&call->errand.controller->cache, tracked, 0);
+    }
+    free(call->description);
+    free(call);
+}
+
+void pass_call(struct pass *pass, const char *method, char *path, const char *name, cJSON *body,
+               errand_handler *handler)
+{
+    struct open_call *call = memory_new(1, sizeof *call + strlen(name) + 1);
+    memcpy(call->name, name, strlen(name) + 1);
+    call->errand = (struct errand){ pass->controller, pass->tracked, call->name };
+    call->handler = handler;
+    call->description = text_format("%s %s", method, path);
+    if (pass->tracked->calls++ == 0)
+        pass->tracked->call_failed = false;
+    kube_send(pass->controller->kube,
+              &(struct kube_call){
+                  .method = method, .path = path, .body = body, .on_reply = on_reply, .context = call });
+    cJSON_Delete(body);
+    free(path);
+}
+
+void pass_create(struct pass *pass, const char *plural, cJSON *object, errand_handler *handler)
+{
+    pass_call(pass, "POST", kube_path(pass->run.namespace, plural, NULL),
+              json_string(object, "metadata.name", ""), object, handler);
+}
+
+static void on_event_made(void *context, const struct kube_reply *reply)
+{
+    (void)context;
+    if (!reply->ok && reply->status != HTTP_CONFLICT)
+        log_warning("make an Event: %s", reply->message);
+}
+
+bool pass_announce(struct pass *pass, const struct run_event *event)
+{
+    struct tracked *tracked = pass->tracked;
+    uint64_t hash = object_hash(event->key);
+    for (size_t i = 0; i < tracked->announced_count; i++)
+        if (tracked->announced[i] == hash)
+            return false;
+    tracked->announced = memory_resize(tracked->announced, tracked->announced_count + 1, sizeof hash);
+    tracked->announced[tracked->announced_count++] = hash;
+
+    log_info("%s/%s: %s: %s", pass->run.namespace, pass->run.name, event->reason, event->message);
+    cJSON *object = object_event(&pass->run, event, pass->now_ms);
+    char *path = kube_path(pass->run.namespace, "events", NULL);
+    kube_send(
+        pass->controller->kube,
+        &(struct kube_call){
+            .method = "POST", .path = path, .body = object, .insist = true, .on_reply = on_event_made });
+    free(path);
+    cJSON_Delete(object);
+    return true;
+}

@@ -1,0 +1,128 @@
+#include "operator/pod_state.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "operator/merge.h"
+
+static const char *keep(const char *text)
+{
+    return text ? memory_string(text) : NULL;
+}
+
+static void forget_strings(struct worker_view *worker)
+{
+    free((char *)worker->waiting_reason);
+    free((char *)worker->waiting_message);
+    free((char *)worker->disruption);
+    free((char *)worker->exit_text);
+}
+
+void pod_state_free(struct pod_state *pod)
+{
+    forget_strings(&pod->worker);
+    free(pod);
+}
+
+static int label_number(const cJSON *object, const char *label)
+{
+    int64_t number = -1;
+    const char *text = cJSON_GetStringValue(json_member(json_get(object, "metadata.labels"), label));
+    return text && text_to_integer(text, 0, INT_MAX, &number) ? (int)number : -1;
+}
+
+static const cJSON *find_condition(const cJSON *status, const char *type, const char *value)
+{
+    const cJSON *condition = merge_find(json_get(status, "conditions"), "type", type);
+    return text_equal(json_string(condition, "status", NULL), value) ? condition : NULL;
+}
+
+/* The kubelet gives a pod a reason of its own only when it evicts or refuses it. */
+static const char *read_disruption(const cJSON *status)
+{
+    const cJSON *cause = find_condition(status, "DisruptionTarget", "True");
+    if (!cause && json_get(status, "reason"))
+        cause = status;
+    if (!cause)
+        return NULL;
+    const char *message = json_string(cause, "message", "");
+    return text_format("%s%s%s", json_string(cause, "reason", "Disrupted"), *message ? ": " : "", message);
+}
+
+static const cJSON *find_trouble(const cJSON *containers)
+{
+    const cJSON *container;
+    cJSON_ArrayForEach(container, containers) {
+        const char *reason = json_string(container, "state.waiting.reason", NULL);
+        if (reason && !text_equal(reason, "ContainerCreating") && !text_equal(reason, "PodInitializing"))
+            return json_get(container, "state.waiting");
+    }
+    return NULL;
+}
+
+static void read_waiting(struct worker_view *worker, const cJSON *status)
+{
+    const cJSON *trouble = find_condition(status, "PodScheduled", "False");
+    if (!trouble)
+        trouble = find_trouble(json_get(status, "initContainerStatuses"));
+    if (!trouble)
+        trouble = find_trouble(json_get(status, "containerStatuses"));
+    const char *reason = json_string(trouble, "reason", NULL);
+    worker->waiting_reason = keep(reason);
+    worker->waiting_message = keep(json_string(trouble, "message", NULL));
+}
+
+static void read_exit(struct worker_view *worker, const cJSON *terminated)
+{
+    worker->state = WORKER_EXITED;
+    worker->exit_code = (int)json_integer(terminated, "exitCode", 1);
+    worker->oom_killed = text_equal(json_string(terminated, "reason", NULL), "OOMKilled");
+    worker->exited_ms = json_time_ms(terminated, "finishedAt");
+}
+
+/* The pod failed before its worker ran. */
+static void read_failed_start(struct worker_view *worker, const cJSON *status)
+{
+    const cJSON *container, *failed = NULL;
+    cJSON_ArrayForEach(container, json_get(status, "initContainerStatuses"))
+        if (json_integer(container, "state.terminated.exitCode", 0) != 0)
+            failed = container;
+    read_exit(worker, json_get(failed, "state.terminated"));
+    worker->exit_text = failed ? text_format("init container %s failed: %s", json_string(failed, "name", ""),
+                                             json_string(failed, "state.terminated.message", "no message"))
+                               : keep(json_string(status, "message", NULL));
+}
+
+void pod_state_read(struct pod_state *pod, const cJSON *object)
+{
+    const cJSON *status = json_get(object, "status");
+    const cJSON *container = merge_find(json_get(status, "containerStatuses"), "name", "worker");
+    const cJSON *terminated = json_get(container, "state.terminated");
+    const char *phase = json_string(status, "phase", NULL), *uid = json_string(object, "metadata.uid", "");
+    bool same = text_equal(pod->uid, uid);
+    TEXT_COPY(pod->uid, uid);
+    TEXT_COPY(pod->version, json_string(object, "metadata.resourceVersion", ""));
+    TEXT_COPY(pod->address, json_string(status, "podIP", ""));
+    pod->ended = text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
+
+    struct worker_view worker = {
+        .attempt = label_number(object, RUN_LABEL_ATTEMPT),
+        .rank = label_number(object, RUN_LABEL_RANK),
+        .leaving = (same && pod->worker.leaving) || json_get(object, "metadata.deletionTimestamp"),
+        .disruption = read_disruption(status),
+        .progress = same ? pod->worker.progress : NULL,
+    };
+    if (terminated) {
+        read_exit(&worker, terminated);
+        worker.exit_text = keep(json_string(terminated, "message", NULL));
+    } else if (pod->ended) {
+        read_failed_start(&worker, status);
+    } else if (json_get(container, "state.running")) {
+        worker.state = WORKER_RUNNING;
+    } else {
+        read_waiting(&worker, status);
+    }
+    forget_strings(&pod->worker);
+    pod->worker = worker;
+}
