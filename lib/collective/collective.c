@@ -1,10 +1,9 @@
 /* Opening and closing a gang, and its memory. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "collective/gang.h"
 #include "collective/roster.h"
 
@@ -24,10 +23,15 @@ ls_status gang_gather(struct collective *c, void *all, size_t length, struct ls_
     return c->link ? c->link_ops->exchange(c->link, &c->round, err) : LS_OK;
 }
 
-static ls_status meet_over_link(void *c, struct ls_error *err)
+static ls_status meet_over_link(void *context, bool *agreed, struct ls_error *err)
 {
-    char nothing;
-    return gang_gather(c, &nothing, 0, err);
+    struct collective *c = context;
+    bool votes[TREE_MOST_RANKS] = { 0 };
+    votes[c->watch.rank] = *agreed;
+    ls_status rc = gang_gather(c, votes, sizeof *votes, err);
+    for (int i = 0; i < c->node.size; i++)
+        *agreed = *agreed && votes[c->node.ranks[i]];
+    return rc;
 }
 
 static ls_status find_placement(struct collective *c, bool maps, uint64_t host, struct ls_error *err)
@@ -35,7 +39,7 @@ static ls_status find_placement(struct collective *c, bool maps, uint64_t host, 
     int *leaders = memory_new(c->watch.size, sizeof *leaders);
     for (int rank = 0; rank < c->watch.size; rank++)
         leaders[rank] = rank;
-    ls_status rc = maps ? probe_leaders(c, host, leaders, err) : meet_over_link(c, err);
+    ls_status rc = maps ? probe_leaders(c, host, leaders, err) : meet_over_link(c, &(bool){ true }, err);
     if (rc == LS_OK)
         placement_build(&c->placement, leaders, c->watch.size);
     free(leaders);
@@ -45,12 +49,12 @@ static ls_status find_placement(struct collective *c, bool maps, uint64_t host, 
 static ls_status open_node(struct collective *c, struct ls_error *err)
 {
     const struct site *site = &c->placement.sites[c->placement.site_of[c->watch.rank]];
-    c->node = (struct node){ &c->watch, c->folder, .size = site->size, .ranks = site->ranks };
+    c->node = (struct node){ &c->watch, c->folder, .size = site->size, .ranks = site->ranks, .file = -1 };
     while (site->ranks[c->node.index] != c->watch.rank)
         c->node.index++;
     if (c->placement.site_count == c->watch.size)
         return LS_OK;
-    return node_open(&c->node, meet_over_link, c, err);
+    return node_open(&c->node, &(struct node_meeting){ meet_over_link, c }, err);
 }
 
 /* Gives the link its working memory, or drops it if no rank needs it. */
@@ -71,17 +75,17 @@ static ls_status settle_link(struct collective *c, struct ls_error *err)
 static void describe(struct collective *c)
 {
     int size = c->watch.size, nodes = c->placement.site_count;
-    char *text = c->description;
+    const char *within = c->node.written_back ? "a mapped file on the volume" : "a mapped file";
+    const char *between = c->link_ops->means;
     if (size == 1)
-        snprintf(text, sizeof c->description, "1 rank");
+        c->description = memory_string("1 rank");
     else if (nodes == 1)
-        snprintf(text, sizeof c->description, "%d ranks on 1 node, through a mapped file", size);
+        c->description = text_format("%d ranks on 1 node, through %s", size, within);
     else if (nodes == size)
-        snprintf(text, sizeof c->description, "%d ranks, through %s", size, c->link_ops->means);
+        c->description = text_format("%d ranks, through %s", size, between);
     else
-        snprintf(text, sizeof c->description,
-                 "%d ranks on %d nodes, through a mapped file within each and %s between", size, nodes,
-                 c->link_ops->means);
+        c->description = text_format("%d ranks on %d nodes, through %s within each and %s between", size,
+                                     nodes, within, between);
 }
 
 static ls_status allocate(struct collective *c, size_t capacity, enum buffer_kind kind,
@@ -140,6 +144,7 @@ ls_status gang_open(const struct collective_config *config, uint64_t host, struc
     c->watch =
         (struct watch){ config->rank, config->size, config->open_timeout_ms, .signals = config->signals };
     c->tree.scratch = aligned_alloc(64, TREE_SCRATCH_BYTES);
+    c->node.file = -1;
     c->link_ops = transport->link;
     c->round.sends = memory_new(config->size, sizeof *c->round.sends);
     c->round.receives = memory_new(config->size, sizeof *c->round.receives);
@@ -185,6 +190,7 @@ void collective_close(struct collective *c)
     free(c->round.receives);
     free(c->outgoing);
     free(c->folder);
+    free(c->description);
     free(c);
 }
 

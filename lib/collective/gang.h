@@ -35,7 +35,7 @@ struct collective {
     char *folder;
     bool joined, failed;
     int blamed_rank;
-    char description[128];
+    char *description;
 };
 
 /* collective_open, for tests of placement: only ranks with one `host` try to share memory. 0 finds it out. */

@@ -229,10 +229,11 @@ static void files_close(struct link *link, bool drained)
 /* Some file systems refuse direct I/O when the file is opened, and others at the first write. */
 static bool create_outbox(struct link *link)
 {
-    int rank = link->watch->rank, plain = roster_create(link->folder, FILE_OUTBOX, rank, 0);
+    int rank = link->watch->rank, plain = roster_create(link->folder, FILE_DRAFT, rank, 0);
     link->outbox = plain;
-    /* At full size from the start, since readers cache a file's size. */
-    if (plain < 0 || ftruncate(plain, PAGE + 2 * link->slot_bytes) != 0)
+    /* At full size before it has its name, since readers cache a file's size. */
+    if (plain < 0 || ftruncate(plain, PAGE + 2 * link->slot_bytes) != 0 ||
+        !roster_rename(link->folder, FILE_DRAFT, FILE_OUTBOX, rank))
         return false;
     link->outbox = roster_open(link->folder, FILE_OUTBOX, rank, O_RDWR | O_DIRECT);
     link->direct = link->outbox >= 0 && pwrite(link->outbox, link->stage, PAGE, 0) == PAGE;

@@ -7,7 +7,7 @@
 struct mapping;
 struct control;
 
-/* Starts zeroed but for the first five fields. */
+/* The owner sets the first five fields, and `file` to -1. */
 struct node {
     struct watch *watch;
     const char *folder;
@@ -16,16 +16,24 @@ struct node {
 
     struct control *control; /* NULL for a rank on its own. */
     struct mapping *mappings;
+    int file;
+    size_t file_bytes;
+    bool written_back; /* The file is on a disk or a server. */
     uint32_t barriers; /* How many this rank has entered. */
     double spin_seconds;
     bool crowded; /* More members than cores. */
 };
 
-/* Waits for the members by other means, while they have no barrier yet. */
-typedef ls_status node_meeting(void *context, struct ls_error *err);
+/* How the members wait for each other while they have no barrier yet. */
+struct node_meeting {
+    /* *agreed stays true only if it is true for every member. */
+    ls_status (*meet)(void *context, bool *agreed, struct ls_error *err);
+    void *context;
+};
 
-/* Every rank of the gang calls `meet` equally often, whatever the size of its node. */
-LS_MUST_USE ls_status node_open(struct node *node, node_meeting *meet, void *context, struct ls_error *err);
+/* Every rank of the gang meets equally often, whatever the size of its node. Close it also after a failure.
+ */
+LS_MUST_USE ls_status node_open(struct node *node, const struct node_meeting *meeting, struct ls_error *err);
 void node_close(struct node *node);
 
 /* Zeroed and page-aligned, until node_close. Each member pays for an equal part, in member order. */

@@ -15,8 +15,8 @@
 #include "base/text.h"
 
 static const char *const prefixes[] = {
-    [FILE_PRESENT] = "rank-", [FILE_LEFT] = "left-",     [FILE_OUTBOX] = "outbox-",
-    [FILE_PROBE] = "probe-",  [FILE_MEMORY] = "memory-",
+    [FILE_PRESENT] = "rank-",  [FILE_LEFT] = "left-",   [FILE_OUTBOX] = "outbox-", [FILE_PROBE] = "probe-",
+    [FILE_MEMORY] = "memory-", [FILE_DRAFT] = "draft-", [FILE_SOCKET] = "socket-",
 };
 
 char *roster_path(const char *folder, enum roster_file kind, int rank)
@@ -37,6 +37,16 @@ int roster_open(const char *folder, enum roster_file kind, int rank, int flags)
 int roster_create(const char *folder, enum roster_file kind, int rank, int flags)
 {
     return roster_open(folder, kind, rank, flags | O_RDWR | O_CREAT | O_EXCL);
+}
+
+bool roster_rename(const char *folder, enum roster_file from, enum roster_file to, int rank)
+{
+    char *source = roster_path(folder, from, rank), *target = roster_path(folder, to, rank);
+    /* NFS may report a rename as failed after it has succeeded. */
+    bool done = rename(source, target) == 0 || (errno == ENOENT && file_exists(target));
+    free(source);
+    free(target);
+    return done;
 }
 
 void roster_remove(const char *folder, enum roster_file kind, int rank)
@@ -105,11 +115,8 @@ static bool anyone_present(DIR *listing)
 
 void roster_leave(const char *folder, int rank)
 {
-    char *present = roster_path(folder, FILE_PRESENT, rank), *left = roster_path(folder, FILE_LEFT, rank);
-    if (rename(present, left) != 0)
-        unlink(present); /* A full disk may refuse the new name. */
-    free(present);
-    free(left);
+    if (!roster_rename(folder, FILE_PRESENT, FILE_LEFT, rank))
+        roster_remove(folder, FILE_PRESENT, rank); /* A full disk may refuse the new name. */
 
     DIR *listing = opendir(folder);
     if (!listing)

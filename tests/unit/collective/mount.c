@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "ranks.h"
 
@@ -11,6 +12,8 @@ int __real_open(const char *path, int flags, ...), __wrap_open(const char *path,
 __typeof__(mmap) __real_mmap, __wrap_mmap;
 __typeof__(posix_fallocate) __real_posix_fallocate, __wrap_posix_fallocate;
 __typeof__(pread) __real_pread, __wrap_pread;
+int __real_bind(int fd, const struct sockaddr *address, socklen_t length);
+__typeof__(__real_bind) __wrap_bind;
 
 int __wrap_open(const char *path, int flags, ...)
 {
@@ -50,4 +53,10 @@ ssize_t __wrap_pread(int fd, void *bytes, size_t length, off_t offset)
     if (got > 0 && mount_faults.torn_reads && ++reads % 3 == 0)
         *(unsigned char *)bytes ^= 1;
     return got;
+}
+
+int __wrap_bind(int fd, const struct sockaddr *address, socklen_t length)
+{
+    errno = EOPNOTSUPP;
+    return mount_faults.no_sockets ? -1 : __real_bind(fd, address, length);
 }

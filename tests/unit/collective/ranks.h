@@ -21,7 +21,7 @@ extern struct ls_error rank_error;
 
 /* Each applies to the process that sets it. */
 extern struct mount_faults {
-    bool no_direct_io, no_shared_mappings, no_room;
+    bool no_direct_io, no_shared_mappings, no_sockets, no_room;
     bool stale_mappings; /* A mapping keeps the content that the file had when it was mapped. */
     bool torn_reads;     /* Every third read has a wrong first byte. */
 } mount_faults;

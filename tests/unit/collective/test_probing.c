@@ -1,4 +1,7 @@
 /* What ranks find out about their mount and each other. */
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "ranks.h"
 
 static struct {
@@ -75,6 +78,18 @@ static void a_mount_may_refuse_shared_mappings(void **state)
     expect_nodes(state, "volume", "aaa", "abc", "through direct file I/O");
 }
 
+static void a_disk_is_mapped_only_if_memory_cannot_be_handed_over(void **state)
+{
+    struct statfs mount;
+    require(statfs(*state, &mount) == 0);
+    if (mount.f_type == TMPFS_MAGIC)
+        skip();
+    set_scene((struct mount_faults){ 0 }, 0);
+    expect_nodes(state, "volume", "aaba", "aaba", "through a mapped file within");
+    set_scene((struct mount_faults){ .no_sockets = true }, 1U << 2);
+    expect_nodes(state, "volume", "aaa", "aaa", "through a mapped file on the volume");
+}
+
 static void a_mount_may_refuse_direct_io(void **state)
 {
     set_scene((struct mount_faults){ .no_direct_io = true }, ~0U);
@@ -93,6 +108,7 @@ int main(void)
         memory_test(ranks_of_a_host_share_memory),
         memory_test(a_stale_mapping_is_not_taken_for_a_shared_one),
         memory_test(a_mount_may_refuse_shared_mappings),
+        scratch_test(a_disk_is_mapped_only_if_memory_cannot_be_handed_over),
         memory_test(a_mount_may_refuse_direct_io),
         memory_test(torn_reads_are_tried_again),
     };
