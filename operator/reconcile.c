@@ -150,11 +150,22 @@ static bool on_status_written(const struct errand *errand, const struct kube_rep
     return reply->ok;
 }
 
+static cJSON *status_document(const struct run *run)
+{
+    cJSON *status = run_status_document(run);
+    if (run->resolved && !json_get(status, "claimName")) {
+        char claim[CLAIM_NAME_SIZE];
+        object_claim_name(run, claim);
+        json_set_string(status, "claimName", claim);
+    }
+    return status;
+}
+
 /* True if the cluster already holds this status. If not, it is on its way there. */
 static bool store_status(struct pass *pass, const struct decision *decision)
 {
     struct tracked *tracked = pass->tracked;
-    cJSON *status = run_status_document(&pass->run);
+    cJSON *status = status_document(&pass->run);
     if (cJSON_Compare(status, json_get(pass->run.resource, "status"), true)) {
         cJSON_Delete(status);
         tracked->status_failed = false;
