@@ -1,5 +1,6 @@
 import pytest
 
+from integration.postgres import Database, Postgres
 from support import Lockstep
 
 
@@ -13,3 +14,18 @@ def lockstep(tmp_path_factory):
 def fresh_lockstep(tmp_path):
     """The CLI, with a home that nothing has used."""
     return Lockstep(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def database(postgres):
+    """A migrated database of this test's own."""
+    database = Database(postgres)
+    database.tool("migrate")
+    return database

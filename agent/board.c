@@ -1,0 +1,109 @@
+#include "agent/board.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+
+enum { MOST_NOTICES = 8, NOTICE_SIZE = 1024 };
+
+struct board {
+    pthread_mutex_t lock;
+    struct outbox *outbox;
+    struct run_progress progress;
+    double progressed_at_seconds;
+    cJSON *notices;
+    cJSON *warned; /* Its keys are the agent's own reasons so far. */
+};
+
+struct board *board_new(struct outbox *outbox)
+{
+    struct board *board = memory_new(1, sizeof *board);
+    pthread_mutex_init(&board->lock, NULL);
+    board->outbox = outbox;
+    progress_read(&board->progress, NULL);
+    board->progressed_at_seconds = clock_monotonic_seconds();
+    board->notices = cJSON_CreateArray();
+    board->warned = cJSON_CreateObject();
+    return board;
+}
+
+void board_free(struct board *board)
+{
+    if (!board)
+        return;
+    cJSON_Delete(board->notices);
+    cJSON_Delete(board->warned);
+    pthread_mutex_destroy(&board->lock);
+    free(board);
+}
+
+void board_set_progress(struct board *board, const struct run_progress *progress)
+{
+    pthread_mutex_lock(&board->lock);
+    if (progress->ticks != board->progress.ticks || !board->progress.activity[0])
+        board->progressed_at_seconds = clock_monotonic_seconds();
+    board->progress = *progress;
+    pthread_mutex_unlock(&board->lock);
+}
+
+/* The lock is held. */
+static void show(struct board *board, const char *reason, const char *message)
+{
+    char shown[NOTICE_SIZE];
+    TEXT_COPY(shown, message);
+    const cJSON *earlier;
+    cJSON_ArrayForEach(earlier, board->notices)
+        if (text_equal(json_string(earlier, "reason", ""), reason) &&
+            text_equal(json_string(earlier, "message", ""), shown))
+            return;
+    cJSON *notice = json_append_object(board->notices);
+    json_set_string(notice, "reason", reason);
+    json_set_member(notice, "message", cJSON_CreateString(shown));
+}
+
+void board_add_notice(struct board *board, const char *reason, const char *message)
+{
+    pthread_mutex_lock(&board->lock);
+    if (cJSON_GetArraySize(board->notices) < MOST_NOTICES)
+        show(board, reason, message);
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_warn(struct board *board, const char *reason, const char *format, ...)
+{
+    char whole[NOTICE_SIZE + 4], message[NOTICE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(whole, sizeof whole, format, args);
+    va_end(args);
+    TEXT_COPY(message, whole);
+
+    pthread_mutex_lock(&board->lock);
+    bool first = !json_member(board->warned, reason);
+    if (first) {
+        json_set_member(board->warned, reason, cJSON_CreateTrue());
+        show(board, reason, message);
+    }
+    pthread_mutex_unlock(&board->lock);
+    if (!first)
+        return;
+    log_warning("%s", message);
+    struct store_event event = {
+        .time_ms = clock_wall_ms(), .warning = true, .reason = reason, .message = message
+    };
+    outbox_add_event(board->outbox, &event);
+}
+
+cJSON *board_status(struct board *board)
+{
+    pthread_mutex_lock(&board->lock);
+    board->progress.seconds_since_progress = clock_monotonic_seconds() - board->progressed_at_seconds;
+    cJSON *status = progress_write(&board->progress);
+    json_set_member(status, "notices", json_copy(board->notices));
+    pthread_mutex_unlock(&board->lock);
+    return status;
+}

@@ -1,0 +1,144 @@
+#include "agent/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "run/environment.h"
+
+enum { FILE_LIMIT_BYTES = 4 << 20 };
+
+char *proc_read(const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    va_list args;
+    va_start(args, path_format);
+    vsnprintf(path, sizeof path, path_format, args);
+    va_end(args);
+    struct text content = { 0 };
+    struct ls_error ignored;
+    if (file_read(path, FILE_LIMIT_BYTES, &content, &ignored) == LS_OK)
+        return text_release(&content);
+    text_free(&content);
+    return NULL;
+}
+
+int64_t proc_number(const char *text, const char *key)
+{
+    while (text && !text_starts_with(text, key)) {
+        text = strchr(text, '\n');
+        text = text ? text + 1 : NULL;
+    }
+    if (!text)
+        return -1;
+    char *end;
+    int64_t number = strtoll(text + strlen(key), &end, 10);
+    return end == text + strlen(key) ? -1 : number;
+}
+
+bool proc_read_process(const char *proc, pid_t pid, struct proc_process *process)
+{
+    /* Numbered as in proc(5). */
+    enum {
+        PARENT = 4,
+        USER = 14,
+        SYSTEM,
+        REAPED_USER,
+        REAPED_SYSTEM,
+        THREADS = 20,
+        START = 22,
+        RESIDENT = 24
+    };
+    int64_t fields[RESIDENT + 1];
+    char *stat = proc_read("%s/%d/stat", proc, pid);
+    char *at = stat ? strrchr(stat, ')') : NULL; /* The program's name may hold any character. */
+    bool found = at && strlen(at) > 3;
+    if (found) {
+        bool zombie = at[2] == 'Z' || at[2] == 'X';
+        at += 3;
+        for (int i = PARENT; i <= RESIDENT; i++)
+            fields[i] = strtoll(at, &at, 10);
+        double tick_seconds = 1.0 / (double)sysconf(_SC_CLK_TCK);
+        *process = (struct proc_process){
+            .pid = pid,
+            .parent = (pid_t)fields[PARENT],
+            .ended = zombie && fields[THREADS] <= 1,
+            .start_ticks = fields[START],
+            .own_cpu_seconds = (double)(fields[USER] + fields[SYSTEM]) * tick_seconds,
+            .reaped_cpu_seconds = (double)(fields[REAPED_USER] + fields[REAPED_SYSTEM]) * tick_seconds,
+            .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE),
+        };
+    }
+    free(stat);
+    return found;
+}
+
+int proc_compare_pids(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+pid_t *proc_list(const char *proc, size_t *count)
+{
+    size_t capacity = 64;
+    pid_t *pids = memory_new(capacity, sizeof *pids);
+    *count = 0;
+    DIR *folder = opendir(proc);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        int64_t pid;
+        if (!text_to_integer(entry->d_name, 1, INT32_MAX, &pid))
+            continue;
+        if (*count == capacity)
+            pids = memory_resize(pids, capacity *= 2, sizeof *pids);
+        pids[(*count)++] = (pid_t)pid;
+    }
+    if (folder)
+        closedir(folder);
+    qsort(pids, *count, sizeof *pids, proc_compare_pids);
+    return pids;
+}
+
+static const char *find_variable(const struct text *environment, const char *prefix)
+{
+    for (size_t at = 0; at < environment->length; at += strlen(environment->data + at) + 1)
+        if (text_starts_with(environment->data + at, prefix))
+            return environment->data + at + strlen(prefix);
+    return NULL;
+}
+
+static bool is_worker(const char *proc, pid_t pid, const char *run_uid, int rank, bool *hidden)
+{
+    char *path = text_format("%s/%d/environ", proc, pid), number[TEXT_NUMBER_SIZE];
+    struct text environment = { 0 };
+    struct ls_error ignored;
+    /* The first process of a pod is its sandbox, which belongs to another user. */
+    if (file_read(path, FILE_LIMIT_BYTES, &environment, &ignored) != LS_OK && errno == EACCES && pid != 1)
+        *hidden = true;
+    bool found = find_variable(&environment, ENV_METRICS_URL "=") &&
+                 text_equal(find_variable(&environment, ENV_RUN_UID "="), run_uid) &&
+                 text_equal(find_variable(&environment, ENV_RANK "="), text_from_number(number, rank));
+    text_free(&environment);
+    free(path);
+    return found;
+}
+
+pid_t proc_find_worker(const char *proc, const char *run_uid, int rank, bool *hidden)
+{
+    size_t count;
+    pid_t *pids = proc_list(proc, &count);
+    struct proc_process oldest = { .start_ticks = INT64_MAX }, process;
+    *hidden = false;
+    for (size_t i = 0; i < count; i++)
+        if (pids[i] != getpid() && is_worker(proc, pids[i], run_uid, rank, hidden) &&
+            proc_read_process(proc, pids[i], &process) && process.start_ticks < oldest.start_ticks)
+            oldest = process;
+    free(pids);
+    return oldest.pid;
+}

@@ -1,0 +1,214 @@
+#include "agent/receiver.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+enum { RECORD_LIMIT_BYTES = 64 << 10, PATH_BYTES = 4096, WORD_BYTES = 128, MESSAGE_BYTES = 8192 };
+
+/* Takes a report in. LS_INVALID if it is wrong, and LS_RETRY if there is no room. */
+typedef ls_status report_function(struct receiver *receiver, const struct text *body, struct ls_error *err);
+
+struct field {
+    const char *name;
+    bool required;
+    size_t most_bytes; /* Of a string; 0 for a whole number that is not negative. */
+};
+
+static ls_status check_field(const cJSON *record, const struct field *field, struct ls_error *err)
+{
+    const cJSON *value = json_member(record, field->name);
+    const char *string = cJSON_GetStringValue(value);
+    if (!value || cJSON_IsNull(value) || text_equal(string, ""))
+        return field->required ? ls_fail(err, LS_INVALID, "%s is missing", field->name) : LS_OK;
+    if (field->most_bytes && (!string || strlen(string) > field->most_bytes))
+        return ls_fail(err, LS_INVALID, "%s must be a string of at most %zu bytes", field->name,
+                       field->most_bytes);
+    if (!field->most_bytes && json_integer(record, field->name, -1) < 0)
+        return ls_fail(err, LS_INVALID, "%s must be a whole number that is not negative", field->name);
+    return LS_OK;
+}
+
+static ls_status check_fields(const cJSON *record, const struct field *fields, struct ls_error *err)
+{
+    const cJSON *member;
+    cJSON_ArrayForEach(member, record) {
+        const struct field *field = fields;
+        while (field->name && !text_equal(field->name, member->string))
+            field++;
+        if (!field->name)
+            return ls_fail(err, LS_INVALID, "unknown field \"%.80s\"", member->string);
+    }
+    ls_status rc = LS_OK;
+    for (; fields->name && rc == LS_OK; fields++)
+        rc = check_field(record, fields, err);
+    return rc;
+}
+
+/* The caller deletes *record, also after a failure. */
+static ls_status parse_record(const struct text *body, cJSON **record, struct ls_error *err)
+{
+    if (body->length > RECORD_LIMIT_BYTES)
+        return ls_fail(err, LS_INVALID, "the body is larger than the limit of %d bytes", RECORD_LIMIT_BYTES);
+    ls_status rc = json_parse(body->data, body->length, record, err);
+    if (rc == LS_OK && !cJSON_IsObject(*record))
+        return ls_fail(err, LS_INVALID, "expected a JSON object");
+    return rc;
+}
+
+static ls_status take_scalars(struct receiver *receiver, const struct text *body, struct ls_error *err)
+{
+    struct points points = { 0 };
+    ls_status rc = points_parse(body->data, body->length, clock_wall_us(), &points, err);
+    if (rc == LS_OK && !outbox_add_points(receiver->outbox, &points))
+        rc = LS_RETRY;
+    points_free(&points);
+    return rc;
+}
+
+static ls_status take_progress(struct receiver *receiver, const struct text *body, struct ls_error *err)
+{
+    cJSON *record = NULL;
+    ls_status rc = parse_record(body, &record, err);
+    double number;
+    for (const cJSON *member = rc == LS_OK ? record->child : NULL; member && rc == LS_OK;
+         member = member->next) {
+        bool is_activity = text_equal(member->string, "activity");
+        if (is_activity ? !cJSON_IsString(member) : !json_to_number(member, &number))
+            rc = ls_fail(err, LS_INVALID, "%.80s must be a %s", member->string,
+                         is_activity ? "string" : "number");
+    }
+    if (rc == LS_OK) {
+        struct run_progress progress;
+        progress_read(&progress, record);
+        board_set_progress(receiver->board, &progress);
+    }
+    cJSON_Delete(record);
+    return rc;
+}
+
+static ls_status take_checkpoint(struct receiver *receiver, const struct text *body, struct ls_error *err)
+{
+    static const struct field fields[] = {
+        { "step", true, 0 },
+        { "path", true, PATH_BYTES },
+        { "bytes", false, 0 },
+        { "checksum", false, 256 },
+        { 0 },
+    };
+    cJSON *record = NULL;
+    ls_status rc = parse_record(body, &record, err);
+    if (rc == LS_OK)
+        rc = check_fields(record, fields, err);
+    struct store_checkpoint checkpoint = {
+        .time_us = clock_wall_us(),
+        .step = json_integer(record, "step", 0),
+        .path = json_string(record, "path", NULL),
+        .bytes = json_integer(record, "bytes", -1),
+        .checksum = json_string(record, "checksum", NULL),
+    };
+    if (rc == LS_OK && !outbox_add_checkpoint(receiver->outbox, &checkpoint))
+        rc = LS_RETRY;
+    cJSON_Delete(record);
+    return rc;
+}
+
+static ls_status take_event(struct receiver *receiver, const struct text *body, struct ls_error *err)
+{
+    static const struct field fields[] = {
+        { "reason", true, WORD_BYTES },
+        { "message", false, MESSAGE_BYTES },
+        { "type", false, WORD_BYTES },
+        { 0 },
+    };
+    cJSON *record = NULL;
+    ls_status rc = parse_record(body, &record, err);
+    if (rc == LS_OK)
+        rc = check_fields(record, fields, err);
+    const char *type = json_string(record, "type", "Warning");
+    struct store_event event = {
+        .time_ms = clock_wall_ms(),
+        .warning = text_equal(type, "Warning"),
+        .reason = json_string(record, "reason", ""),
+        .message = json_string(record, "message", ""),
+    };
+    if (rc == LS_OK && !event.warning && !text_equal(type, "Normal"))
+        rc = ls_fail(err, LS_INVALID, "type must be Normal or Warning");
+    if (rc == LS_OK && !outbox_add_event(receiver->outbox, &event))
+        rc = LS_RETRY;
+    if (rc == LS_OK && event.warning)
+        board_add_notice(receiver->board, event.reason, event.message);
+    cJSON_Delete(record);
+    return rc;
+}
+
+static void receive(struct receiver *receiver, struct http_exchange *exchange, const char *scope,
+                    report_function *take)
+{
+    static const char full[] = "the agent's queue is full because Postgres is away or slow";
+    struct ls_error err;
+    char *key = http_exchange_header(exchange, "idempotency-key");
+    bool repeat = key && seen_keys_has(&receiver->keys, scope, key);
+    ls_status rc = repeat ? LS_OK : take(receiver, http_exchange_body(exchange), &err);
+    if (rc == LS_OK && key && !repeat)
+        seen_keys_add(&receiver->keys, scope, key);
+    free(key);
+    if (rc == LS_OK) {
+        http_reply(exchange, 200, "application/json", "{}\n", 3);
+    } else if (rc == LS_RETRY) {
+        board_warn(receiver->board, "MetricsRefused", "reports are being refused: %s", full);
+        http_refuse(exchange, 503, "nothing was stored: %s", full);
+    } else {
+        http_refuse(exchange, 400, "%s", err.text);
+    }
+}
+
+static void post_scalars(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "scalars", take_scalars);
+}
+
+static void post_progress(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "progress", take_progress);
+}
+
+static void post_checkpoint(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "checkpoints", take_checkpoint);
+}
+
+static void post_event(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "events", take_event);
+}
+
+static void get_health(void *receiver, struct http_exchange *exchange)
+{
+    (void)receiver;
+    http_reply(exchange, 200, "text/plain", "ok\n", 3);
+}
+
+static void get_status(void *context, struct http_exchange *exchange)
+{
+    const struct receiver *receiver = context;
+    cJSON *status = board_status(receiver->board);
+    http_reply_json(exchange, 200, status);
+    cJSON_Delete(status);
+}
+
+const struct http_route receiver_report_routes[] = {
+    { "POST", "/v1/scalars", post_scalars },
+    { "POST", "/v1/progress", post_progress },
+    { "POST", "/v1/checkpoints", post_checkpoint },
+    { "POST", "/v1/events", post_event },
+    { "GET", "/healthz", get_health },
+    { 0 },
+};
+
+const struct http_route receiver_status_routes[] = {
+    { "GET", "/healthz", get_health },
+    { "GET", "/status", get_status },
+    { 0 },
+};

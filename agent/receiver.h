@@ -1,0 +1,19 @@
+/* The agent's HTTP routes. Their context is a struct receiver, which only the server's thread uses. */
+#pragma once
+
+#include "agent/board.h"
+#include "agent/seen_keys.h"
+#include "base/http_server/http_server.h"
+
+enum { REPORT_LIMIT_BYTES = 4 << 20 };
+
+struct receiver {
+    struct outbox *outbox;
+    struct board *board;
+    struct seen_keys keys;
+};
+
+/* For the worker, on loopback. */
+extern const struct http_route receiver_report_routes[];
+/* For anyone: these change nothing. */
+extern const struct http_route receiver_status_routes[];

@@ -1,0 +1,215 @@
+#include "base/http_server/exchange.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* A client that is still sending may miss an early reply, so a refused body up to this size is read first. */
+enum { MOST_DISCARDED_BYTES = 64 << 20, REQUEST_TIMEOUT_SECONDS = 30 };
+
+void exchange_reset(struct http_exchange *exchange)
+{
+    text_free(&exchange->body);
+    text_free(&exchange->reply);
+    *exchange = (struct http_exchange){ 0 };
+}
+
+const struct text *http_exchange_body(const struct http_exchange *exchange)
+{
+    return &exchange->body;
+}
+
+static char *known_header(struct lws *connection, enum lws_token_indexes token)
+{
+    int length = lws_hdr_total_length(connection, token);
+    char *value = length > 0 ? memory_new((size_t)length + 2, 1) : NULL;
+    if (value)
+        lws_hdr_copy(connection, value, length + 2, token);
+    return value;
+}
+
+char *http_exchange_header(const struct http_exchange *exchange, const char *name)
+{
+    char key[64];
+    int key_length = snprintf(key, sizeof key, "%s:", name);
+    for (int token = 0; token < WSI_TOKEN_COUNT; token++)
+        if (text_equal((const char *)lws_token_to_string(token), key))
+            return known_header(exchange->connection, token);
+    int length = lws_hdr_custom_length(exchange->connection, key, key_length);
+    char *value = length > 0 ? memory_new((size_t)length + 1, 1) : NULL;
+    if (value)
+        lws_hdr_custom_copy(exchange->connection, value, length + 1, key, key_length);
+    return value;
+}
+
+static const char *phrase_of_status(int status)
+{
+    static const struct {
+        int status;
+        const char *phrase;
+    } phrases[] = {
+        { 200, "OK" },
+        { 400, "Bad Request" },
+        { 404, "Not Found" },
+        { 405, "Method Not Allowed" },
+        { 411, "Length Required" },
+        { 413, "Content Too Large" },
+        { 503, "Service Unavailable" },
+    };
+    for (size_t i = 0; i < LS_COUNT(phrases); i++)
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    return "";
+}
+
+void http_reply(struct http_exchange *exchange, int status, const char *type, const void *body, size_t length)
+{
+    static const char headroom[LWS_PRE];
+    struct text *reply = &exchange->reply;
+    text_append(reply, headroom, sizeof headroom);
+    text_printf(reply, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n", status,
+                phrase_of_status(status), type, length);
+    if (status == 405)
+        text_printf(reply, "Allow: %s\r\n", exchange->allowed);
+    if (status == 503)
+        text_add(reply, "Retry-After: 1\r\n");
+    text_add(reply, exchange->closing ? "Connection: close\r\n\r\n" : "\r\n");
+    text_append(reply, body, exchange->head_only ? 0 : length);
+    if (!exchange->awaits_body)
+        lws_callback_on_writable(exchange->connection);
+}
+
+void http_reply_json(struct http_exchange *exchange, int status, const cJSON *body)
+{
+    struct text text = { 0 };
+    json_write(&text, body);
+    text_add(&text, "\n");
+    http_reply(exchange, status, "application/json", text.data, text.length);
+    text_free(&text);
+}
+
+void http_refuse(struct http_exchange *exchange, int status, const char *format, ...)
+{
+    char whole[1028], message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(whole, sizeof whole, format, args);
+    va_end(args);
+    TEXT_COPY(message, whole);
+    cJSON *body = cJSON_CreateObject();
+    json_set_string(body, "error", message);
+    http_reply_json(exchange, status, body);
+    cJSON_Delete(body);
+}
+
+static const char *method_of(struct lws *connection)
+{
+    static const char *const names[] = {
+        [LWSHUMETH_GET] = "GET",         [LWSHUMETH_POST] = "POST",   [LWSHUMETH_OPTIONS] = "OPTIONS",
+        [LWSHUMETH_PUT] = "PUT",         [LWSHUMETH_PATCH] = "PATCH", [LWSHUMETH_DELETE] = "DELETE",
+        [LWSHUMETH_CONNECT] = "CONNECT", [LWSHUMETH_HEAD] = "HEAD",
+    };
+    char *uri;
+    int length, method = lws_http_get_uri_and_method(connection, &uri, &length);
+    return method >= 0 && method < (int)LS_COUNT(names) ? names[method] : "";
+}
+
+static void find_route(struct http_exchange *exchange, const struct http_route *routes, const char *path)
+{
+    const char *method = exchange->head_only ? "GET" : method_of(exchange->connection);
+    for (; routes->path; routes++) {
+        if (!text_equal(routes->path, path))
+            continue;
+        exchange->allowed = routes->method;
+        if (text_equal(routes->method, method))
+            exchange->route = routes;
+    }
+}
+
+/* The length of the body, or -1 if a body may follow whose length is not known. */
+static int64_t declared_length(struct lws *connection)
+{
+    const char *method = method_of(connection);
+    int64_t length = -1;
+    char *header = known_header(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
+    if (header)
+        text_to_integer(header, 0, INT64_MAX, &length);
+    else if (!text_equal(method, "POST") && !text_equal(method, "PUT") && !text_equal(method, "PATCH"))
+        length = 0;
+    free(header);
+    return lws_hdr_total_length(connection, WSI_TOKEN_HTTP_TRANSFER_ENCODING) > 0 ? -1 : length;
+}
+
+static int send_continue(struct lws *connection)
+{
+    static const char line[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    unsigned char buffer[LWS_PRE + sizeof line];
+    memcpy(buffer + LWS_PRE, line, sizeof line);
+    return lws_write(connection, buffer + LWS_PRE, sizeof line - 1, LWS_WRITE_HTTP) < 0 ? -1 : 0;
+}
+
+int exchange_begin(struct http_exchange *exchange, struct lws *connection,
+                   const struct http_listener *listener, const char *path)
+{
+    exchange_reset(exchange);
+    exchange->connection = connection;
+    exchange->head_only = text_equal(method_of(connection), "HEAD");
+    find_route(exchange, listener->routes, path);
+    int64_t length = declared_length(connection);
+    bool too_large = length > (int64_t)listener->most_body_bytes;
+    bool refused = length < 0 || too_large || !exchange->route;
+    bool asks_first = lws_hdr_total_length(connection, WSI_TOKEN_HTTP_EXPECT) > 0;
+    exchange->closing = refused && (length < 0 || length > MOST_DISCARDED_BYTES || asks_first);
+    exchange->awaits_body = length > 0 && !exchange->closing;
+    lws_set_timeout(connection, PENDING_TIMEOUT_HTTP_CONTENT, REQUEST_TIMEOUT_SECONDS);
+
+    if (!exchange->route && exchange->allowed)
+        http_refuse(exchange, 405, "%s takes %s", path, exchange->allowed);
+    else if (!exchange->route)
+        http_refuse(exchange, 404, "there is nothing at %s", path);
+    else if (length < 0)
+        http_refuse(exchange, 411, "the request needs a valid Content-Length and must not be chunked");
+    else if (too_large)
+        http_refuse(exchange, 413, "the body is larger than the limit of %zu bytes",
+                    listener->most_body_bytes);
+    else if (length == 0)
+        exchange->route->handle(listener->context, exchange);
+    else if (asks_first)
+        return send_continue(connection);
+    /* Written at once: libwebsockets would go on waiting for the body that it expects. */
+    return exchange->closing ? exchange_write(exchange) : 0;
+}
+
+int exchange_take_body(struct http_exchange *exchange, const void *data, size_t length)
+{
+    if (exchange->awaits_body && exchange->reply.length == 0)
+        text_append(&exchange->body, data, length);
+    return 0;
+}
+
+int exchange_end_body(struct http_exchange *exchange, const struct http_listener *listener)
+{
+    if (!exchange->awaits_body)
+        return 0;
+    exchange->awaits_body = false;
+    if (exchange->reply.length > 0)
+        lws_callback_on_writable(exchange->connection);
+    else
+        exchange->route->handle(listener->context, exchange);
+    return 0;
+}
+
+int exchange_write(struct http_exchange *exchange)
+{
+    if (exchange->reply.length == 0 || exchange->awaits_body)
+        return 0;
+    struct lws *connection = exchange->connection;
+    bool closing = exchange->closing;
+    /* libwebsockets keeps what the socket does not take, and sends it later. */
+    int written = lws_write(connection, (unsigned char *)exchange->reply.data + LWS_PRE,
+                            exchange->reply.length - LWS_PRE, LWS_WRITE_HTTP_FINAL);
+    exchange_reset(exchange);
+    return written < 0 || closing || lws_http_transaction_completed(connection) ? -1 : 0;
+}

@@ -1,0 +1,120 @@
+"""A real Postgres like a team's: on TCP, with passwords, and an owner who is no superuser."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+from support import BUILD, Lockstep, unavailable, wait_for
+
+STORE_TOOL = BUILD / "tests/store_tool/store_tool"
+
+
+def program(name):
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
+    path = shutil.which(name, path=folders[-1] if folders else None)
+    return path or unavailable(f"needs Postgres's {name}")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def psql(url, query, check=True):
+    command = [program("psql"), "-XqAw", "--csv", "-v", "ON_ERROR_STOP=1", "-d", url, "-c", query]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+class Postgres:
+    def __init__(self):
+        # Not under pytest's own folder, which the user that Postgres runs as cannot enter.
+        self.folder = Path(tempfile.mkdtemp(prefix="lockstep-postgres-"))
+        self.user = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}
+        if self.user:
+            shutil.chown(self.folder, "postgres")
+        self.port = free_port()
+        options = ["-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync", "--auth-local=trust"]
+        command = [program("initdb"), "-D", self.folder / "data", "--auth-host=scram-sha-256", *options]
+        subprocess.run(command, check=True, capture_output=True, timeout=120, **self.user)
+        self.start()
+        psql(self.superuser_url(), "CREATE ROLE team LOGIN CREATEROLE PASSWORD 'team-secret'")
+
+    def superuser_url(self, name="postgres"):
+        return f"host={self.folder} port={self.port} user=postgres dbname={name}"
+
+    def start(self):
+        options = ["-p", str(self.port), "-k", self.folder, "-h", "127.0.0.1", "-F"]
+        with open(self.folder / "log", "a") as log:
+            command = [program("postgres"), "-D", self.folder / "data", *options]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self.user)
+        wait_for("Postgres", lambda: psql(self.superuser_url(), "SELECT", check=False).returncode == 0)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(60)
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextmanager
+    def frozen(self):
+        """New connections are accepted by the kernel and never answered."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+
+class Database:
+    """An empty database on that server."""
+
+    def __init__(self, server):
+        self.server = server
+        self.name = "test_" + uuid.uuid4().hex
+        psql(server.superuser_url(), f"CREATE DATABASE {self.name} OWNER team")
+        self.url = f"postgresql://team:team-secret@127.0.0.1:{server.port}/{self.name}"
+        self.lockstep = Lockstep(server.folder / "unused-home", LOCKSTEP_DATABASE_URL=self.url)
+
+    def rows(self, query):
+        output = psql(self.url, "SET search_path = lockstep; SET timezone = 'UTC';" + query).stdout
+        return [tuple(row) for row in csv.reader(io.StringIO(output))][1:]
+
+    def tool(self, *arguments, status=0):
+        result = subprocess.run(
+            [STORE_TOOL, self.url, *arguments], capture_output=True, text=True, timeout=60
+        )
+        assert result.returncode == status, result.stderr
+        return result.stdout if status == 0 else result.stderr
+
+    def put_run(self, name="run", uid=None, **fields):
+        uid = uid or str(uuid.uuid4())
+        record = {"uid": uid, "namespace": "local", "name": name, "workers": 1, **fields}
+        self.tool("put", json.dumps(record))
+        return uid
+
+    def grant(self, uid, password="run's \\ secret"):
+        """Makes the run's login and returns its URL."""
+        self.tool("grant", uid, password)
+        return self.tool("url", uid, password)
