@@ -37,8 +37,9 @@ static void on_reply(void *context, const struct kube_reply *reply)
     struct open_call *call = context;
     struct tracked *tracked = call->errand.tracked;
     if (!call->handler(&call->errand, reply)) {
-        /* A conflict only says that the watch has yet to bring something. */
-        if (!tracked->call_failed && reply->status != HTTP_CONFLICT)
+        /* A conflict only says that the watch has yet to bring something. A streak is logged ever less. */
+        bool power_of_two = (tracked->failures & (tracked->failures - 1)) == 0;
+        if (!tracked->call_failed && power_of_two && reply->status != HTTP_CONFLICT)
             log_warning("%s: %s", call->description, reply->ok ? "an unexpected reply" : reply->message);
         tracked->call_failed = true;
     }

@@ -54,6 +54,9 @@ static const cJSON *find_trouble(const cJSON *containers)
 {
     const cJSON *container;
     cJSON_ArrayForEach(container, containers) {
+        /* An agent that cannot start is tried again and again, and shows as either of these. */
+        if (json_integer(container, "state.terminated.exitCode", 0) != 0)
+            return json_get(container, "state.terminated");
         const char *reason = json_string(container, "state.waiting.reason", NULL);
         if (reason && !text_equal(reason, "ContainerCreating") && !text_equal(reason, "PodInitializing"))
             return json_get(container, "state.waiting");
@@ -68,8 +71,7 @@ static void read_waiting(struct worker_view *worker, const cJSON *status)
         trouble = find_trouble(json_get(status, "initContainerStatuses"));
     if (!trouble)
         trouble = find_trouble(json_get(status, "containerStatuses"));
-    const char *reason = json_string(trouble, "reason", NULL);
-    worker->waiting_reason = keep(reason);
+    worker->waiting_reason = keep(json_string(trouble, "reason", NULL));
     worker->waiting_message = keep(json_string(trouble, "message", NULL));
 }
 

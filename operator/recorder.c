@@ -91,7 +91,7 @@ static ls_status attempt(struct recorder *recorder, const struct task *task)
     recorder->migrated = rc == LS_OK;
     int64_t now_ms = clock_monotonic_ms();
     if (rc != LS_OK && (!recorder->warned_ms || now_ms - recorder->warned_ms >= WARNING_INTERVAL_MS)) {
-        log_warning("Postgres: %s; runs go on, and are recorded later", err.text);
+        log_warning("runs go on, but cannot be recorded yet: %s", err.text);
         recorder->warned_ms = now_ms;
     } else if (rc == LS_OK && task && recorder->warned_ms && task->failures) {
         log_info("Postgres takes records again");

@@ -89,6 +89,8 @@ static void pods_are_read_as_workers(void **state)
         { "conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]",
           "starting Unschedulable" },
         { "initContainerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]", "starting ErrImagePull" },
+        { "initContainerStatuses: [{state: {terminated: {exitCode: 128, reason: StartError}}}]",
+          "starting StartError" },
         { WORKER("running: {}"), "running" },
         { WORKER("running: {}") ", conditions: [{type: DisruptionTarget, status: 'False'}]", "running" },
         { WORKER("running: {}") ", conditions: [{type: DisruptionTarget, status: 'True', reason: Taint}]",
