@@ -246,7 +246,7 @@ spec:
                     type: number
                     minimum: 0
                     exclusiveMinimum: true
-                    maximum: 1.0e+30
+                    maximum: 1.0e+18
                   momentum:
                     description: For sgd, the share of the last update that is kept. The default is 0.
                     type: number
