@@ -103,6 +103,8 @@ bool csv_number(const struct cell *cell, char point, float *out)
     const char *end = cell->text + cell->length;
     if (cell->length == 0)
         return false;
+    if (*end == point && !memchr(cell->text, '.', cell->length)) /* That comma is the delimiter. */
+        point = '.';
     if (number_parse(cell->text, point, out) == end)
         return true;
     if (cell->length > 3 && memcmp(cell->text, "\xe2\x88\x92", 3) == 0 && is_digit(cell->text[3]) &&

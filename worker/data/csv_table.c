@@ -12,6 +12,8 @@ static const char *const gaps[] = {
 };
 
 enum { SAMPLE_RECORDS = 1000 };
+/* A row may count 1, 2, 3 by chance; hardly up to this. */
+enum { LOWEST_TELLING_NAME = 16 };
 
 struct record {
     const char *begin;
@@ -149,6 +151,7 @@ struct contrast {
     bool label_name; /* One of those is a usual name for the label. */
     size_t numbers;
     bool counting;        /* Its numbers go up by one, as years and default names do. */
+    float highest;        /* Of those. */
     bool from_zero;       /* They start at 0. */
     bool above_fractions; /* One of them is above a column that is all fractions. */
 };
@@ -169,17 +172,17 @@ static struct contrast find_contrast(const struct sample *sample, size_t first)
     }
     struct contrast contrast = { .counting = true };
     struct walk walk = walk_start(sample, sample->records[first].begin);
-    float previous = 0, value = 0;
+    float value = 0;
     for (struct tally *column = columns; column < columns + width && walk_next(&walk); column++) {
         if (is_numeric(&walk.cell, sample->delimiter)) {
             bool whole = strspn(walk.cell.text, "0123456789") == walk.cell.length &&
                          csv_number(&walk.cell, '.', &value);
             contrast.counting =
-                contrast.counting && whole && (contrast.numbers == 0 || value == previous + 1);
+                contrast.counting && whole && (contrast.numbers == 0 || value == contrast.highest + 1);
             contrast.from_zero = contrast.from_zero || value == 0;
             contrast.above_fractions = contrast.above_fractions || (below > 1 && column->fractions == below);
             contrast.numbers++;
-            previous = value;
+            contrast.highest = value;
         } else if (!csv_is_one_of(&walk.cell, gaps) && 2U * column->numbers >= below) {
             contrast.words++;
             contrast.label_name = contrast.label_name || csv_is_one_of(&walk.cell, csv_label_names);
@@ -210,7 +213,8 @@ static ls_status find_header(const struct sample *sample, size_t first, const st
         record->filled == record->width - 1 && *lines_skip_mark(record->begin) == sample->delimiter;
     if (is.words > 0)
         *header =
-            is.numbers == 0 || is.label_name || is.words > is.numbers || (is.counting && is.numbers >= 2);
+            is.numbers == 0 || is.label_name || is.words > is.numbers ||
+            (is.counting && is.numbers >= 2 && (is.above_fractions || is.highest >= LOWEST_TELLING_NAME));
     else
         *header = default_names && (indexed || (is.above_fractions && is.numbers >= 3));
     if (!*header && names_a_column(request))

@@ -113,8 +113,9 @@ ls_status dataset_load(const struct dataset_request *request, struct dataset *ou
         load.labels_path = source->labels ? labels.items[i] : NULL;
         rc = read_file(&load, files.items[i], &format, err);
     }
-    if (rc == LS_OK && load.builder.set.rows == 0)
-        rc = ls_fail(err, LS_INVALID, "%s: has no rows", files.count == 1 ? files.items[0] : source->path);
+    if (rc == LS_OK && (load.builder.set.rows == 0 || load.builder.set.features == 0))
+        rc = ls_fail(err, LS_INVALID, "%s: has no %s", files.count == 1 ? files.items[0] : source->path,
+                     load.builder.set.rows ? "features" : "rows");
     if (rc == LS_OK)
         *out = load.builder.set;
     else

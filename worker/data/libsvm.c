@@ -148,7 +148,7 @@ static bool recognise(const struct input *in)
         bool entry =
             end && (!*end || is_blank(*end)) && number_parse(label, '.', &value) == label + label_length;
         found = is_blank(label[label_length]) && (entry || text_starts_with(second, "qid:"));
-        only_labels = only_labels && !strpbrk(line, ",;|") && (!*second || strchr(line, ':'));
+        only_labels = only_labels && !strpbrk(line, ",;|{") && (!*second || strchr(line, ':'));
     }
     free(text);
     const char *name = basename(in->path);
