@@ -127,7 +127,9 @@ static ls_status start_rank(const struct bench *bench, const char *folder, int r
         words[count++] = text_format("--size=%zu", bench->plan.bytes[i]);
     if (bench->json)
         words[count++] = memory_string("--json");
-    struct process_options options = { .argv = (const char *const *)words, .orphan_signal = SIGTERM };
+    struct process_options options = { .argv = (const char *const *)words,
+                                       .own_session = true,
+                                       .orphan_signal = SIGTERM };
     ls_status rc = process_start(&options, pid, err);
     while (count > 0)
         free(words[--count]);
@@ -164,9 +166,13 @@ static ls_status run_all_ranks(const struct bench *bench, struct ls_error *err)
         rc = start_rank(bench, folder, rank, &pids[rank], err);
     if (rc == LS_OK)
         rc = supervise(pids, (int)bench->workers, err);
+    /* Killed, so that they do not each report the same failure. They hold nothing but the folder. */
     for (int rank = 0; rank < bench->workers; rank++)
         if (pids[rank] > 0)
-            process_stop(pids[rank], SIGTERM, STOP_GRACE_MS);
+            kill(pids[rank], SIGKILL);
+    for (int rank = 0; rank < bench->workers; rank++)
+        if (pids[rank] > 0)
+            process_stop(pids[rank], SIGKILL, STOP_GRACE_MS);
     struct ls_error removal;
     if (folder_remove(folder, &removal) != LS_OK && rc == LS_OK)
         rc = ls_fail(err, LS_IO, "%s", removal.text);

@@ -10,19 +10,6 @@
 /* Far more than any machine has, and small enough that no size computed from it overflows. */
 static const size_t most_bytes = (size_t)1 << 44;
 
-ls_status gang_gather(struct collective *c, void *all, size_t length, struct ls_error *err)
-{
-    int rank = c->watch.rank, size = c->watch.size;
-    char *bytes = all;
-    for (int i = 0; i < size - 1; i++) {
-        int peer = (rank + 1 + i) % size;
-        c->round.sends[i] = (struct parcel){ peer, 0, length, length, bytes + rank * length };
-        c->round.receives[i] = (struct parcel){ peer, 0, length, length, bytes + peer * length };
-    }
-    c->round.send_count = c->round.receive_count = size - 1;
-    return c->link ? c->link_ops->exchange(c->link, &c->round, err) : LS_OK;
-}
-
 static ls_status meet_over_link(void *context, bool *agreed, struct ls_error *err)
 {
     struct collective *c = context;

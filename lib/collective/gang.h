@@ -33,7 +33,7 @@ struct collective {
     struct collective_buffer *mailboxes, *doubles;
     unsigned mailbox_turn;
     char *folder;
-    bool joined, failed;
+    bool joined, all_came, failed;
     int blamed_rank;
     char *description;
 };
@@ -46,7 +46,7 @@ LS_MUST_USE ls_status gang_open(const struct collective_config *config, uint64_t
 LS_MUST_USE ls_status gang_finish(struct collective *c, ls_status rc, struct ls_error *err);
 void gang_announce(struct collective *c, struct standing standing);
 
-/* One round in which every rank sends `length` bytes to all. `all` is in rank order, with this rank's filled
+/* Every rank sends `length` bytes to all. `all` is in rank order, with this rank's filled
  * in. */
 LS_MUST_USE ls_status gang_gather(struct collective *c, void *all, size_t length, struct ls_error *err);
 

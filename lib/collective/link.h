@@ -1,7 +1,7 @@
 /* Links carry bytes between ranks that share no memory. They know nothing of sums.
  *
  * All ranks go through the same rounds, some with nothing to send or receive. A link may rely on this: when
- * a rank starts round n + 2, every rank has finished round n. */
+ * a rank starts round n + 2, every rank has received all of round n. */
 #pragma once
 
 #include "collective/watch.h"

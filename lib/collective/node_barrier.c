@@ -67,6 +67,10 @@ static bool shares_core(const struct node *node, int cpu)
 static bool spin(const struct node *node, int cpu)
 {
     for (double until = 0;;) {
+        /* A member on the same core needs the core to arrive. Yielding keeps both runnable, so that the
+         * kernel soon parts them; sleeping in turns would look like one core's worth of work. */
+        if (shares_core(node, cpu))
+            sched_yield();
         for (int i = 0; i < SPINS_PER_LOOK; i++) {
             if (all_arrived(node))
                 return true;
@@ -75,8 +79,7 @@ static bool spin(const struct node *node, int cpu)
         double now = clock_monotonic_seconds();
         if (until == 0)
             until = now + node->spin_seconds;
-        /* Spinning would keep a member on the same core from arriving. */
-        if (now > until || shares_core(node, cpu))
+        if (now > until)
             return false;
     }
 }
