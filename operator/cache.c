@@ -84,13 +84,6 @@ void cache_free(struct cache *cache)
     work_queue_free(&cache->queue);
 }
 
-static void drop_resource(struct cache *cache, struct tracked *tracked)
-{
-    free(tracked->resource);
-    tracked->resource = NULL;
-    cache_wake(cache, tracked, 0);
-}
-
 void cache_on_run(void *context, cJSON *object, bool deleted)
 {
     struct tracked *tracked = track(context, json_string(object, "metadata.uid", NULL));
@@ -101,9 +94,11 @@ void cache_on_run(void *context, cJSON *object, bool deleted)
     if (!deleted && !kube_version_newer(version, tracked->version))
         return;
     TEXT_COPY(tracked->version, version);
-    drop_resource(context, tracked);
+    cache_wake(context, tracked, 0);
+    tracked->gone |= deleted;
     if (deleted)
         return;
+    free(tracked->resource);
     cJSON *metadata = json_get(object, "metadata");
     cJSON_DeleteItemFromObjectCaseSensitive(metadata, "managedFields");
     cJSON_DeleteItemFromObjectCaseSensitive(json_get(metadata, "annotations"),
@@ -116,9 +111,17 @@ void cache_on_run(void *context, cJSON *object, bool deleted)
 void cache_on_runs_listed(void *context, int64_t began_ms)
 {
     struct cache *cache = context;
-    for (struct tracked *tracked = LIST_FIRST(&cache->runs); tracked; tracked = LIST_NEXT(tracked, link))
-        if (tracked->heard_ms < began_ms)
-            drop_resource(cache, tracked);
+    for (struct tracked *tracked = LIST_FIRST(&cache->runs); tracked; tracked = LIST_NEXT(tracked, link)) {
+        tracked->gone = *tracked->version && tracked->heard_ms < began_ms;
+        if (tracked->gone)
+            cache_wake(cache, tracked, 0);
+    }
+}
+
+void tracked_drop_resource(struct tracked *tracked)
+{
+    free(tracked->resource);
+    tracked->resource = NULL;
 }
 
 struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *name)

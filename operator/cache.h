@@ -18,12 +18,13 @@ struct claim_state {
     struct obstacle obstacle;
 };
 
-/* It lasts while there is a resource, a pod or a request. */
+/* It lasts while there is a run, a pod or a request. */
 struct tracked {
     char uid[OBJECT_ID_SIZE]; /* First, so that a UID serves as a key. */
     LIST_ENTRY(tracked) link;
     struct work_item work;
     char *resource; /* As JSON text, which is a fifth of the size of its tree. NULL when there is none. */
+    bool gone; /* The watch saw it go, so nothing older can come. `resource` may still be its last state. */
     char version[OBJECT_ID_SIZE];
     int64_t heard_ms; /* Monotonic. */
     struct pod_state *pods;
@@ -62,6 +63,7 @@ void cache_on_pod(void *context, cJSON *object, bool deleted);
 void cache_on_runs_listed(void *context, int64_t began_ms);
 void cache_on_pods_listed(void *context, int64_t began_ms);
 
+void tracked_drop_resource(struct tracked *tracked);
 struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *name);
 /* Stands in for a pod from the moment that it is asked for, since the watch lags behind our own writes. */
 void tracked_expect_pod(struct tracked *tracked, const char *name, int attempt, int rank);

@@ -50,8 +50,7 @@ static bool on_finalizer_removed(const struct errand *errand, const struct kube_
                  !cJSON_GetArraySize(json_get(reply->body, "metadata.finalizers")));
     if (!gone)
         return on_run_written(errand, reply);
-    free(errand->tracked->resource);
-    errand->tracked->resource = NULL;
+    tracked_drop_resource(errand->tracked);
     return true;
 }
 
@@ -91,7 +90,7 @@ static void decide_from_pods(const struct pass *pass, struct decision *decision)
 static void decide(const struct pass *pass, const char *invalid, struct decision *decision)
 {
     const struct run *run = &pass->run;
-    if (deleted_ms(run))
+    if (deleted_ms(run) || pass->tracked->gone)
         lifecycle_abort(&run->status, "Deleted", "The run was deleted before it finished", pass->now_ms,
                         decision);
     else if (invalid)
@@ -200,6 +199,13 @@ static bool out_of_patience(struct pass *pass)
     return deleted_ms(&pass->run) && pass->now_ms >= limit_ms;
 }
 
+static void revoke_login(struct pass *pass)
+{
+    if (!pass->tracked->revoke_asked)
+        recorder_revoke(pass->controller->recorder, pass->tracked->uid);
+    pass->tracked->revoke_asked = true;
+}
+
 /* The login goes only when no agent can still be flushing. */
 static void wind_up(struct pass *pass)
 {
@@ -207,10 +213,8 @@ static void wind_up(struct pass *pass)
     bool ended = true, give_up = out_of_patience(pass);
     for (const struct pod_state *pod = tracked->pods; pod; pod = pod->next)
         ended &= pod->ended;
-    if ((ended || give_up) && !tracked->revoke_asked) {
-        tracked->revoke_asked = true;
-        recorder_revoke(pass->controller->recorder, tracked->uid);
-    }
+    if (ended || give_up)
+        revoke_login(pass);
     if (give_up || (tracked->login_revoked && pass->run.status.recorded))
         set_finalizer(pass, false);
 }
@@ -260,18 +264,35 @@ static void step(struct pass *pass, const char *invalid)
         tracked->failures = 0;
 }
 
+/* The run is gone. If someone took its finalizer away, Postgres must not show it as running for ever. */
+static void record_loss(struct pass *pass)
+{
+    if (!pass->tracked->record_hash)
+        return;
+    struct decision decision;
+    decide(pass, NULL, &decision);
+    pass->run.status = decision.status;
+    publish(pass, decision.events, decision.event_count);
+    if (pass->tracked->has_login)
+        revoke_login(pass);
+}
+
 void reconcile(struct controller *controller, struct tracked *tracked)
 {
     if (tracked->calls)
         return;
-    if (!tracked->resource) {
-        if (!tracked->pods && !tracked->polls)
-            cache_forget(&controller->cache, tracked);
-        return;
+    if (tracked->resource) {
+        struct pass pass;
+        struct ls_error err;
+        ls_status rc = pass_open(&pass, controller, tracked, &err);
+        if (tracked->gone)
+            record_loss(&pass);
+        else
+            step(&pass, rc == LS_OK ? NULL : err.text);
+        pass_close(&pass);
     }
-    struct pass pass;
-    struct ls_error err;
-    ls_status rc = pass_open(&pass, controller, tracked, &err);
-    step(&pass, rc == LS_OK ? NULL : err.text);
-    pass_close(&pass);
+    if (tracked->gone)
+        tracked_drop_resource(tracked);
+    if ((tracked->gone || !*tracked->version) && !tracked->pods && !tracked->polls)
+        cache_forget(&controller->cache, tracked);
 }

@@ -68,11 +68,10 @@ static void a_list_removes_only_what_it_could_have_seen(void **state)
     tracked_expect_pod(tracked, "asked-for", 2, 4);
     cache_on_pods_listed(&cache, before_ms);
     cache_on_runs_listed(&cache, before_ms);
-    assert_true(tracked->resource && tracked_find_pod(tracked, "p"));
+    assert_true(!tracked->gone && tracked_find_pod(tracked, "p"));
     cache_on_pods_listed(&cache, clock_monotonic_ms() + 1);
     cache_on_runs_listed(&cache, clock_monotonic_ms() + 1);
-    assert_true(!tracked->resource && !tracked_find_pod(tracked, "p") &&
-                tracked_find_pod(tracked, "asked-for"));
+    assert_true(tracked->gone && !tracked_find_pod(tracked, "p") && tracked_find_pod(tracked, "asked-for"));
     cache_free(&cache);
 }
 
