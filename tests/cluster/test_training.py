@@ -1,0 +1,116 @@
+"""Runs that go well."""
+
+import statistics
+
+import pytest
+import yaml
+
+from cluster.harness import endless_run, short_run
+from support import ROOT, unavailable, wait_for
+
+
+def nodes_of(cluster, run):
+    return {pod["spec"]["nodeName"] for pod in cluster.pods(run)}
+
+
+def assert_recorded(cluster, run, uid):
+    cluster.wait_settled(run)
+    assert cluster.outcome(uid)[0] == "Succeeded"
+    assert cluster.ranks_in("scalars", uid) == [0, 1]
+    assert cluster.ranks_in("resources", uid) == [0, 1]
+
+
+def test_first_example(cluster):
+    uid = cluster.apply(yaml.safe_load((ROOT / "manifests/examples/fashion-mlp.yaml").read_text()))
+    status = cluster.wait("fashion-mlp", 240, phase="Succeeded")
+    assert (status["reason"], status["attempt"]) == ("GoalReached", 0)
+    cluster.kubectl("wait", "--for=condition=Succeeded", "trainingrun/fashion-mlp", "--timeout=5s")
+    assert_recorded(cluster, "fashion-mlp", uid)
+
+    header, row = map(str.split, cluster.kubectl("get", "trainingruns", "fashion-mlp").stdout.splitlines())
+    assert header == ["NAME", "PHASE", "WORKERS", "STEP", "LOSS", "AGE"]
+    assert row[1:4] == ["Succeeded", "2", str(status["step"])] and 0 < float(row[4]) < 1
+    assert "GoalReached" in cluster.described_events("fashion-mlp")
+    assert [pod["status"]["phase"] for pod in cluster.pods("fashion-mlp")] == ["Succeeded"] * 2
+    (facts,) = cluster.sql(
+        f"""select (select max(value) from lockstep.scalars
+                    where run_uid = '{uid}' and name = 'test/accuracy') as accuracy,
+                   (select count(*) from lockstep.checkpoints where run_uid = '{uid}') as checkpoints,
+                   spec #>> '{{optimizer,type}}' as optimizer
+            from lockstep.runs where uid = '{uid}'"""
+    )
+    assert float(facts["accuracy"]) >= 0.88 and int(facts["checkpoints"]) >= 1
+    assert facts["optimizer"] == "adam" and not cluster.has_login(uid)
+
+
+def test_two_nodes_share_a_volume(cluster):
+    if not cluster.shared_class:
+        unavailable("needs two nodes, and a ReadWriteMany class in LOCKSTEP_TEST_SHARED_CLASS")
+    apart = {
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {"lockstep.dev/run": "spread"}},
+    }
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    volume = {"accessMode": "ReadWriteMany", "storageClassName": cluster.shared_class}
+    uid = cluster.apply(short_run("spread", volume=volume, podTemplate={"spec": {"affinity": affinity}}))
+    cluster.apply(short_run("together"))
+    spread, together = (cluster.wait(name, phase="Succeeded") for name in ["spread", "together"])
+    assert len(nodes_of(cluster, "spread")) == 2 and len(nodes_of(cluster, "together")) == 1
+    assert (spread["attempt"], spread["metrics"]["test/loss"]) == (0, together["metrics"]["test/loss"])
+    assert_recorded(cluster, "spread", uid)
+
+
+def test_two_runs_at_once_on_one_claim(cluster):
+    names = ["twin-a", "2.twin-b"]
+    uids = [cluster.apply(short_run(name, volume={"claimName": "twins"})) for name in names]
+    assert "twins" in cluster.wait(names[0], phase="Pending", reason="ClaimNotFound")["message"]
+    assert not cluster.pods(names[0])
+    cluster.make_claim("twins")
+    first, second = (cluster.wait(name, phase="Succeeded") for name in names)
+    assert first["metrics"]["test/loss"] == second["metrics"]["test/loss"]
+    assert first["checkpoint"] != second["checkpoint"]
+    assert len(nodes_of(cluster, names[0]) | nodes_of(cluster, names[1])) == 1
+    for name, uid in zip(names, uids):
+        assert_recorded(cluster, name, uid)
+
+
+def test_agent_measures_the_worker_container(cluster):
+    """The worker burns its whole CPU limit, and the kubelet measures its memory too."""
+    uid = cluster.apply(endless_run("burner", workers=1, model={"type": "mlp", "hidden": [1024]}))
+    cluster.wait("burner", phase="Running", step=bool)
+    query = f"""select cpu_cores, memory_bytes from lockstep.resources
+                where run_uid = '{uid}' and cpu_cores is not null order by time desc limit 7"""
+    rows = wait_for("samples", lambda: len(found := cluster.sql(query)) == 7 and found, 60, pause=1)
+    assert statistics.median(float(row["cpu_cores"]) for row in rows) == pytest.approx(0.2, rel=0.1)
+
+    (pod,) = cluster.pods("burner")
+    memory = statistics.median(float(row["memory_bytes"]) for row in rows)
+    series = 'container_memory_working_set_bytes{container="worker"'
+
+    def kubelet_agrees():
+        path = f"/api/v1/nodes/{pod['spec']['nodeName']}/proxy/metrics/resource"
+        lines = cluster.kubectl("get", "--raw", path).stdout.splitlines()
+        found = [line for line in lines if line.startswith(series) and pod["metadata"]["name"] in line]
+        print(memory, found)
+        return found and memory == pytest.approx(float(found[0].split()[1]), rel=0.1)
+
+    wait_for("the kubelet to measure the same memory", kubelet_agrees, 45, pause=1)
+
+
+def test_data_goes_in_and_the_model_outlives_its_run(cluster, tmp_path):
+    rows = "".join(f"{n % 2} 1:{n % 2 + n / 1000} 2:{n % 7}\n" for n in range(200))
+    (tmp_path / "my data.svm").write_text(rows)
+    cluster.make_claim("files")
+    cluster.lockstep("cp", "-n", cluster.namespace, tmp_path / "my data.svm", "files:data/")
+    data = {"train": {"path": "data/my data.svm"}}
+    uid = cluster.apply(short_run("own-data", data=data, volume={"claimName": "files"}))
+    status = cluster.wait("own-data", phase="Succeeded")
+    assert status["samples"] == 200
+    cluster.wait_settled("own-data")
+
+    cluster.kubectl("delete", "trainingrun", "own-data")
+    wait_for("the pods to go", lambda: not cluster.names("pods", uid), 60, pause=0.5)
+    assert cluster.outcome(uid) == ("Succeeded", "Completed")
+    model = f"{status['claimName']}:{status['checkpoint']}"
+    cluster.lockstep("cp", "-n", cluster.namespace, model, tmp_path / "model.h5")
+    assert (tmp_path / "model.h5").read_bytes().startswith(b"\x89HDF")
