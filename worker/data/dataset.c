@@ -110,7 +110,7 @@ ls_status dataset_load(const struct dataset_request *request, struct dataset *ou
         rc = ls_fail(err, LS_INVALID, "%s names %zu files, but %s names %zu: each needs its own label file",
                      source->path, files.count, source->labels, labels.count);
     for (size_t i = 0; rc == LS_OK && i < files.count; i++) {
-        load.labels_path = source->labels ? labels.items[i] : NULL;
+        load.labels_path = labels.items ? labels.items[i] : NULL;
         rc = read_file(&load, files.items[i], &format, err);
     }
     if (rc == LS_OK && (load.builder.set.rows == 0 || load.builder.set.features == 0))

@@ -197,7 +197,7 @@ ls_status lines_parse(struct lines *lines, const struct line_parser *parser, str
         jobs[i].piece.rows.set.features = load->builder.set.features;
     }
     ls_status rc = lines_fill(lines, block, err);
-    while (rc == LS_OK && lines->length > 0) {
+    while (rc == LS_OK && lines->data && lines->length > 0) {
         size_t count = share_out(lines, jobs, threads);
         if (count > 0)
             rc = run_jobs(lines, jobs, count, &load->builder, err);

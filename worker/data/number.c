@@ -42,10 +42,11 @@ static bool round_exactly(const char *text, size_t length, char point, float *ou
  * bits that a float drops are that close to one half. */
 static bool round_quickly(uint64_t digits, int64_t exponent, float *out)
 {
-    if (llabs(exponent) >= (int64_t)LS_COUNT(powers_of_ten))
+    size_t places = (size_t)(exponent < 0 ? -exponent : exponent);
+    if (places >= LS_COUNT(powers_of_ten))
         return false;
-    double value = exponent < 0 ? (double)(int64_t)digits / powers_of_ten[-exponent]
-                                : (double)(int64_t)digits * powers_of_ten[exponent];
+    double value = exponent < 0 ? (double)(int64_t)digits / powers_of_ten[places]
+                                : (double)(int64_t)digits * powers_of_ten[places];
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     uint64_t above_half = (bits - ((1U << 28) - 8)) & ((1U << 29) - 1);
