@@ -21,7 +21,8 @@ struct node {
     bool written_back; /* The file is on a disk or a server. */
     uint32_t barriers; /* How many this rank has entered. */
     double spin_seconds;
-    bool crowded; /* More members than cores. */
+    int64_t next_move_ms; /* When it may next change cores to get away from a member. */
+    bool crowded;         /* More members than cores. */
 };
 
 /* How the members wait for each other while they have no barrier yet. */

@@ -11,6 +11,7 @@
 enum {
     SPINS_PER_LOOK = 64, /* Between looks at the clock. */
     CROWDED_YIELDS = 16,
+    MOVE_EVERY_MS = 50,
     NAP_MS = 50, /* Bounds how late a cancellation is seen. */
 };
 
@@ -64,13 +65,31 @@ static bool shares_core(const struct node *node, int cpu)
     return false;
 }
 
-static bool spin(const struct node *node, int cpu)
+/* The kernel can leave two ranks that hand over to each other on one core for long, beside an idle one. So
+ * move to a core that no member uses, and then allow the same cores as before. */
+static bool leave_core(struct node *node)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    cpu_set_t allowed;
+    if (now_ms < node->next_move_ms)
+        return false;
+    node->next_move_ms = now_ms + MOVE_EVERY_MS;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return false;
+    cpu_set_t unused = allowed;
+    for (int i = 0; i < node->size; i++)
+        CPU_CLR(atomic_load(&node->control->members[i].cpu), &unused);
+    /* Until this rank says where it went, the other must not think that it has to move too. */
+    atomic_store(&node->control->members[node->index].cpu, -1);
+    if (sched_setaffinity(0, sizeof unused, &unused) != 0)
+        return false;
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return true;
+}
+
+static bool spin(const struct node *node)
 {
     for (double until = 0;;) {
-        /* A member on the same core needs the core to arrive. Yielding keeps both runnable, so that the
-         * kernel soon parts them; sleeping in turns would look like one core's worth of work. */
-        if (shares_core(node, cpu))
-            sched_yield();
         for (int i = 0; i < SPINS_PER_LOOK; i++) {
             if (all_arrived(node))
                 return true;
@@ -143,7 +162,9 @@ ls_status node_barrier(struct node *node)
             wake_all(control);
         return LS_OK;
     }
-    if (node->crowded ? yield(node) : spin(node, cpu))
+    /* Spinning would keep a member on the same core from arriving. */
+    bool alone = !node->crowded && (!shares_core(node, cpu) || leave_core(node));
+    if (alone ? spin(node) : yield(node))
         return LS_OK;
     return sleep_until_all_arrive(node);
 }
