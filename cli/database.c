@@ -76,7 +76,8 @@ static char *private_url(const char *socket_folder, int descriptor)
                      : text_format("/proc/%d/fd/%d", getpid(), descriptor);
     struct text url = { 0 };
     store_url_add(&url, "host", host);
-    text_add(&url, " port=" KEEPER_PORT " dbname=postgres user=" KEEPER_OWNER
+    /* Spelled out, so that the user's PG* variables, which are meant for another server, do not apply. */
+    text_add(&url, " hostaddr='' options='' port=" KEEPER_PORT " dbname=postgres user=" KEEPER_OWNER
                    " sslmode=disable gssencmode=disable channel_binding=disable target_session_attrs=any");
     free(host);
     return text_release(&url);
@@ -149,6 +150,9 @@ static ls_status join_private_server(struct database *database, struct ls_error 
                 rc = store_connect(database->store, err);
             if (rc != LS_RETRY)
                 return rc;
+            /* It may have come up just now. If not, waiting cannot help. */
+            if (!store_is_away(database->store))
+                return store_connect(database->store, err);
         }
         clock_sleep_ms(POLL_MS + waited_ms / 50);
     }

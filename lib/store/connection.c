@@ -64,34 +64,55 @@ static void ignore_notice(void *context, const char *message)
 }
 
 /* libpq looks its user up in passwd, where a container's uid is often missing. */
-static const char *fallback_user(void)
+static bool has_default_user(void)
 {
     struct passwd entry, *found = NULL;
     char strings[4096];
     getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found);
-    return found || getenv("PGUSER") ? NULL : "lockstep";
+    return found || getenv("PGUSER");
 }
 
-static ls_status open_connection(struct store *store, struct ls_error *err)
+/* The store's URL over our defaults: of two settings with one key, the later counts. The caller frees *out.
+ */
+static ls_status full_settings(const struct store *store, char **out, struct ls_error *err)
 {
-    enum { MOST_SETTINGS = 96 };
     PQconninfoOption *options;
     ls_status rc = connection_parse_url(store->url, &options, err);
     if (rc != LS_OK)
         return rc;
-    /* Of two settings with one key, the later counts. */
-    const char *keys[MOST_SETTINGS] = { "connect_timeout", "tcp_user_timeout", "keepalives_idle",
-                                        "fallback_application_name", "user" };
-    const char *values[MOST_SETTINGS] = { "5", "30000", "30", "lockstep", fallback_user() };
-    size_t count = 5;
-    for (const PQconninfoOption *option = options; option->keyword && count < MOST_SETTINGS - 2; option++) {
-        keys[count] = option->keyword;
-        values[count++] = option->val;
-    }
-    keys[count] = "client_encoding";
-    values[count] = "UTF8";
-    store->connection = PQconnectdbParams(keys, values, 0);
+    struct text settings = { 0 };
+    text_add(&settings, "connect_timeout=5 tcp_user_timeout=30000 keepalives_idle=30 "
+                        "fallback_application_name=lockstep");
+    if (!has_default_user())
+        store_url_add(&settings, "user", "lockstep");
+    for (const PQconninfoOption *option = options; option->keyword; option++)
+        if (option->val)
+            store_url_add(&settings, option->keyword, option->val);
+    store_url_add(&settings, "client_encoding", "UTF8");
     PQconninfoFree(options);
+    *out = text_release(&settings);
+    return LS_OK;
+}
+
+bool store_is_away(const struct store *store)
+{
+    char *settings;
+    struct ls_error ignored;
+    if (full_settings(store, &settings, &ignored) != LS_OK)
+        return false;
+    PGPing answer = PQping(settings);
+    free(settings);
+    return answer == PQPING_REJECT || answer == PQPING_NO_RESPONSE;
+}
+
+static ls_status open_connection(struct store *store, struct ls_error *err)
+{
+    char *settings;
+    ls_status rc = full_settings(store, &settings, err);
+    if (rc != LS_OK)
+        return rc;
+    store->connection = PQconnectdb(settings);
+    free(settings);
     if (PQstatus(store->connection) != CONNECTION_OK || PQsetnonblocking(store->connection, 1) != 0)
         return fail_connection(store, err);
     PQsetNoticeProcessor(store->connection, ignore_notice, NULL);

@@ -13,6 +13,8 @@ void store_free(struct store *store); /* Accepts NULL. */
 /* Other calls connect by themselves. These are for waiting for a server, and for giving up its slot. */
 LS_MUST_USE ls_status store_connect(struct store *store, struct ls_error *err);
 void store_disconnect(struct store *store);
+/* Whether the server is down, starting or stopping, as opposed to refusing this login or these settings. */
+bool store_is_away(const struct store *store);
 
 /* Brings the schema up to date. Safe when several programs do so at once. LS_INVALID if it is newer. */
 LS_MUST_USE ls_status store_migrate(struct store *store, struct ls_error *err);

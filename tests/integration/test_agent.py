@@ -55,7 +55,8 @@ def test_points_are_stored_as_sent(agent, database):
 
 def test_many_series_arrive_while_the_agent_runs(agent, database):
     agent.post([point(step, f"series/{step % 300}", step) for step in range(30000)])
-    query = "SELECT count(*), count(DISTINCT step) FROM scalars WHERE value = step AND name = 'series/' || step % 300"
+    intact = "value = step AND name = 'series/' || step % 300"
+    query = f"SELECT count(*), count(DISTINCT step) FROM scalars WHERE {intact}"
     wait_for("the points", lambda: database.rows(query) == [("30000", "30000")])
 
 
