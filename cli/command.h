@@ -11,7 +11,5 @@ struct command {
     ls_status (*run)(int argc, char **argv, struct ls_error *err);
 };
 
-#define PENDING __attribute__((weak))
-extern const struct command command_run PENDING, command_validate PENDING, command_runs PENDING,
-    command_metrics PENDING, command_sql PENDING, command_evaluate PENDING, command_cp PENDING,
-    command_bench PENDING;
+extern const struct command command_run, command_validate, command_runs, command_metrics, command_sql,
+    command_evaluate, command_cp, command_bench;

@@ -15,8 +15,7 @@ static void print_usage(FILE *out)
           "Usage: lockstep COMMAND [ARGUMENTS]\n\n",
           out);
     for (size_t i = 0; i < LS_COUNT(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`lockstep COMMAND --help` tells more.\n", out);
 }
 
@@ -30,6 +29,7 @@ static int run_command(const struct command *command, int argc, char **argv)
         rc = command->run(argc, argv, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && rc == LS_OK)
         rc = ls_fail(&err, LS_IO, "write the output: %m");
+    text_disarm(err.text);
     if (rc != LS_OK)
         fprintf(stderr, "lockstep %s: %s\n", command->name, err.text);
     return ls_exit_status(rc);
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
     /* A closed pipe must not kill a command before it has stopped what it started. */
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < LS_COUNT(commands); i++)
-        if (commands[i] && text_equal(name, commands[i]->name))
+        if (text_equal(name, commands[i]->name))
             return run_command(commands[i], argc - 1, argv + 1);
     if (text_equal(name, "--version")) {
         puts("lockstep " LOCKSTEP_VERSION);

@@ -47,9 +47,12 @@ static ls_status apply_change(cJSON *manifest, const char *change, struct ls_err
     return LS_OK;
 }
 
-ls_status manifest_file_read(const char *path, const struct option_list *changes, cJSON **out,
+ls_status manifest_file_read(const struct option_list *files, const struct option_list *changes, cJSON **out,
                              struct ls_error *err)
 {
+    if (files->count != 1)
+        return ls_fail(err, LS_INVALID, "give one manifest file");
+    const char *path = files->items[0];
     bool piped = text_equal(path, "-");
     struct text content = { 0 };
     cJSON *documents = NULL, *manifest = NULL;

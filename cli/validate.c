@@ -16,10 +16,8 @@ static ls_status validate(int argc, char **argv, struct ls_error *err)
     };
     cJSON *manifest = NULL;
     ls_status rc = options_parse(argc, argv, options, &files, err);
-    if (rc == LS_OK && files.count != 1)
-        rc = ls_fail(err, LS_INVALID, "give one manifest file");
     if (rc == LS_OK)
-        rc = manifest_file_read(files.items[0], &changes, &manifest, err);
+        rc = manifest_file_read(&files, &changes, &manifest, err);
     if (rc != LS_OK)
         return rc;
 

@@ -16,7 +16,7 @@ typedef enum {
 } ls_status;
 
 struct ls_error {
-    char text[768];
+    char text[1280];
 };
 
 void ls_error_set(struct ls_error *err, const char *format, ...) LS_PRINTF(2);

@@ -120,6 +120,13 @@ void text_copy(char *target, size_t size, const char *source)
     target[at] = '\0';
 }
 
+void text_disarm(char *text)
+{
+    for (; *text; text++)
+        if (iscntrl((unsigned char)*text) && *text != '\n' && *text != '\t')
+            *text = '?';
+}
+
 bool text_is_utf8(const char *bytes, size_t length)
 {
     for (size_t at = 0; at < length;) {

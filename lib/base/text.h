@@ -29,6 +29,9 @@ char *text_format(const char *format, ...) LS_PRINTF(1) __attribute__((returns_n
 void text_copy(char *target, size_t size, const char *source);
 #define TEXT_COPY(array, source) text_copy(array, sizeof(array), source)
 
+/* Turns control characters, but for tabs and line ends, into '?', so that text cannot steer a terminal. */
+void text_disarm(char *text);
+
 /* False for malformed UTF-8 and for NUL. */
 bool text_is_utf8(const char *bytes, size_t length);
 /* NULL equals nothing. */

@@ -1,0 +1,21 @@
+/* Scores a model on rows. The ranks divide them, each row counts once, and all get the same figures. */
+#pragma once
+
+#include "run/exit_record.h"
+#include "worker/job.h"
+
+struct evaluator {
+    const struct job *job;
+    struct collective_buffer *gathered; /* For AUC, which needs every row's score in one place. */
+    float *scores;
+    uint32_t *keys;
+};
+
+/* Makes room for the job's validation and test rows. */
+LS_MUST_USE ls_status evaluator_init(struct evaluator *evaluator, const struct job *job, struct ls_error *err);
+void evaluator_free(struct evaluator *evaluator);
+
+/* Sets metrics in `figures`, named after the split: loss, and accuracy, auc or rmse as they apply. For the
+ * training rows it sets train/loss and train/objective alone. */
+LS_MUST_USE ls_status evaluator_score(struct evaluator *evaluator, enum split split, const float *parameters,
+                                      struct run_result *figures, struct ls_error *err);

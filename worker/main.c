@@ -1,0 +1,70 @@
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "run/environment.h"
+#include "worker/math/blas.h"
+#include "worker/worker.h"
+
+static struct worker_control control = { .signals.awaited_rank = -1 };
+static sigset_t stop_signals;
+
+/* Returns the exit status. Only the first caller's record counts; a second waits here for the process to end. */
+static int leave_record(const struct exit_record *record)
+{
+    static pthread_mutex_t once = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&once);
+    const char *path = getenv(ENV_EXIT_FILE);
+    struct ls_error err;
+    if (path && exit_record_save(record, path, &err) != LS_OK)
+        log_error("%s", err.text);
+    return record->outcome == EXIT_DONE ? 0 : record->outcome == EXIT_INPUT ? 2 : 1;
+}
+
+static void *await_stop(void *unused)
+{
+    int number;
+    sigwait(&stop_signals, &number);
+    atomic_store(&control.signals.cancelled, true);
+    if (!atomic_load(&control.training))
+        _exit(leave_record(&(struct exit_record){ .outcome = EXIT_STOPPED, .blamed_rank = -1 }));
+    return unused;
+}
+
+/* OpenBLAS reads its environment as it is loaded, before main. */
+static void restart_for_better_blas(char **argv)
+{
+    const char *kernel = getenv("OPENBLAS_CORETYPE") ? NULL : blas_better_kernel(blas_kernel_name());
+    if (kernel && setenv("OPENBLAS_CORETYPE", kernel, 1) == 0)
+        execv("/proc/self/exe", argv);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1) {
+        bool version = text_equal(argv[1], "--version");
+        puts(version ? "lockstep-worker " LOCKSTEP_VERSION
+                     : "lockstep-worker takes no arguments: the operator and `lockstep run` start it.");
+        return version ? 0 : 2;
+    }
+    restart_for_better_blas(argv);
+    log_set_name("worker");
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    pthread_t listener;
+    if (pthread_create(&listener, NULL, await_stop, NULL) != 0) {
+        log_error("cannot start a thread");
+        return 1;
+    }
+    pthread_detach(listener);
+
+    struct exit_record record;
+    worker_run(&control, &record);
+    return leave_record(&record);
+}

@@ -1,0 +1,53 @@
+#include "worker/math/blas.h"
+
+#include <strings.h>
+
+#include <cblas.h>
+
+#include "base/error.h"
+#include "worker/math/kernels.h"
+
+void blas_multiply(float *out, const float *a, const float *b, size_t m, size_t k, size_t n)
+{
+    if (n == 1)
+        cblas_sgemv(CblasRowMajor, CblasNoTrans, m, k, 1, a, k, b, 1, 0, out, 1);
+    else
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, a, k, b, n, 0, out, n);
+}
+
+void blas_multiply_by_transpose(float *out, const float *a, const float *b, size_t m, size_t k, size_t n)
+{
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, k, 1, a, k, b, k, 0, out, n);
+}
+
+void blas_transpose_multiply(float *out, const float *a, const float *b, size_t m, size_t k, size_t n,
+                             bool accumulate)
+{
+    if (n == 1)
+        cblas_sgemv(CblasRowMajor, CblasTrans, k, m, 1, a, m, b, 1, accumulate, out, 1);
+    else
+        cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, m, n, k, 1, a, m, b, n, accumulate, out, n);
+}
+
+void blas_set_threads(int threads)
+{
+    openblas_set_num_threads(threads);
+}
+
+const char *blas_kernel_name(void)
+{
+    return openblas_get_corename();
+}
+
+const char *blas_better_kernel(const char *present)
+{
+#if defined(__x86_64__)
+    static const char *const generic[] = { "Unknown", "Katmai", "Prescott", "Core2", "Nehalem", "Barcelona" };
+    for (size_t i = 0; i < LS_COUNT(generic); i++)
+        if (strcasecmp(present, generic[i]) == 0 && kernels_version(1) && __builtin_cpu_supports("fma"))
+            return kernels_version(2) ? "SkylakeX" : "Haswell";
+#else
+    (void)present;
+#endif
+    return NULL;
+}

@@ -1,0 +1,64 @@
+#include "worker/meter.h"
+
+#include <string.h>
+
+enum { REPORTS_PER_RUN = 1000, MOST_STEPS_BETWEEN = 1000 };
+
+bool meter_add(struct meter *meter, const struct step_outcome *outcome)
+{
+    struct run_result *result = meter->result;
+    result->step++;
+    result->samples += (int64_t)outcome->rows;
+    meter->steps++;
+    meter->rows += outcome->rows;
+    meter->weighted_loss += outcome->loss * (double)outcome->rows;
+    for (int part = 0; part < PART_COUNT; part++) {
+        meter->seconds[part] += outcome->seconds[part];
+        result->train_seconds += outcome->seconds[part];
+    }
+    meter->progress.step = result->step;
+    meter->progress.total_steps = meter->trainer->total_steps;
+    meter->progress.epoch = (double)result->step / (double)meter->trainer->steps_per_epoch;
+    reporter_progress(meter->reporter, &meter->progress);
+    int64_t every = LS_MIN(LS_MAX(meter->trainer->total_steps / REPORTS_PER_RUN, 1), MOST_STEPS_BETWEEN);
+    return result->step == 1 || result->step % every == 0;
+}
+
+static void report(struct meter *meter, const char *name, double value, bool from_every_rank)
+{
+    result_set_metric(meter->result, name, value);
+    if (from_every_rank || meter->speaks_for_gang)
+        reporter_scalar(meter->reporter, name, meter->result->step, value);
+}
+
+void meter_report(struct meter *meter, const struct run_result *figures)
+{
+    static const char *const part_names[PART_COUNT] = { "time/data", "time/compute", "time/sync" };
+    const double *exact_loss = result_metric(figures, "train/loss");
+    double seconds = 0;
+    for (int part = 0; part < PART_COUNT; part++)
+        seconds += meter->seconds[part];
+    meter->progress.has_loss = true;
+    meter->progress.loss = exact_loss ? *exact_loss : meter->weighted_loss / (double)meter->rows;
+    meter->progress.samples_per_second = (double)meter->result->samples / meter->result->train_seconds;
+
+    report(meter, "train/loss", meter->progress.loss, true);
+    for (const struct run_metric *figure = figures->metrics; figure < figures->metrics + figures->metric_count; figure++)
+        if (&figure->value != exact_loss)
+            report(meter, figure->name, figure->value, false);
+    report(meter, "samples_per_second", (double)meter->rows / seconds, false);
+    for (int part = 0; part < PART_COUNT; part++)
+        report(meter, part_names[part], meter->seconds[part] / (double)meter->steps, true);
+    reporter_progress(meter->reporter, &meter->progress);
+
+    meter->steps = 0;
+    meter->rows = 0;
+    meter->weighted_loss = 0;
+    memset(meter->seconds, 0, sizeof meter->seconds);
+}
+
+void meter_set_activity(struct meter *meter, const char *activity)
+{
+    TEXT_COPY(meter->progress.activity, activity);
+    reporter_progress(meter->reporter, &meter->progress);
+}

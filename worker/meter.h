@@ -1,0 +1,28 @@
+/* Averages what steps measure, and reports it about a thousand times in a run, at steps that depend only on the
+ * spec, so that the curves of equal runs line up. */
+#pragma once
+
+#include "run/exit_record.h"
+#include "worker/reporter.h"
+#include "worker/train/trainer.h"
+
+struct meter {
+    struct reporter *reporter;
+    const struct trainer *trainer;
+    struct run_result *result; /* Kept up to date. */
+    bool speaks_for_gang;      /* Figures that are equal on all ranks come from one. */
+    struct run_progress progress;
+
+    /* Since the last report: */
+    int64_t steps;
+    size_t rows;
+    double weighted_loss, seconds[PART_COUNT];
+};
+
+/* Counts a step. True when a report is due. */
+bool meter_add(struct meter *meter, const struct step_outcome *outcome);
+
+/* Reports the steps since the last report, along with `figures`, which are at the present step. */
+void meter_report(struct meter *meter, const struct run_result *figures);
+
+void meter_set_activity(struct meter *meter, const char *activity);

@@ -1,0 +1,98 @@
+#include "worker/model/model.h"
+
+#include <math.h>
+
+#include "worker/math/hash.h"
+
+#define MOST_PARAMETERS ((size_t)INT32_MAX) /* OpenBLAS counts in 32 bits. */
+
+static const struct model_type {
+    const char *name;
+    const struct loss *classification, *regression;
+} types[] = {
+    { "logistic", &loss_cross_entropy, NULL },
+    { "svm", &loss_squared_hinge, NULL },
+    { "linear", NULL, &loss_half_squared_error },
+    { "mlp", &loss_cross_entropy, &loss_half_squared_error },
+};
+
+static size_t padded(size_t count)
+{
+    return (count + 15) / 16 * 16;
+}
+
+ls_status model_shape(struct model *model, const struct spec_model *spec, size_t features, size_t classes,
+                      struct ls_error *err)
+{
+    *model = (struct model){
+        .features = features,
+        .outputs = classes > 2 ? classes : 1,
+        .classes = classes,
+        .intercept = spec->intercept,
+        .layer_count = spec->hidden_count + 1,
+    };
+    for (size_t i = 0; i < LS_COUNT(types); i++)
+        if (text_equal(types[i].name, spec->type))
+            model->loss = classes ? types[i].classification : types[i].regression;
+    if (!model->loss)
+        return ls_fail(err, LS_INVALID, "there is no model \"%s\" for %s", spec->type,
+                       classes ? "classification" : "regression");
+    if (features == 0 || features > MOST_PARAMETERS)
+        return ls_fail(err, LS_INVALID, "the data has %zu features; a model takes 1 to %zu", features,
+                       MOST_PARAMETERS);
+
+    size_t count = 0;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        struct layer *layer = &model->layers[i];
+        layer->inputs = i ? spec->hidden[i - 1] : features;
+        layer->outputs = i < spec->hidden_count ? spec->hidden[i] : model->outputs;
+        layer->weights = count;
+        count += padded(layer->inputs * layer->outputs);
+    }
+    model->weight_count = count;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        model->layers[i].bias = count;
+        count += padded(model->layers[i].outputs);
+    }
+    model->parameter_count = count;
+    if (count > MOST_PARAMETERS)
+        return ls_fail(err, LS_INVALID, "with %zu features the model has %zu parameters; the limit is %zu",
+                       features, count, MOST_PARAMETERS);
+    return LS_OK;
+}
+
+void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end)
+{
+    if (model->layer_count == 1) /* Convex, so zero is as good a start as any. */
+        return;
+    uint64_t key = hash_mix(seed, HASH_WEIGHTS);
+    for (const struct layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
+        float bound = sqrtf(6.0F / (float)(layer->inputs + layer->outputs)); /* Glorot's. */
+        size_t stop = LS_MIN(end, layer->weights + layer->inputs * layer->outputs);
+        for (size_t i = LS_MAX(begin, layer->weights); i < stop; i++)
+            parameters[i] = bound * hash_signed_unit(key, i);
+    }
+}
+
+double model_penalty(const struct model *model, const struct spec_model *spec, const float *parameters,
+                     size_t begin, size_t end)
+{
+    end = LS_MIN(end, model->weight_count);
+    if (begin >= end)
+        return 0;
+    double squares = spec->l2 > 0 ? kernels_best()->dot(parameters + begin, parameters + begin, NULL, end - begin) : 0;
+    double magnitudes = 0;
+    for (size_t i = begin; spec->l1 > 0 && i < end; i++)
+        magnitudes += fabsf(parameters[i]);
+    return spec->l2 / 2 * squares + spec->l1 * magnitudes;
+}
+
+size_t model_predicted_class(const struct model *model, const float *outputs)
+{
+    if (model->outputs == 1)
+        return outputs[0] > 0;
+    size_t best = 0;
+    for (size_t i = 1; i < model->outputs; i++)
+        best = outputs[i] > outputs[best] ? i : best;
+    return best;
+}

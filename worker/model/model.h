@@ -1,0 +1,38 @@
+/* A model's shape: layers with ReLU between them, and a loss. The linear models have one layer.
+ *
+ * Parameters are one flat array: each layer's weights[inputs, outputs], then each layer's bias[outputs]. Blocks
+ * start on 16-element bounds, and the gaps stay zero. Penalties apply to [0, weight_count). */
+#pragma once
+
+#include "run/spec.h"
+#include "worker/model/loss.h"
+
+enum { MODEL_MOST_LAYERS = RUN_MOST_HIDDEN_LAYERS + 1 };
+
+struct layer {
+    size_t inputs, outputs;
+    size_t weights, bias; /* Offsets into the parameters. */
+};
+
+struct model {
+    const struct loss *loss;
+    size_t features, outputs;
+    size_t classes; /* 0 for regression. */
+    bool intercept;
+    struct layer layers[MODEL_MOST_LAYERS];
+    size_t layer_count;
+    size_t weight_count, parameter_count;
+};
+
+LS_MUST_USE ls_status model_shape(struct model *model, const struct spec_model *spec, size_t features,
+                                  size_t classes, struct ls_error *err);
+
+/* Sets parameters [begin, end) of a zeroed array to their first values, which depend only on `seed`. */
+void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end);
+
+/* l2/2 * |w|^2 + l1 * |w|_1 over the weights among parameters [begin, end). */
+double model_penalty(const struct model *model, const struct spec_model *spec, const float *parameters,
+                     size_t begin, size_t end);
+
+/* The class number that one row's outputs stand for. */
+size_t model_predicted_class(const struct model *model, const float *outputs);

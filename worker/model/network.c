@@ -1,0 +1,186 @@
+#include "worker/model/network.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "worker/math/blas.h"
+
+enum { MOST_ROWS = 512, FEWEST_ROWS = 16, SCRATCH_FLOATS = 4 << 20, ALIGNMENT = 16 };
+
+struct network {
+    const struct model *model;
+    const struct kernels *kernels;
+    size_t capacity, count;
+    size_t rows[MOST_ROWS];
+    float targets[MOST_ROWS];
+
+    const float *dense; /* The batch as [count, features], or NULL when it is `sparse`. */
+    struct sparse_rows sparse;
+
+    float *memory;
+    float *gathered;                       /* [capacity, features] */
+    float *activations[MODEL_MOST_LAYERS]; /* Each layer's output. */
+    float *deltas[MODEL_MOST_LAYERS];      /* The gradient at that output; the last is the output itself. */
+    float *unused_sums;                    /* Takes the biases' gradient when there are no biases. */
+};
+
+static float *carve(float **next, size_t count)
+{
+    float *block = *next;
+    *next += (count + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return block;
+}
+
+ls_status network_new(const struct model *model, bool dense_input, struct network **out, struct ls_error *err)
+{
+    size_t inputs = dense_input ? model->features : 0, widths = 0;
+    for (size_t i = 0; i < model->layer_count; i++)
+        widths += model->layers[i].outputs;
+    size_t capacity = LS_MAX(LS_MIN(SCRATCH_FLOATS / (inputs + 2 * widths), MOST_ROWS), FEWEST_ROWS);
+    size_t floats = capacity * (inputs + 2 * widths) + widths + ALIGNMENT * (2 * model->layer_count + 3);
+    float *memory = memory_large(floats, sizeof *memory, "a batch", err);
+    if (!memory)
+        return LS_RETRY;
+
+    struct network *n = memory_new(1, sizeof *n);
+    *n = (struct network){ .model = model, .kernels = kernels_best(), .capacity = capacity, .memory = memory };
+    float *next = memory + (ALIGNMENT - (uintptr_t)memory / sizeof *memory % ALIGNMENT);
+    n->gathered = carve(&next, capacity * inputs);
+    n->unused_sums = carve(&next, widths);
+    for (size_t i = 0; i < model->layer_count; i++) {
+        size_t size = capacity * model->layers[i].outputs;
+        n->activations[i] = carve(&next, size);
+        n->deltas[i] = i + 1 < model->layer_count ? carve(&next, size) : n->activations[i];
+    }
+    *out = n;
+    return LS_OK;
+}
+
+void network_free(struct network *network)
+{
+    if (network)
+        free(network->memory);
+    free(network);
+}
+
+size_t network_capacity(const struct network *network)
+{
+    return network->capacity;
+}
+
+size_t *network_rows(struct network *network)
+{
+    return network->rows;
+}
+
+/* Shuffled rows are cache misses: ask for the next while this one is copied. */
+static void prefetch(const void *row, size_t bytes)
+{
+    for (size_t at = 0; at < LS_MIN(bytes, 1024); at += 64)
+        __builtin_prefetch((const char *)row + at);
+}
+
+static void gather(struct network *n, const struct dataset *data)
+{
+    size_t width = data->features;
+    for (size_t i = 0; i < n->count; i++) {
+        size_t at = n->rows[i] * width, ahead = n->rows[LS_MIN(i + 2, n->count - 1)] * width;
+        if (data->layout == DATASET_BYTES) {
+            prefetch(data->bytes + ahead, width);
+            n->kernels->widen_bytes(n->gathered + i * width, data->bytes + at, width);
+        } else {
+            prefetch(data->values + ahead, width * sizeof(float));
+            memcpy(n->gathered + i * width, data->values + at, width * sizeof(float));
+        }
+    }
+}
+
+static void load(struct network *n, const struct examples *examples, size_t count, bool consecutive)
+{
+    const struct dataset *data = &examples->data;
+    n->count = count;
+    for (size_t i = 0; i < count; i++)
+        n->targets[i] = examples->targets[n->rows[i]];
+    if (data->layout == DATASET_SPARSE) {
+        n->dense = NULL;
+        n->sparse = (struct sparse_rows){ .starts = data->row_starts, .columns = data->columns, .values = data->values,
+                                          .rows = n->rows, .count = count, .features = n->model->features };
+    } else if (data->layout == DATASET_FLOATS && consecutive) {
+        n->dense = data->values + n->rows[0] * data->features;
+    } else {
+        gather(n, data);
+        n->dense = n->gathered;
+    }
+}
+
+void network_load(struct network *network, const struct examples *examples, size_t count)
+{
+    load(network, examples, count, false);
+}
+
+void network_load_range(struct network *network, const struct examples *examples, size_t first, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        network->rows[i] = first + i;
+    load(network, examples, count, true);
+}
+
+const float *network_forward(struct network *network, const float *parameters)
+{
+    const struct model *model = network->model;
+    const struct kernels *kernels = network->kernels;
+    const float *input = network->dense;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        const struct layer *layer = &model->layers[i];
+        const float *weights = parameters + layer->weights, *bias = parameters + layer->bias;
+        float *output = network->activations[i];
+        if (input)
+            blas_multiply(output, input, weights, network->count, layer->inputs, layer->outputs);
+        else
+            kernels->sparse_forward(output, &network->sparse, weights, layer->outputs);
+        (i + 1 < model->layer_count ? kernels->add_bias_relu : kernels->add_bias)(output, bias, network->count,
+                                                                                  layer->outputs);
+        input = output;
+    }
+    return input;
+}
+
+double network_loss(struct network *network, float scale)
+{
+    const struct model *model = network->model;
+    return model->loss->apply(network->kernels, network->activations[model->layer_count - 1], network->targets,
+                              network->count, model->outputs, scale);
+}
+
+static void backward_layer(struct network *n, size_t index, const float *parameters, float *gradient,
+                           bool accumulate)
+{
+    const struct layer *layer = &n->model->layers[index];
+    const float *input = index ? n->activations[index - 1] : n->dense;
+    float *delta = n->deltas[index], *weights_gradient = gradient + layer->weights;
+    float *bias_gradient = n->model->intercept ? gradient + layer->bias : n->unused_sums;
+    if (!accumulate)
+        memset(bias_gradient, 0, layer->outputs * sizeof(float));
+    if (index + 1 < n->model->layer_count)
+        n->kernels->relu_back_sum_rows(bias_gradient, delta, n->activations[index], n->count, layer->outputs);
+    else
+        n->kernels->sum_rows(bias_gradient, delta, n->count, layer->outputs);
+
+    if (input) {
+        blas_transpose_multiply(weights_gradient, input, delta, layer->inputs, n->count, layer->outputs, accumulate);
+    } else {
+        if (!accumulate)
+            memset(weights_gradient, 0, layer->inputs * layer->outputs * sizeof(float));
+        n->kernels->sparse_backward(weights_gradient, &n->sparse, delta, layer->outputs);
+    }
+    if (index)
+        blas_multiply_by_transpose(n->deltas[index - 1], delta, parameters + layer->weights, n->count,
+                                   layer->outputs, layer->inputs);
+}
+
+void network_backward(struct network *network, const float *parameters, float *gradient, bool accumulate)
+{
+    for (size_t index = network->model->layer_count; index-- > 0;)
+        backward_layer(network, index, parameters, gradient, accumulate);
+}

@@ -1,0 +1,70 @@
+#include "worker/optimizer/optimizer.h"
+
+#include <math.h>
+
+ls_status optimizer_init(struct optimizer *optimizer, const struct run_spec *spec, int64_t steps_per_epoch,
+                         int64_t total_steps, struct ls_error *err)
+{
+    const struct kernels *kernels = kernels_best();
+    bool has_momentum = spec->optimizer.momentum > 0;
+    const struct {
+        const char *name;
+        update_kernel *update;
+        size_t state_count;
+    } types[] = {
+        { "sgd", has_momentum ? kernels->momentum : kernels->sgd, has_momentum },
+        { "adam", kernels->adam, 2 },
+        { "adagrad", kernels->adagrad, 1 },
+    };
+    for (size_t i = 0; i < LS_COUNT(types); i++) {
+        if (!text_equal(types[i].name, spec->optimizer.type))
+            continue;
+        *optimizer = (struct optimizer){
+            .update = types[i].update,
+            .state_count = types[i].state_count,
+            .settings = &spec->optimizer,
+            .penalties = &spec->model,
+            .steps_per_epoch = steps_per_epoch,
+            .total_steps = total_steps,
+        };
+        return LS_OK;
+    }
+    return ls_fail(err, LS_INVALID, "there is no optimizer \"%s\"", spec->optimizer.type);
+}
+
+double optimizer_rate(const struct optimizer *optimizer, int64_t step)
+{
+    const struct spec_schedule *schedule = &optimizer->settings->schedule;
+    double rate = optimizer->settings->learning_rate;
+    if (text_equal(schedule->type, "step")) {
+        int64_t changes = step / optimizer->steps_per_epoch / schedule->every_epochs;
+        rate *= pow(schedule->factor, (double)changes);
+    }
+    if (step < schedule->warmup_steps)
+        return rate * (double)(step + 1) / (double)schedule->warmup_steps;
+    if (text_equal(schedule->type, "cosine")) {
+        double done = (double)(step - schedule->warmup_steps) / (double)(optimizer->total_steps - schedule->warmup_steps);
+        return rate * (1 + cos(M_PI * done)) / 2;
+    }
+    return rate;
+}
+
+void optimizer_prepare(struct optimizer *optimizer, int64_t step)
+{
+    const struct spec_optimizer *settings = optimizer->settings;
+    double rate = optimizer_rate(optimizer, step);
+    struct update_rule rule = {
+        .rate = (float)rate,
+        .keep = 1,
+        .beta1 = (float)(text_equal(settings->type, "sgd") ? settings->momentum : settings->beta1),
+        .beta2 = (float)settings->beta2,
+        .epsilon = (float)settings->epsilon,
+    };
+    rule.mean_scale = (float)(1 / (1 - pow(rule.beta1, (double)(step + 1))));
+    rule.square_scale = (float)(1 / (1 - pow(rule.beta2, (double)(step + 1))));
+    optimizer->for_biases = rule;
+    rule.l1 = (float)optimizer->penalties->l1;
+    rule.l2 = (float)optimizer->penalties->l2;
+    rule.keep = (float)fmax(1 - rate * settings->weight_decay, 0);
+    optimizer->for_weights = rule;
+}

@@ -1,0 +1,89 @@
+/* Stochastic training. A step's batch is the next rows of the epoch's order, split evenly over the ranks, so the
+ * worker count changes who computes a row and nothing else. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "worker/sync/strategy.h"
+#include "worker/train/order.h"
+#include "worker/train/trainer.h"
+
+struct minibatch {
+    struct trainer base;
+    const struct job *job;
+    struct optimizer optimizer;
+    struct strategy *strategy;
+};
+
+static void minibatch_close(struct trainer *trainer)
+{
+    struct minibatch *m = (struct minibatch *)trainer;
+    if (m->strategy)
+        m->strategy->ops->close(m->strategy);
+    free(m);
+}
+
+static ls_status minibatch_open(const struct job *job, struct trainer **out, struct ls_error *err)
+{
+    const struct run_spec *spec = job->spec;
+    struct minibatch *m = memory_new(1, sizeof *m);
+    m->job = job;
+    m->base.ops = &trainer_minibatch;
+    m->base.steps_per_epoch = (int64_t)((job->splits[SPLIT_TRAIN].data.rows + spec->batch_size - 1) / spec->batch_size);
+    m->base.total_steps = trainer_total_steps(spec, m->base.steps_per_epoch);
+    ls_status rc = optimizer_init(&m->optimizer, spec, m->base.steps_per_epoch, m->base.total_steps, err);
+    if (rc == LS_OK)
+        rc = strategy_allreduce.open(job, &m->optimizer, &m->strategy, err);
+    if (rc != LS_OK) {
+        minibatch_close(&m->base);
+        return rc;
+    }
+    m->base.parameters = m->strategy->parameters;
+    *out = &m->base;
+    return LS_OK;
+}
+
+/* Sets the gradient from this rank's share of the batch at `first`, and returns that share's summed loss. */
+static double compute_gradient(struct minibatch *m, const struct order *order, size_t first,
+                               struct step_outcome *outcome)
+{
+    const struct job *job = m->job;
+    struct network *network = job->network;
+    struct slice share = job_share(job, outcome->rows);
+    double loss = 0;
+    if (share.begin == share.end)
+        memset(m->strategy->gradient, 0, job->model.parameter_count * sizeof(float));
+    for (size_t at = share.begin; at < share.end; at += network_capacity(network)) {
+        size_t count = LS_MIN(network_capacity(network), share.end - at);
+        order_fill(order, first + at, count, network_rows(network));
+        network_load(network, &job->splits[SPLIT_TRAIN], count);
+        step_lap(outcome, PART_DATA);
+        network_forward(network, m->strategy->parameters);
+        loss += network_loss(network, 1 / (float)outcome->rows);
+        network_backward(network, m->strategy->parameters, m->strategy->gradient, at > share.begin);
+        step_lap(outcome, PART_COMPUTE);
+        job_tick(job);
+    }
+    return loss;
+}
+
+static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
+                                struct ls_error *err)
+{
+    struct minibatch *m = (struct minibatch *)trainer;
+    const struct run_spec *spec = m->job->spec;
+    size_t rows = m->job->splits[SPLIT_TRAIN].data.rows;
+    size_t first = (size_t)(step % trainer->steps_per_epoch) * spec->batch_size;
+    struct order order = order_of_epoch(rows, spec->data.shuffle, spec->seed, step / trainer->steps_per_epoch);
+    outcome->rows = LS_MIN(spec->batch_size, rows - first);
+
+    float tallies[TALLY_COUNT] = { 0 };
+    tallies[TALLY_LOSS] = (float)(compute_gradient(m, &order, first, outcome) / (double)outcome->rows);
+    optimizer_prepare(&m->optimizer, step);
+    ls_status rc = m->strategy->ops->update(m->strategy, tallies, err);
+    step_lap(outcome, PART_SYNC);
+    outcome->loss = tallies[TALLY_LOSS];
+    return rc;
+}
+
+const struct trainer_ops trainer_minibatch = { minibatch_open, minibatch_step, minibatch_close };

@@ -1,0 +1,48 @@
+/* A way of taking training steps. The driver decides when to evaluate, save and stop. */
+#pragma once
+
+#include "base/clock.h"
+#include "worker/job.h"
+
+enum step_part { PART_DATA, PART_COMPUTE, PART_SYNC, PART_COUNT };
+
+/* All but `seconds` is the same on every rank. */
+struct step_outcome {
+    size_t rows;      /* Over all ranks. */
+    double loss;      /* Their mean. */
+    bool exact;       /* The loss is over all rows at the new parameters, and `objective` is set. */
+    double objective;
+    bool converged;   /* No further step can help. */
+    double seconds[PART_COUNT];
+    double lap_start;
+};
+
+/* Books the time since the last lap on `part`. */
+static inline void step_lap(struct step_outcome *outcome, enum step_part part)
+{
+    double now = clock_monotonic_seconds();
+    outcome->seconds[part] += now - outcome->lap_start;
+    outcome->lap_start = now;
+}
+
+struct trainer {
+    const struct trainer_ops *ops;
+    const float *parameters; /* Whole, and the same on every rank, between steps. */
+    int64_t steps_per_epoch, total_steps;
+};
+
+struct trainer_ops {
+    /* `job` must outlive the trainer. */
+    ls_status (*open)(const struct job *job, struct trainer **out, struct ls_error *err);
+    /* Steps count from 0. `outcome` comes zeroed but for lap_start. */
+    ls_status (*step)(struct trainer *trainer, int64_t step, struct step_outcome *outcome, struct ls_error *err);
+    void (*close)(struct trainer *trainer);
+};
+
+extern const struct trainer_ops trainer_minibatch, trainer_lbfgs;
+
+static inline int64_t trainer_total_steps(const struct run_spec *spec, int64_t steps_per_epoch)
+{
+    int64_t steps = spec->epochs * steps_per_epoch;
+    return spec->max_steps ? LS_MIN(spec->max_steps, steps) : steps;
+}

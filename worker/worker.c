@@ -1,0 +1,124 @@
+#include "worker/worker.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cpu.h"
+#include "base/log.h"
+#include "worker/driver.h"
+#include "worker/inputs.h"
+#include "worker/math/blas.h"
+
+enum { START_MARGIN_MS = 60000 }; /* So that the run's own start deadline, which knows the cause, comes first. */
+
+struct worker {
+    struct worker_control *control;
+    struct identity identity;
+    cJSON *spec_document;
+    struct run_spec spec;
+    const char *agent_url, *data_folder, *exchange_folder;
+    atomic_llong ticks;
+    struct reporter *reporter;
+    struct job job;
+    struct inputs inputs;
+};
+
+static ls_status read_environment(struct worker *w, struct ls_error *err)
+{
+    const char *spec = getenv(ENV_SPEC);
+    w->agent_url = getenv(ENV_METRICS_URL);
+    w->data_folder = getenv(ENV_DATA_DIR);
+    w->exchange_folder = getenv(ENV_EXCHANGE_DIR);
+    ls_status rc = identity_read(&w->identity, err);
+    if (rc != LS_OK)
+        return rc;
+    if (!spec || !w->agent_url || !w->data_folder || !w->exchange_folder)
+        return ls_fail(err, LS_INVALID,
+                       ENV_SPEC ", " ENV_METRICS_URL ", " ENV_DATA_DIR " and " ENV_EXCHANGE_DIR " must be set");
+    if (json_parse(spec, strlen(spec), &w->spec_document, err) != LS_OK)
+        return ls_wrap(err, LS_INVALID, ENV_SPEC);
+    spec_read(&w->spec, w->spec_document);
+    w->job = (struct job){ .spec = &w->spec, .rank = w->identity.rank, .workers = w->identity.workers, .ticks = &w->ticks };
+    char name[32];
+    snprintf(name, sizeof name, "worker %d", w->identity.rank);
+    log_set_name(name);
+    return LS_OK;
+}
+
+static ls_status join_gang(struct worker *w, struct ls_error *err)
+{
+    struct collective_config config = {
+        .rank = w->identity.rank,
+        .size = w->identity.workers,
+        .transport = w->spec.transport,
+        .folder = w->exchange_folder,
+        .open_timeout_ms = w->spec.start_deadline_ms + START_MARGIN_MS,
+        .timeout_ms = w->spec.sync_timeout_ms,
+        .signals = &w->control->signals,
+    };
+    return collective_open(&config, &w->job.gang, err);
+}
+
+static ls_status work(struct worker *w, struct exit_record *record, struct ls_error *err)
+{
+    int allowance = (int)fmax(floor(cpu_allowance()), 1);
+    int64_t threads = allowance;
+    text_to_integer(getenv(ENV_THREADS), 1, 256, &threads);
+    kernels_flush_denormals();
+    blas_set_threads((int)threads);
+    ls_status rc = reporter_start(w->agent_url, &w->control->signals, &w->ticks, &w->reporter, err);
+    if (rc == LS_OK)
+        rc = join_gang(w, err);
+    if (rc != LS_OK)
+        return rc;
+    log_info("%s; threads: %d; kernels: %s, OpenBLAS %s", collective_describe(w->job.gang), (int)threads,
+             kernels_best()->name, blas_kernel_name());
+
+    /* The node's other ranks wait meanwhile, so their cores are free. */
+    int readers = LS_MIN((int)threads * collective_node(w->job.gang).size, allowance);
+    reporter_progress(w->reporter, &(struct run_progress){ .activity = "loading" });
+    rc = inputs_load(&w->inputs, &w->job, w->data_folder, readers, err);
+    if (rc != LS_OK)
+        return rc;
+    log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows, w->job.model.features);
+    atomic_store(&w->control->training, true);
+    struct driver_setup setup = { &w->job, &w->identity, w->spec_document, w->reporter };
+    return driver_train(&setup, record, err);
+}
+
+static enum exit_outcome outcome_of(ls_status rc, bool cancelled)
+{
+    switch (rc) {
+    case LS_OK:
+        return EXIT_DONE;
+    case LS_INVALID:
+        return EXIT_INPUT;
+    case LS_PEER:
+        return cancelled ? EXIT_STOPPED : EXIT_PEER;
+    default:
+        return EXIT_CRASH;
+    }
+}
+
+void worker_run(struct worker_control *control, struct exit_record *record)
+{
+    struct worker w = { .control = control };
+    struct ls_error err = { "" };
+    *record = (struct exit_record){ .blamed_rank = -1 };
+    ls_status rc = read_environment(&w, &err);
+    if (rc == LS_OK)
+        rc = work(&w, record, &err);
+    record->outcome = outcome_of(rc, atomic_load(&control->signals.cancelled));
+    if (rc != LS_OK) {
+        TEXT_COPY(record->message, err.text);
+        log_error("%s", err.text);
+    }
+    if (record->outcome == EXIT_PEER && w.job.gang)
+        record->blamed_rank = collective_blamed_rank(w.job.gang);
+    inputs_free(&w.inputs, &w.job);
+    collective_close(w.job.gang);
+    reporter_stop(w.reporter);
+    cJSON_Delete(w.spec_document);
+}
