@@ -16,6 +16,7 @@ function(lockstep_unit_tests)
   endforeach()
 endfunction()
 
+add_compile_options(-Wno-missing-field-initializers) # Tables of cases leave out what is zero.
 add_library(unit_support STATIC unit/support.c)
 target_link_libraries(unit_support PUBLIC ls_base PkgConfig::CMOCKA)
 target_compile_definitions(unit_support PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
