@@ -4,7 +4,7 @@ FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
       cmake gcc libc6-dev ninja-build pkg-config \
       libcjson-dev libcurl4-openssl-dev libhdf5-dev libisal-dev libopenblas-pthread-dev libpq-dev \
-      libwebsockets-dev libxxhash-dev libyaml-dev zlib1g-dev
+      libssl-dev libwebsockets-dev libxxhash-dev libyaml-dev
 COPY . /source
 RUN cmake -S /source -B /build -G Ninja && cmake --build /build && cmake --install /build --prefix /installed
 
@@ -12,7 +12,7 @@ FROM debian:12-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
       ca-certificates dataset-fashion-mnist \
       libcjson1 libcurl4 libhdf5-103-1 libisal2 libopenblas0-pthread libpq5 \
-      libwebsockets17 libxxhash0 libyaml-0-2 zlib1g \
+      libssl3 libwebsockets17 libxxhash0 libyaml-0-2 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --no-create-home --home-dir /tmp lockstep
 COPY --from=build /installed /usr/local
