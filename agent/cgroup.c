@@ -51,11 +51,9 @@ static char *find_folder(const char *proc, pid_t worker, pid_t outsider, const c
 bool cgroup_open(struct cgroup *cgroup, const char *proc, pid_t worker, pid_t outsider)
 {
     for (int version = 2; version >= 1; version--) {
-        *cgroup = (struct cgroup){
-            .version = version,
-            .cpu_folder = find_folder(proc, worker, outsider, version == 2 ? "" : "cpuacct"),
-            .memory_folder = find_folder(proc, worker, outsider, version == 2 ? "" : "memory"),
-        };
+        cgroup->version = version;
+        cgroup->cpu_folder = find_folder(proc, worker, outsider, version == 2 ? "" : "cpuacct");
+        cgroup->memory_folder = find_folder(proc, worker, outsider, version == 2 ? "" : "memory");
         if (cgroup->cpu_folder && cgroup->memory_folder) {
             struct usage usage = cgroup_read(cgroup);
             if (usage.cpu_seconds >= 0 && usage.memory_bytes >= 0)

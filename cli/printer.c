@@ -213,11 +213,11 @@ struct store_sink printer_sink(struct printer *printer)
 size_t printer_finish(struct printer *printer)
 {
     size_t rows = printer->row_count;
-    if (printer->columns && printer->format == PRINT_JSON)
+    if (printer->column_count > 0 && printer->format == PRINT_JSON)
         fputs(rows ? "\n]\n" : "]\n", stdout);
     if (printer->column_count > 0)
         print_held_rows(printer);
-    for (size_t i = 0; printer->columns && i < printer->column_count; i++)
+    for (size_t i = 0; i < printer->column_count; i++)
         free(printer->columns[i].name);
     free(printer->columns);
     text_free(&printer->held);
