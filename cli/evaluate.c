@@ -25,7 +25,8 @@ static ls_status checkpoint_of_run(const char *reference, char **path, struct ls
     if (!run.checkpoint)
         rc = ls_fail(err, LS_INVALID, "the run %s is %s and has no checkpoint", run.name, run.phase);
     else if (!file_exists(run.checkpoint))
-        rc = ls_fail(err, LS_INVALID, "its checkpoint %s is not on this machine; `lockstep cp` fetches one from a cluster",
+        rc = ls_fail(err, LS_INVALID,
+                     "its checkpoint %s is not on this machine; `lockstep cp` fetches one from a cluster",
                      run.checkpoint);
     else
         *path = memory_string(run.checkpoint);
@@ -52,10 +53,14 @@ static ls_status score(const struct checkpoint *checkpoint, const struct spec_so
 {
     struct run_spec spec;
     spec_read(&spec, checkpoint->description);
-    struct job job = { .spec = &spec, .workers = 1, .model = checkpoint->model, .classes = checkpoint->classes };
+    struct job job = {
+        .spec = &spec, .workers = 1, .model = checkpoint->model, .classes = checkpoint->classes
+    };
+    cJSON *columns = json_copy(json_get(checkpoint->description, "columns"));
     struct dataset_request request = {
         .source = *source,
         .folder = ".",
+        .columns = &columns,
         .label = spec.data.label,
         .features = spec.data.features,
         .threads = LS_MAX((int)cpu_allowance(), 1),
@@ -63,6 +68,7 @@ static ls_status score(const struct checkpoint *checkpoint, const struct spec_so
     struct dataset data = { 0 };
     struct evaluator evaluator = { 0 };
     ls_status rc = dataset_load(&request, &data, err);
+    cJSON_Delete(columns);
     if (rc != LS_OK)
         return rc;
     rc = examples_make(&job.splits[SPLIT_TEST], &data, &job.model, &job.classes, err);
@@ -84,7 +90,8 @@ static ls_status score(const struct checkpoint *checkpoint, const struct spec_so
 static void print_figures(const struct run_result *figures, bool as_json)
 {
     cJSON *object = cJSON_CreateObject();
-    for (const struct run_metric *metric = figures->metrics; metric < figures->metrics + figures->metric_count; metric++) {
+    for (const struct run_metric *metric = figures->metrics;
+         metric < figures->metrics + figures->metric_count; metric++) {
         cJSON_AddNumberToObject(object, metric->name, metric->value);
         if (!as_json)
             printf("%-14s %.6g\n", metric->name, metric->value);
@@ -126,13 +133,14 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
 const struct command command_evaluate = {
     .name = "evaluate",
     .summary = "score a trained model on labelled rows",
-    .help = "Usage: lockstep evaluate RUN|CHECKPOINT --data PATH [--labels PATH] [--format FORMAT] [--json]\n\n"
-            "Prints test/loss, and test/accuracy, test/auc or test/rmse as they apply.\n"
-            "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
-            "  --data PATH      a file, folder or glob, with the columns that the training data had\n"
-            "  --labels PATH    for IDX, the file of labels\n"
-            "  --format FORMAT  libsvm, idx, csv or hdf5; detected when absent\n"
-            "  --json           print one JSON object\n\n"
-            "Example: lockstep evaluate census --data held-out.svm\n",
+    .help =
+        "Usage: lockstep evaluate RUN|CHECKPOINT --data PATH [--labels PATH] [--format FORMAT] [--json]\n\n"
+        "Prints test/loss, and test/accuracy, test/auc or test/rmse as they apply.\n"
+        "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
+        "  --data PATH      a file, folder or glob, with the columns that the training data had\n"
+        "  --labels PATH    for IDX, the file of labels\n"
+        "  --format FORMAT  libsvm, idx, csv or hdf5; detected when absent\n"
+        "  --json           print one JSON object\n\n"
+        "Example: lockstep evaluate census --data held-out.svm\n",
     .run = evaluate,
 };

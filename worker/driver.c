@@ -26,8 +26,8 @@ static ls_status check_goal_is_measured(const struct job *job, struct ls_error *
 {
     const char *metric = job->spec->goal.metric;
     if (metric && text_ends_with(metric, "/auc") && job->model.classes != 2)
-        return ls_fail(err, LS_INVALID, "spec.goal.metric: %s needs two classes, and the data has %zu", metric,
-                       job->model.classes);
+        return ls_fail(err, LS_INVALID, "spec.goal.metric: %s needs two classes, and the data has %zu",
+                       metric, job->model.classes);
     return LS_OK;
 }
 
@@ -55,8 +55,8 @@ static ls_status score_training_rows(struct driver *d, struct run_result *figure
     return evaluator_score(&d->evaluator, SPLIT_TRAIN, d->trainer->parameters, figures, err);
 }
 
-/* Adds to `figures`, and sets *last if the goal is met. A pass over the training rows costs a third of an epoch,
- * so it is made only for a goal on them, and at the end. */
+/* Adds to `figures`, and sets *last if the goal is met. A pass over the training rows costs a third of an
+ * epoch, so it is made only for a goal on them, and at the end. */
 static ls_status evaluate(struct driver *d, struct run_result *figures, bool *last, struct ls_error *err)
 {
     const struct spec_goal *goal = &d->job->spec->goal;
@@ -85,8 +85,9 @@ static ls_status refuse_divergence(struct driver *d, double loss, struct ls_erro
     TEXT_COPY(d->record->reason, "Diverged");
     return ls_fail(err, LS_INVALID, "the loss stopped being finite: it is %s at step %" PRId64 "; %s",
                    text_from_number(number, loss), d->record->result.step,
-                   d->trainer->ops == &trainer_lbfgs ? "scale the features and labels down"
-                                                     : "lower spec.optimizer.learningRate, or scale the features");
+                   d->trainer->ops == &trainer_lbfgs
+                       ? "scale the features and labels down"
+                       : "lower spec.optimizer.learningRate, or scale the features");
 }
 
 static ls_status take_step(struct driver *d, bool *last, struct ls_error *err)
@@ -121,7 +122,7 @@ static ls_status save(struct driver *d, struct ls_error *err)
 {
     const struct identity *identity = d->setup->identity;
     struct checkpoint checkpoint = {
-        .description = checkpoint_describe(d->setup->spec_document),
+        .description = checkpoint_describe(d->setup->spec_document, d->job->columns),
         .step = d->record->result.step,
         .model = d->job->model,
         .classes = d->job->classes,
@@ -169,7 +170,8 @@ static ls_status train_and_save(struct driver *d, struct ls_error *err)
 ls_status driver_train(const struct driver_setup *setup, struct exit_record *record, struct ls_error *err)
 {
     const struct job *job = setup->job;
-    const struct trainer_ops *ops = text_equal(job->spec->optimizer.type, "lbfgs") ? &trainer_lbfgs : &trainer_minibatch;
+    const struct trainer_ops *ops =
+        text_equal(job->spec->optimizer.type, "lbfgs") ? &trainer_lbfgs : &trainer_minibatch;
     struct driver d = { .setup = setup, .job = job, .record = record };
     ls_status rc = check_goal_is_measured(job, err);
     if (rc == LS_OK)

@@ -46,12 +46,13 @@ static void pack(struct packing *p, struct dataset *shared, const struct dataset
     shared->labels = pack_array(p, loaded->labels, shared->rows * sizeof(float));
     shared->values = pack_array(p, loaded->values, bytes ? 0 : entries * sizeof(float));
     shared->bytes = pack_array(p, loaded->bytes, bytes ? entries : 0);
-    shared->row_starts = pack_array(p, loaded->row_starts, sparse ? (shared->rows + 1) * sizeof(uint64_t) : 0);
+    shared->row_starts =
+        pack_array(p, loaded->row_starts, sparse ? (shared->rows + 1) * sizeof(uint64_t) : 0);
     shared->columns = pack_array(p, loaded->columns, sparse ? entries * sizeof(uint32_t) : 0);
 }
 
-static ls_status agree_on_shape(struct collective *gang, const struct dataset *loaded, double shape[SHAPE_COUNT],
-                                struct ls_error *err)
+static ls_status agree_on_shape(struct collective *gang, const struct dataset *loaded,
+                                double shape[SHAPE_COUNT], struct ls_error *err)
 {
     const double own[SHAPE_COUNT] = { loaded->rows > 0, loaded->layout, (double)loaded->rows,
                                       (double)loaded->features, (double)entry_count(loaded) };
@@ -60,14 +61,16 @@ static ls_status agree_on_shape(struct collective *gang, const struct dataset *l
     for (size_t i = SHAPE_LAYOUT; i < SHAPE_COUNT && rc == LS_OK; i++) {
         shape[i] /= shape[SHAPE_LOADERS];
         if (loaded->rows && shape[i] != own[i])
-            rc = ls_fail(err, LS_INVALID, "the workers do not all see the same rows; this one has %zu, of %zu features",
+            rc = ls_fail(err, LS_INVALID,
+                         "the workers do not all see the same rows; this one has %zu, of %zu features",
                          loaded->rows, loaded->features);
     }
     return rc;
 }
 
 /* Sets *data to the split's rows: `loaded` itself, or the node's one copy of them. */
-static ls_status share(const struct job *job, struct dataset *loaded, struct dataset *data, struct ls_error *err)
+static ls_status share(const struct job *job, struct dataset *loaded, struct dataset *data,
+                       struct ls_error *err)
 {
     double shape[SHAPE_COUNT];
     ls_status rc = agree_on_shape(job->gang, loaded, shape, err);
@@ -75,7 +78,8 @@ static ls_status share(const struct job *job, struct dataset *loaded, struct dat
     if (rc != LS_OK || shape[SHAPE_LOADERS] == job->workers)
         return rc;
 
-    *data = (struct dataset){ .layout = (enum dataset_layout)shape[SHAPE_LAYOUT], .rows = (size_t)shape[SHAPE_ROWS],
+    *data = (struct dataset){ .layout = (enum dataset_layout)shape[SHAPE_LAYOUT],
+                              .rows = (size_t)shape[SHAPE_ROWS],
                               .features = (size_t)shape[SHAPE_FEATURES] };
     struct packing measured = { 0 };
     void *memory = NULL;
@@ -89,14 +93,12 @@ static ls_status share(const struct job *job, struct dataset *loaded, struct dat
     return collective_barrier(job->gang, err);
 }
 
-/* The ranks of a node take the splits in turn. */
-static ls_status load_own_splits(struct inputs *inputs, const struct job *job, const char *folder, int threads,
-                                 struct ls_error *err)
+static ls_status load_splits(struct inputs *inputs, struct job *job, const char *folder, int threads,
+                             struct ls_error *err)
 {
     const struct spec_data *spec = &job->spec->data;
-    struct collective_node node = collective_node(job->gang);
-    for (int split = 0, turn = 0; split < SPLIT_COUNT; split++) {
-        if (!spec->splits[split].path || turn++ % node.size != node.rank)
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        if (!spec->splits[split].path)
             continue;
         struct dataset_request request = {
             .source = spec->splits[split],
@@ -105,6 +107,7 @@ static ls_status load_own_splits(struct inputs *inputs, const struct job *job, c
             .features = spec->features,
             .threads = threads,
             .ticks = job->ticks,
+            .columns = &job->columns,
         };
         ls_status rc = dataset_load(&request, &inputs->owned[split], err);
         if (rc != LS_OK)
@@ -140,10 +143,12 @@ static ls_status fit_model(struct job *job, const struct dataset sets[SPLIT_COUN
     return network_new(&job->model, dense_input, &job->network, err);
 }
 
-ls_status inputs_load(struct inputs *inputs, struct job *job, const char *folder, int threads, struct ls_error *err)
+ls_status inputs_load(struct inputs *inputs, struct job *job, const char *folder, int threads,
+                      struct ls_error *err)
 {
     struct dataset sets[SPLIT_COUNT] = { { 0 } };
-    ls_status rc = load_own_splits(inputs, job, folder, threads, err);
+    bool reads = collective_node(job->gang).rank == 0;
+    ls_status rc = reads ? load_splits(inputs, job, folder, threads, err) : LS_OK;
     for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
         if (job->spec->data.splits[split].path)
             rc = blame(job, split, share(job, &inputs->owned[split], &sets[split], err), err);
@@ -154,6 +159,7 @@ void inputs_free(struct inputs *inputs, struct job *job)
 {
     network_free(job->network);
     free(job->classes.labels);
+    cJSON_Delete(job->columns);
     for (int split = 0; split < SPLIT_COUNT; split++) {
         free(job->splits[split].targets);
         dataset_free(&inputs->owned[split]);

@@ -10,6 +10,8 @@ struct job {
     int rank, workers;
     struct model model;
     struct classes classes;
+    cJSON *
+        columns; /* As in struct dataset_request; known to the ranks that read the data, rank 0 among them. */
     struct examples splits[SPLIT_COUNT]; /* A split that the run lacks has no rows. */
     struct network *network;
     atomic_llong *ticks; /* Raised during long work, which would otherwise look like a stall. May be NULL. */

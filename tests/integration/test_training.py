@@ -234,3 +234,20 @@ def test_held_out_figures_match_numpy(lockstep, tmp_path):
     for name, value in expected.items():
         assert result["metrics"][f"validation/{name}"] == pytest.approx(value, rel=1e-4)
         assert scored[f"test/{name}"] == pytest.approx(value, rel=1e-4)
+
+
+def test_held_out_columns_may_come_in_another_order(lockstep, tmp_path):
+    x, y = make_rows(features=3, classes=0)
+    table = {"a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "price": y}
+    for name, order in {"train": "a b c price", "test": "price c a b", "short": "a price c"}.items():
+        columns = np.column_stack([table[column] for column in order.split()])
+        np.savetxt(tmp_path / name, columns, delimiter=",", header=order.replace(" ", ","), comments="")
+    data = {split: {"path": tmp_path / split} for split in ("train", "test")}
+    metrics = lockstep.run(manifest("columns", workers=2, data=data, model={"type": "linear"}))["metrics"]
+    assert metrics["test/loss"] == pytest.approx(metrics["train/loss"])
+    scored = json.loads(lockstep("evaluate", "columns", "--data", tmp_path / "test", "--json").stdout)
+    assert scored["test/loss"] == pytest.approx(metrics["train/loss"])
+    assert (
+        'no column is named "b"'
+        in lockstep("evaluate", "columns", "--data", tmp_path / "short", status=2).stderr
+    )

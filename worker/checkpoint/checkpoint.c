@@ -5,13 +5,15 @@
 
 #include <xxhash.h>
 
-cJSON *checkpoint_describe(const cJSON *spec)
+cJSON *checkpoint_describe(const cJSON *spec, const cJSON *columns)
 {
     static const char *const fields[] = { "model", "data.label", "data.features" };
     cJSON *description = cJSON_CreateObject();
     for (size_t i = 0; i < LS_COUNT(fields); i++)
         if (json_get(spec, fields[i]))
             json_set(description, fields[i], json_copy(json_get(spec, fields[i])));
+    if (columns)
+        json_set(description, "columns", json_copy(columns));
     return description;
 }
 
@@ -25,7 +27,8 @@ uint64_t checkpoint_hash(const struct checkpoint *checkpoint)
     for (const struct layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
         hash = XXH3_64bits_withSeed(checkpoint->parameters + layer->weights,
                                     layer->inputs * layer->outputs * sizeof(float), hash);
-        hash = XXH3_64bits_withSeed(checkpoint->parameters + layer->bias, layer->outputs * sizeof(float), hash);
+        hash =
+            XXH3_64bits_withSeed(checkpoint->parameters + layer->bias, layer->outputs * sizeof(float), hash);
     }
     return hash;
 }

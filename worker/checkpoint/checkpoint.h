@@ -18,8 +18,9 @@ struct checkpoint_file {
     char checksum[72]; /* "sha256:" and hex digits. */
 };
 
-/* Picks a description from a run's spec. The caller deletes it. */
-cJSON *checkpoint_describe(const cJSON *spec);
+/* Picks a description from a run's spec, and adds the data's `columns` if it has names. The caller deletes
+ * it. */
+cJSON *checkpoint_describe(const cJSON *spec, const cJSON *columns);
 
 /* `path` appears whole or not at all. Its folder is made if missing. */
 LS_MUST_USE ls_status checkpoint_save(const struct checkpoint *checkpoint, const char *path,

@@ -122,34 +122,44 @@ static ls_status read_sample(struct lines *lines, const char **end, struct ls_er
     }
 }
 
-/* The label's name, then those of the features, must be the same in every file that has a header. */
-static ls_status check_names(struct load *load, const struct csv_table *table, struct ls_error *err)
+/* The label's name, then those of the features. */
+static cJSON *used_names(const struct csv_table *table)
 {
     const char **used = memory_new(table->features + 1, sizeof *used);
     for (size_t i = 0; i < table->width; i++)
         if (table->uses[i] != CSV_UNUSED)
             used[table->uses[i] == CSV_LABEL ? 0 : table->uses[i] + 1] = table->names[i];
-    ls_status rc = LS_OK;
-    if (!load->columns)
-        load->columns = cJSON_CreateStringArray(used, (int)table->features + 1);
-    const cJSON *known = load->columns->child;
-    for (size_t i = 0; rc == LS_OK && known && i <= table->features; i++, known = known->next) {
-        char here[EXCERPT_SIZE], before[EXCERPT_SIZE];
-        if (strcasecmp(used[i], known->valuestring) != 0)
-            rc = ls_fail(err, LS_INVALID, "has the column \"%s\" where the files before it have \"%s\"",
-                         excerpt(here, used[i], strlen(used[i])),
-                         excerpt(before, known->valuestring, strlen(known->valuestring)));
-    }
+    cJSON *names = cJSON_CreateStringArray(used, (int)table->features + 1);
     free(used);
-    return rc;
+    return names;
 }
 
-static ls_status read_body(struct load *load, struct lines *lines, const struct csv_table *table,
+/* The first header settles the columns; later files may have them in any order. */
+static ls_status align_columns(struct load *load, struct csv_table *table, struct ls_error *err)
+{
+    cJSON *names = used_names(table);
+    if (!*load->columns) {
+        *load->columns = names;
+        return LS_OK;
+    }
+    bool same = cJSON_Compare(names, *load->columns, true);
+    cJSON_Delete(names);
+    if (same)
+        return LS_OK;
+    const cJSON *label = (*load->columns)->child, features = { .type = cJSON_Array, .child = label->next };
+    free(table->uses);
+    table->features = 0;
+    ls_status rc =
+        csv_table_choose(table, &(struct dataset_request){ .label = label, .features = &features }, err);
+    return rc == LS_OK ? rc : ls_wrap(err, rc, "its columns differ from those of the first file");
+}
+
+static ls_status read_body(struct load *load, struct lines *lines, struct csv_table *table,
                            struct ls_error *err)
 {
-    ls_status rc = builder_shape(&load->builder, DATASET_FLOATS, table->features, err);
-    if (rc == LS_OK && table->names)
-        rc = check_names(load, table, err);
+    ls_status rc = table->names ? align_columns(load, table, err) : LS_OK;
+    if (rc == LS_OK)
+        rc = builder_shape(&load->builder, DATASET_FLOATS, table->features, err);
     if (rc != LS_OK)
         return rc;
     lines_skip(lines, (size_t)(table->body - lines->data));

@@ -100,7 +100,8 @@ ls_status dataset_load(const struct dataset_request *request, struct dataset *ou
 {
     const struct spec_source *source = &request->source;
     const char *folder = request->folder ? request->folder : ".";
-    struct load load = { .request = request };
+    cJSON *columns = NULL;
+    struct load load = { .request = request, .columns = request->columns ? request->columns : &columns };
     struct paths files = { 0 }, labels = { 0 };
     const struct format *format = NULL;
     ls_status rc = paths_expand(folder, source->path, &files, err);
@@ -120,7 +121,7 @@ ls_status dataset_load(const struct dataset_request *request, struct dataset *ou
         *out = load.builder.set;
     else
         dataset_free(&load.builder.set);
-    cJSON_Delete(load.columns);
+    cJSON_Delete(columns);
     paths_free(&files);
     paths_free(&labels);
     return rc;

@@ -28,6 +28,9 @@ struct dataset_request {
     const cJSON *label, *features; /* As in struct spec_data. */
     int threads;                   /* How many may parse; at least 1. */
     atomic_llong *ticks;           /* Raised now and then as reading advances. May be NULL. */
+    /* The names of the label and the features. The first file with a header sets them, for the caller to
+     * delete, and later ones are matched to them. Pass it on to keep splits aligned. May be NULL. */
+    cJSON **columns;
 };
 
 /* Reads a file, a folder or a glob; there is at least one row. LS_INVALID names the file, the line or place,

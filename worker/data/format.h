@@ -9,7 +9,7 @@ struct load {
     const struct dataset_request *request;
     struct builder builder;
     const char *labels_path; /* The label file that goes with the current file, or NULL. */
-    cJSON *columns;          /* The columns that the first table gave; the others must agree. */
+    cJSON **columns;         /* As in the request, but never NULL. */
 };
 
 struct format {
