@@ -94,7 +94,9 @@ static void folders_and_globs(void **state)
     expect(*state, "{path: 'part-[12]'}", "4: 3");
     expect(*state, "{path: '*.csv'}", "!*.csv: no file matches");
     PUT("part-2", "b,a\n1,2\n");
-    expect(*state, "{path: .}", "!part-2: has the column \"a\" where the files before it have \"b\"");
+    expect(*state, "{path: .}", "2: 1|4: 3|1: 2");
+    PUT("part-2", "c,b\n1,2\n");
+    expect(*state, "{path: .}", "!part-2: its columns differ from those of the first file");
     PUT("part-2", "1,2,3\n");
     expect(*state, "{path: .}", "!part-2: has 2 features, but the files before it have 1");
     PUT("part-2", "1 1:1\n");
