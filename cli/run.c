@@ -24,7 +24,8 @@ static void admit(cJSON *manifest)
     json_set_time(manifest, "metadata.creationTimestamp", clock_wall_ms(), 3);
 }
 
-static ls_status register_run(struct database *database, const struct run *run, char **url, struct ls_error *err)
+static ls_status register_run(struct database *database, const struct run *run, char **url,
+                              struct ls_error *err)
 {
     char password[49];
     random_hex(password, sizeof password);
@@ -51,9 +52,12 @@ static ls_status execute(struct run *run, const char *data_folder, struct ls_err
     if (rc == LS_OK)
         rc = journal_start(database_store(database), run->uid, &journal, err);
     if (rc == LS_OK) {
-        struct member_setup setup = { .run = run, .volume = home, .data_folder = data_folder, .database_url = url };
+        struct member_setup setup = {
+            .run = run, .volume = home, .data_folder = data_folder, .database_url = url
+        };
         supervisor_run(run, &setup, journal);
-        if (journal_finish(journal, err) != LS_OK || store_revoke_run(database_store(database), run->uid, err) != LS_OK)
+        if (journal_finish(journal, err) != LS_OK ||
+            store_revoke_run(database_store(database), run->uid, err) != LS_OK)
             fprintf(stderr, "warning: the database may lack the end of this run: %s\n", err->text);
     }
     database_close(database);
@@ -76,12 +80,15 @@ static void print_json(const struct run *run)
     json_set_number(summary, "steps", (double)result->step);
     json_set_number(summary, "samples", (double)result->samples);
     json_set_number(summary, "trainSeconds", result->train_seconds);
-    json_set_number(summary, "samplesPerSecond", result->train_seconds > 0 ? (double)result->samples / result->train_seconds : 0);
-    json_set(summary, "secondsToGoal", result->seconds_to_goal > 0 ? cJSON_CreateNumber(result->seconds_to_goal) : cJSON_CreateNull());
+    json_set_number(summary, "samplesPerSecond",
+                    result->train_seconds > 0 ? (double)result->samples / result->train_seconds : 0);
+    json_set(summary, "secondsToGoal",
+             result->seconds_to_goal > 0 ? cJSON_CreateNumber(result->seconds_to_goal) : cJSON_CreateNull());
     cJSON *metrics = json_set(summary, "metrics", cJSON_CreateObject());
     for (size_t i = 0; i < result->metric_count; i++)
         cJSON_AddNumberToObject(metrics, result->metrics[i].name, result->metrics[i].value);
-    json_set(summary, "checkpoint", *result->checkpoint ? cJSON_CreateString(result->checkpoint) : cJSON_CreateNull());
+    json_set(summary, "checkpoint",
+             *result->checkpoint ? cJSON_CreateString(result->checkpoint) : cJSON_CreateNull());
     char *text = json_print(summary);
     puts(text);
     free(text);
@@ -92,7 +99,8 @@ static void print_summary(const struct run *run)
 {
     const struct run_result *result = &run->status.result;
     printf("%s succeeded: %s\n", run->name, run->status.message);
-    for (const struct run_metric *metric = result->metrics; metric < result->metrics + result->metric_count; metric++)
+    for (const struct run_metric *metric = result->metrics; metric < result->metrics + result->metric_count;
+         metric++)
         if (!text_starts_with(metric->name, "time/") && !text_equal(metric->name, "samples_per_second"))
             printf("  %-20s %.6g\n", metric->name, metric->value);
     if (result->train_seconds > 0)
@@ -116,7 +124,8 @@ static ls_status conclude(const struct run *run, bool as_json, struct ls_error *
 static ls_status run_manifest(cJSON *manifest, const char *path, bool as_json, struct ls_error *err)
 {
     struct run run;
-    bool piped = text_equal(path, "-") || text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
+    bool piped =
+        text_equal(path, "-") || text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
     char *parent = path_parent(piped ? "" : path), *data_folder = realpath(parent, NULL);
     admit(manifest);
     ls_status rc = run_open(&run, manifest, err);

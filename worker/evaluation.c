@@ -45,8 +45,10 @@ static void score_rows(const struct job *job, const struct examples *examples, c
         size_t count = LS_MIN(capacity, own.end - first);
         network_load_range(job->network, examples, first, count);
         const float *outputs = network_forward(job->network, parameters);
-        for (size_t row = first; job->model.classes && row < first + count; row++, outputs += job->model.outputs) {
-            sums[SUM_CORRECT] += model_predicted_class(&job->model, outputs) == (size_t)examples->targets[row];
+        for (size_t row = first; job->model.classes && row < first + count;
+             row++, outputs += job->model.outputs) {
+            sums[SUM_CORRECT] +=
+                model_predicted_class(&job->model, outputs) == (size_t)examples->targets[row];
             if (scores)
                 scores[row] = *outputs;
         }
@@ -75,7 +77,8 @@ ls_status evaluator_score(struct evaluator *evaluator, enum split split, const f
         struct slice own = collective_slice(job->model.weight_count, job->rank, job->workers);
         sums[SUM_PENALTY] = model_penalty(&job->model, &job->spec->model, parameters, own.begin, own.end);
     }
-    ls_status rc = scores && job->gang ? collective_all_gather(job->gang, evaluator->gathered, rows, err) : LS_OK;
+    ls_status rc =
+        scores && job->gang ? collective_all_gather(job->gang, evaluator->gathered, rows, err) : LS_OK;
     if (rc == LS_OK && job->gang)
         rc = collective_sum(job->gang, sums, SUM_COUNT, err);
     if (rc != LS_OK)

@@ -12,7 +12,8 @@ struct evaluator {
 };
 
 /* Makes room for the job's validation and test rows. */
-LS_MUST_USE ls_status evaluator_init(struct evaluator *evaluator, const struct job *job, struct ls_error *err);
+LS_MUST_USE ls_status evaluator_init(struct evaluator *evaluator, const struct job *job,
+                                     struct ls_error *err);
 void evaluator_free(struct evaluator *evaluator);
 
 /* Sets metrics in `figures`, named after the split: loss, and accuracy, auc or rmse as they apply. For the

@@ -12,7 +12,8 @@
 static struct worker_control control = { .signals.awaited_rank = -1 };
 static sigset_t stop_signals;
 
-/* Returns the exit status. Only the first caller's record counts; a second waits here for the process to end. */
+/* Returns the exit status. Only the first caller's record counts; a second waits here for the process to end.
+ */
 static int leave_record(const struct exit_record *record)
 {
     static pthread_mutex_t once = PTHREAD_MUTEX_INITIALIZER;

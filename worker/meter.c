@@ -43,7 +43,8 @@ void meter_report(struct meter *meter, const struct run_result *figures)
     meter->progress.samples_per_second = (double)meter->result->samples / meter->result->train_seconds;
 
     report(meter, "train/loss", meter->progress.loss, true);
-    for (const struct run_metric *figure = figures->metrics; figure < figures->metrics + figures->metric_count; figure++)
+    for (const struct run_metric *figure = figures->metrics;
+         figure < figures->metrics + figures->metric_count; figure++)
         if (&figure->value != exact_loss)
             report(meter, figure->name, figure->value, false);
     report(meter, "samples_per_second", (double)meter->rows / seconds, false);

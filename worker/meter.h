@@ -1,5 +1,5 @@
-/* Averages what steps measure, and reports it about a thousand times in a run, at steps that depend only on the
- * spec, so that the curves of equal runs line up. */
+/* Averages what steps measure, and reports it about a thousand times in a run, at steps that depend only on
+ * the spec, so that the curves of equal runs line up. */
 #pragma once
 
 #include "run/exit_record.h"

@@ -100,8 +100,9 @@ static void enqueue_points(struct reporter *r)
     struct text body = { 0 };
     for (size_t i = 0; i < count; i++) {
         const struct point *point = &r->points[(r->first + i) % MOST_POINTS];
-        text_printf(&body, "%c{\"name\":\"%s\",\"step\":%" PRId64 ",\"time\":%" PRId64 ".%03d,\"value\":", i ? ',' : '[',
-                    point->name, point->step, point->time_ms / 1000, (int)(point->time_ms % 1000));
+        text_printf(&body, "%c{\"name\":\"%s\",\"step\":%" PRId64 ",\"time\":%" PRId64 ".%03d,\"value\":",
+                    i ? ',' : '[', point->name, point->step, point->time_ms / 1000,
+                    (int)(point->time_ms % 1000));
         json_write(&body, &(cJSON){ .type = cJSON_Number, .valuedouble = point->value });
         text_add(&body, "}");
     }
@@ -109,7 +110,8 @@ static void enqueue_points(struct reporter *r)
     enqueue(r, "/v1/scalars", text_release(&body));
     pthread_mutex_lock(&r->lock);
     r->count -= count;
-    r->first = r->count ? (r->first + count) % MOST_POINTS : 0; /* So that most of the ring is never touched. */
+    r->first =
+        r->count ? (r->first + count) % MOST_POINTS : 0; /* So that most of the ring is never touched. */
     pthread_mutex_unlock(&r->lock);
 }
 
@@ -120,7 +122,9 @@ static bool post(struct reporter *r, const char *route, const char *body, const 
     snprintf(url, sizeof url, "%s%s", r->url, route);
     snprintf(key_header, sizeof key_header, "Idempotency-Key: %s", key ? key : "");
     const char *headers[] = { "Content-Type: application/json", key ? key_header : NULL, NULL };
-    struct http_call call = { .url = url, .headers = headers, .body = body, .timeout_ms = CALL_MS, .direct = true };
+    struct http_call call = {
+        .url = url, .headers = headers, .body = body, .timeout_ms = CALL_MS, .direct = true
+    };
     struct http_reply reply;
     if (http_client_call(r->http, &call, &reply, &(struct ls_error){ 0 }) != LS_OK)
         return false;
@@ -197,8 +201,8 @@ static void reporter_free(struct reporter *r)
     free(r);
 }
 
-ls_status reporter_start(const char *agent_url, const struct collective_signals *signals, const atomic_llong *ticks,
-                         struct reporter **out, struct ls_error *err)
+ls_status reporter_start(const char *agent_url, const struct collective_signals *signals,
+                         const atomic_llong *ticks, struct reporter **out, struct ls_error *err)
 {
     struct reporter *r = memory_new(1, sizeof *r);
     *r = (struct reporter){

@@ -11,7 +11,9 @@
 #include "worker/inputs.h"
 #include "worker/math/blas.h"
 
-enum { START_MARGIN_MS = 60000 }; /* So that the run's own start deadline, which knows the cause, comes first. */
+enum {
+    START_MARGIN_MS = 60000
+}; /* So that the run's own start deadline, which knows the cause, comes first. */
 
 struct worker {
     struct worker_control *control;
@@ -36,11 +38,14 @@ static ls_status read_environment(struct worker *w, struct ls_error *err)
         return rc;
     if (!spec || !w->agent_url || !w->data_folder || !w->exchange_folder)
         return ls_fail(err, LS_INVALID,
-                       ENV_SPEC ", " ENV_METRICS_URL ", " ENV_DATA_DIR " and " ENV_EXCHANGE_DIR " must be set");
+                       ENV_SPEC ", " ENV_METRICS_URL ", " ENV_DATA_DIR " and " ENV_EXCHANGE_DIR
+                                " must be set");
     if (json_parse(spec, strlen(spec), &w->spec_document, err) != LS_OK)
         return ls_wrap(err, LS_INVALID, ENV_SPEC);
     spec_read(&w->spec, w->spec_document);
-    w->job = (struct job){ .spec = &w->spec, .rank = w->identity.rank, .workers = w->identity.workers, .ticks = &w->ticks };
+    w->job = (struct job){
+        .spec = &w->spec, .rank = w->identity.rank, .workers = w->identity.workers, .ticks = &w->ticks
+    };
     char name[32];
     snprintf(name, sizeof name, "worker %d", w->identity.rank);
     log_set_name(name);
@@ -82,7 +87,8 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     rc = inputs_load(&w->inputs, &w->job, w->data_folder, readers, err);
     if (rc != LS_OK)
         return rc;
-    log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows, w->job.model.features);
+    log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
+             w->job.model.features);
     atomic_store(&w->control->training, true);
     struct driver_setup setup = { &w->job, &w->identity, w->spec_document, w->reporter };
     return driver_train(&setup, record, err);

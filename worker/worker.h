@@ -7,7 +7,8 @@
 /* Shared with whoever handles signals. */
 struct worker_control {
     struct collective_signals signals;
-    atomic_bool training; /* Before this is set there is nothing to keep, and a reader may not notice a cancel. */
+    atomic_bool
+        training; /* Before this is set there is nothing to keep, and a reader may not notice a cancel. */
 };
 
 /* Fills in all of `record`. */

@@ -21,14 +21,15 @@ void display_progress(struct display *display, const struct run_progress *progre
     struct winsize window = { 0 };
     bool terminal = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0;
     int64_t now_ms = clock_monotonic_ms();
-    if (!terminal && (!progress->step || (display->printed_ms && now_ms < display->printed_ms + PLAIN_EVERY_MS)))
+    if (!terminal &&
+        (!progress->step || (display->printed_ms && now_ms < display->printed_ms + PLAIN_EVERY_MS)))
         return;
     display->printed_ms = now_ms;
     struct text line = { 0 };
     text_printf(&line, "%-10s", progress->activity);
     if (progress->step)
-        text_printf(&line, "  step %" PRId64 "/%" PRId64 "  epoch %.1f", progress->step, progress->total_steps,
-                    progress->epoch);
+        text_printf(&line, "  step %" PRId64 "/%" PRId64 "  epoch %.1f", progress->step,
+                    progress->total_steps, progress->epoch);
     if (progress->has_loss)
         text_printf(&line, "  loss %.4g  %.0f samples/s", progress->loss, progress->samples_per_second);
     if (terminal) /* A line that wraps cannot be redrawn. */

@@ -1,4 +1,5 @@
-/* What a local run shows on stderr: one line that is redrawn on a terminal, and a line now and then elsewhere. */
+/* What a local run shows on stderr: one line that is redrawn on a terminal, and a line now and then
+ * elsewhere. */
 #pragma once
 
 #include "run/lifecycle.h"

@@ -25,13 +25,15 @@ static char *file_of(const struct member *m, const char *role, const char *endin
 static ls_status start_program(const struct member *m, const char *role, const char *argument,
                                struct process_options options, pid_t *pid, struct ls_error *err)
 {
-    char *name = text_format("lockstep-%s", role), *program = process_sibling(name), *log = file_of(m, role, "log");
+    char *name = text_format("lockstep-%s", role), *program = process_sibling(name),
+         *log = file_of(m, role, "log");
     options.argv = (const char *const[]){ program, argument, NULL };
     options.own_session = true;
     options.errors = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     if (!options.output)
         options.output = options.errors;
-    ls_status rc = options.errors < 0 ? ls_fail(err, LS_IO, "%s: %m", log) : process_start(&options, pid, err);
+    ls_status rc =
+        options.errors < 0 ? ls_fail(err, LS_IO, "%s: %m", log) : process_start(&options, pid, err);
     if (options.errors >= 0)
         close(options.errors);
     free(log);
@@ -43,7 +45,8 @@ static ls_status start_program(const struct member *m, const char *role, const c
 static ls_status read_ports(struct member *m, int fd, int *metrics_port, struct ls_error *err)
 {
     char line[32] = "", *rest;
-    if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, AGENT_START_MS) != 1 || read(fd, line, sizeof line - 1) <= 0)
+    if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, AGENT_START_MS) != 1 ||
+        read(fd, line, sizeof line - 1) <= 0)
         return ls_fail(err, LS_IO, "the agent did not start; see %s/agent-%d.log", m->folder, m->view.rank);
     *metrics_port = (int)strtol(line, &rest, 10);
     m->status_port = (int)strtol(rest, NULL, 10);
@@ -88,7 +91,9 @@ static ls_status start_worker(struct member *m, const struct member_setup *setup
     };
     cJSON *variables = environment_for_worker(setup->run, m->view.rank, &site);
     json_set(variables, ENV_DATABASE_URL, cJSON_CreateNull());
-    struct process_options options = { .environment = variables, .input = PROCESS_NULL, .orphan_signal = SIGKILL };
+    struct process_options options = { .environment = variables,
+                                       .input = PROCESS_NULL,
+                                       .orphan_signal = SIGKILL };
     ls_status rc = start_program(m, "worker", NULL, options, &m->worker, err);
     if (rc == LS_OK)
         dprintf(m->agent_input, "%d\n", (int)m->worker);
@@ -97,7 +102,8 @@ static ls_status start_worker(struct member *m, const struct member_setup *setup
     return rc;
 }
 
-ls_status member_start(struct member *member, const struct member_setup *setup, int rank, struct ls_error *err)
+ls_status member_start(struct member *member, const struct member_setup *setup, int rank,
+                       struct ls_error *err)
 {
     const struct run *run = setup->run;
     char *run_folder = layout_run(setup->volume, run->name, run->uid);

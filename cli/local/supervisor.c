@@ -62,7 +62,8 @@ static char *choose_exchange_folder(const struct supervisor *s)
 static void remove_exchange_folder(struct supervisor *s)
 {
     if (s->exchange_folder && folder_remove(s->exchange_folder, &(struct ls_error){ 0 }) != LS_OK)
-        display_event(&s->display, &(struct run_event){ .reason = "Leftovers", .message = "cannot remove exchange files" });
+        display_event(&s->display, &(struct run_event){ .reason = "Leftovers",
+                                                        .message = "cannot remove exchange files" });
     free(s->exchange_folder);
     s->exchange_folder = NULL;
 }
@@ -127,7 +128,9 @@ static bool reconcile(struct supervisor *s)
     struct worker_view *views = memory_new(s->member_count, sizeof *views);
     for (size_t i = 0; i < s->member_count; i++)
         views[i] = s->members[i].view;
-    struct observation seen = { .now_ms = clock_wall_ms(), .workers = views, .worker_count = s->member_count };
+    struct observation seen = { .now_ms = clock_wall_ms(),
+                                .workers = views,
+                                .worker_count = s->member_count };
     struct decision decision;
     lifecycle_decide(&s->run->spec, &s->run->status, &seen, &decision);
     free(views);

@@ -12,7 +12,8 @@ static ls_status read_attribute(hid_t file, const char *name, hid_t type, void *
     bool good = H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
     H5Sclose(space);
     H5Aclose(attribute);
-    return good ? LS_OK : ls_fail(err, LS_INVALID, "damaged, or not a Lockstep checkpoint: it has no %s", name);
+    return good ? LS_OK
+                : ls_fail(err, LS_INVALID, "damaged, or not a Lockstep checkpoint: it has no %s", name);
 }
 
 static ls_status read_description(hid_t file, cJSON **description, struct ls_error *err)
@@ -93,7 +94,8 @@ static ls_status read_file(hid_t file, struct checkpoint *c, struct ls_error *er
     uint64_t hash = 0;
     ls_status rc = read_attribute(file, "lockstep_format", H5T_NATIVE_INT64, &version, err);
     if (rc == LS_OK && version > CHECKPOINT_FORMAT_VERSION)
-        rc = ls_fail(err, LS_INVALID, "its format is version %" PRId64 ", and this release reads up to %d: upgrade Lockstep",
+        rc = ls_fail(err, LS_INVALID,
+                     "its format is version %" PRId64 ", and this release reads up to %d: upgrade Lockstep",
                      version, CHECKPOINT_FORMAT_VERSION);
     if (rc == LS_OK)
         rc = read_attribute(file, "step", H5T_NATIVE_INT64, &c->step, err);

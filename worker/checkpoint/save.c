@@ -46,7 +46,8 @@ static void write_floats(struct writer *w, const char *name, const float *values
 {
     const hsize_t shape[] = { rows, columns };
     hid_t space = H5Screate_simple(rows ? 2 : 1, rows ? shape : shape + 1, NULL);
-    hid_t dataset = H5Dcreate2(w->file, name, H5T_IEEE_F32LE, space, H5P_DEFAULT, w->dataset_settings, H5P_DEFAULT);
+    hid_t dataset =
+        H5Dcreate2(w->file, name, H5T_IEEE_F32LE, space, H5P_DEFAULT, w->dataset_settings, H5P_DEFAULT);
     if (check(w, dataset, name))
         check(w, H5Dwrite(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
     check(w, H5Dclose(dataset), name);

@@ -1,4 +1,5 @@
-/* Seeded randomness without state: a value depends only on what is hashed, so any rank can compute any part. */
+/* Seeded randomness without state: a value depends only on what is hashed, so any rank can compute any part.
+ */
 #pragma once
 
 #include <stdint.h>

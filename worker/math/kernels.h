@@ -8,14 +8,14 @@
 struct update_rule {
     float rate;
     float l1, l2;
-    float keep; /* What weight decay leaves of a weight. */
-    float beta1, beta2, epsilon; /* For sgd, beta1 is the momentum. */
+    float keep;                     /* What weight decay leaves of a weight. */
+    float beta1, beta2, epsilon;    /* For sgd, beta1 is the momentum. */
     float mean_scale, square_scale; /* Adam's corrections for its start at zero. */
 };
 
 /* `first` and `second` are the optimizer's state for these weights; those that it lacks are not touched. */
-typedef void update_kernel(const struct update_rule *rule, size_t count, float *weights, const float *gradient,
-                           float *first, float *second);
+typedef void update_kernel(const struct update_rule *rule, size_t count, float *weights,
+                           const float *gradient, float *first, float *second);
 
 /* Some rows of a sparse matrix. Columns at or past `features` are left out. */
 struct sparse_rows {
@@ -35,9 +35,11 @@ struct kernels {
     /* Adds bias[width] to each row of values[rows, width]; the second then applies ReLU. */
     void (*add_bias)(float *values, const float *bias, size_t rows, size_t width);
     void (*add_bias_relu)(float *values, const float *bias, size_t rows, size_t width);
-    /* Adds the rows of delta[rows, width] to sums[width]; the second first zeroes delta where ReLU was off. */
+    /* Adds the rows of delta[rows, width] to sums[width]; the second first zeroes delta where ReLU was off.
+     */
     void (*sum_rows)(float *sums, const float *delta, size_t rows, size_t width);
-    void (*relu_back_sum_rows)(float *sums, float *delta, const float *activations, size_t rows, size_t width);
+    void (*relu_back_sum_rows)(float *sums, float *delta, const float *activations, size_t rows,
+                               size_t width);
 
     /* out[x.count, width] = x * weights[features, width] */
     void (*sparse_forward)(float *out, const struct sparse_rows *x, const float *weights, size_t width);

@@ -167,8 +167,8 @@ static void sparse_forward(float *restrict out, const struct sparse_rows *x, con
     }
 }
 
-static void sparse_backward(float *restrict gradient, const struct sparse_rows *x, const float *restrict delta,
-                            size_t width)
+static void sparse_backward(float *restrict gradient, const struct sparse_rows *x,
+                            const float *restrict delta, size_t width)
 {
     const uint32_t *restrict columns = x->columns;
     const float *restrict values = x->values;
@@ -220,7 +220,8 @@ static double logistic_loss(float *restrict scores, const float *restrict target
         size_t length = count - start < BLOCK ? count - start : BLOCK;
         float losses[BLOCK];
         for (size_t i = 0; i < length; i++) {
-            float sign = 2 * targets[i] - 1, margin = sign * scores[i], odds = exp_nonpositive(-fabsf(margin));
+            float sign = 2 * targets[i] - 1, margin = sign * scores[i],
+                  odds = exp_nonpositive(-fabsf(margin));
             losses[i] = 0.5F * (fabsf(margin) - margin) + log1p_unit(odds);
             scores[i] = -sign * scale * (margin > 0 ? odds : 1) / (1 + odds);
         }

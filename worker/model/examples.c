@@ -22,13 +22,15 @@ static size_t place_of(const struct classes *classes, float label)
 
 static ls_status add_class(struct classes *classes, float label, size_t row, struct ls_error *err)
 {
-    static const char advice[] = "to predict a quantity, use model.type linear, or an mlp with task regression";
+    static const char advice[] =
+        "to predict a quantity, use model.type linear, or an mlp with task regression";
     size_t place = place_of(classes, label);
     if (place < classes->count && classes->labels[place] == label)
         return LS_OK;
     if (label != truncf(label) || fabsf(label) >= 0x1p24F)
-        return ls_fail(err, LS_INVALID, "row %zu has the label %.9g, but a class is a whole number below 2^24; %s",
-                       row + 1, label, advice);
+        return ls_fail(err, LS_INVALID,
+                       "row %zu has the label %.9g, but a class is a whole number below 2^24; %s", row + 1,
+                       label, advice);
     if (classes->count == MOST_CLASSES)
         return ls_fail(err, LS_INVALID, "there are over %d different labels; %s", MOST_CLASSES, advice);
     memmove(classes->labels + place + 1, classes->labels + place, (classes->count++ - place) * sizeof label);
@@ -43,8 +45,9 @@ ls_status classes_find(struct classes *classes, const struct dataset *train, str
     for (size_t row = 0; row < train->rows && rc == LS_OK; row++)
         rc = add_class(classes, train->labels[row], row, err);
     if (rc == LS_OK && classes->count < 2)
-        rc = ls_fail(err, LS_INVALID, "every row has the label %g, and a classifier needs two classes or more",
-                     classes->labels[0]);
+        rc =
+            ls_fail(err, LS_INVALID, "every row has the label %g, and a classifier needs two classes or more",
+                    classes->labels[0]);
     return rc;
 }
 
@@ -62,7 +65,8 @@ ls_status examples_make(struct examples *examples, const struct dataset *data, c
         float label = data->labels[row];
         size_t place = place_of(classes, label);
         if (classes->count && (place == classes->count || classes->labels[place] != label))
-            return ls_fail(err, LS_INVALID, "row %zu has the label %g, which no training row has", row + 1, label);
+            return ls_fail(err, LS_INVALID, "row %zu has the label %g, which no training row has", row + 1,
+                           label);
         examples->targets[row] = classes->count ? (float)place : label;
     }
     return LS_OK;

@@ -13,7 +13,8 @@ struct classes {
 };
 
 /* The caller frees classes->labels. */
-LS_MUST_USE ls_status classes_find(struct classes *classes, const struct dataset *train, struct ls_error *err);
+LS_MUST_USE ls_status classes_find(struct classes *classes, const struct dataset *train,
+                                   struct ls_error *err);
 
 struct examples {
     struct dataset data; /* Borrowed. */
@@ -21,5 +22,6 @@ struct examples {
 };
 
 /* LS_INVALID when the rows do not fit the model: another width, or a label that is no class of it. */
-LS_MUST_USE ls_status examples_make(struct examples *examples, const struct dataset *data, const struct model *model,
-                                    const struct classes *classes, struct ls_error *err);
+LS_MUST_USE ls_status examples_make(struct examples *examples, const struct dataset *data,
+                                    const struct model *model, const struct classes *classes,
+                                    struct ls_error *err);

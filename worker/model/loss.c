@@ -47,8 +47,8 @@ static double squared_hinge(const struct kernels *kernels, float *outputs, const
     return total;
 }
 
-static double half_squared_error(const struct kernels *kernels, float *outputs, const float *targets, size_t rows,
-                                 size_t width, float scale)
+static double half_squared_error(const struct kernels *kernels, float *outputs, const float *targets,
+                                 size_t rows, size_t width, float scale)
 {
     (void)kernels, (void)width;
     double total = 0;

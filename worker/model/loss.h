@@ -1,4 +1,5 @@
-/* Losses on a model's raw outputs. A classifier of two classes has one output, positive for the second class. */
+/* Losses on a model's raw outputs. A classifier of two classes has one output, positive for the second class.
+ */
 #pragma once
 
 #include "worker/math/kernels.h"

@@ -80,7 +80,8 @@ double model_penalty(const struct model *model, const struct spec_model *spec, c
     end = LS_MIN(end, model->weight_count);
     if (begin >= end)
         return 0;
-    double squares = spec->l2 > 0 ? kernels_best()->dot(parameters + begin, parameters + begin, NULL, end - begin) : 0;
+    double squares =
+        spec->l2 > 0 ? kernels_best()->dot(parameters + begin, parameters + begin, NULL, end - begin) : 0;
     double magnitudes = 0;
     for (size_t i = begin; spec->l1 > 0 && i < end; i++)
         magnitudes += fabsf(parameters[i]);

@@ -44,7 +44,8 @@ ls_status network_new(const struct model *model, bool dense_input, struct networ
         return LS_RETRY;
 
     struct network *n = memory_new(1, sizeof *n);
-    *n = (struct network){ .model = model, .kernels = kernels_best(), .capacity = capacity, .memory = memory };
+    *n =
+        (struct network){ .model = model, .kernels = kernels_best(), .capacity = capacity, .memory = memory };
     float *next = memory + (ALIGNMENT - (uintptr_t)memory / sizeof *memory % ALIGNMENT);
     n->gathered = carve(&next, capacity * inputs);
     n->unused_sums = carve(&next, widths);
@@ -104,8 +105,12 @@ static void load(struct network *n, const struct examples *examples, size_t coun
         n->targets[i] = examples->targets[n->rows[i]];
     if (data->layout == DATASET_SPARSE) {
         n->dense = NULL;
-        n->sparse = (struct sparse_rows){ .starts = data->row_starts, .columns = data->columns, .values = data->values,
-                                          .rows = n->rows, .count = count, .features = n->model->features };
+        n->sparse = (struct sparse_rows){ .starts = data->row_starts,
+                                          .columns = data->columns,
+                                          .values = data->values,
+                                          .rows = n->rows,
+                                          .count = count,
+                                          .features = n->model->features };
     } else if (data->layout == DATASET_FLOATS && consecutive) {
         n->dense = data->values + n->rows[0] * data->features;
     } else {
@@ -139,8 +144,8 @@ const float *network_forward(struct network *network, const float *parameters)
             blas_multiply(output, input, weights, network->count, layer->inputs, layer->outputs);
         else
             kernels->sparse_forward(output, &network->sparse, weights, layer->outputs);
-        (i + 1 < model->layer_count ? kernels->add_bias_relu : kernels->add_bias)(output, bias, network->count,
-                                                                                  layer->outputs);
+        (i + 1 < model->layer_count ? kernels->add_bias_relu
+                                    : kernels->add_bias)(output, bias, network->count, layer->outputs);
         input = output;
     }
     return input;
@@ -149,8 +154,8 @@ const float *network_forward(struct network *network, const float *parameters)
 double network_loss(struct network *network, float scale)
 {
     const struct model *model = network->model;
-    return model->loss->apply(network->kernels, network->activations[model->layer_count - 1], network->targets,
-                              network->count, model->outputs, scale);
+    return model->loss->apply(network->kernels, network->activations[model->layer_count - 1],
+                              network->targets, network->count, model->outputs, scale);
 }
 
 static void backward_layer(struct network *n, size_t index, const float *parameters, float *gradient,
@@ -168,7 +173,8 @@ static void backward_layer(struct network *n, size_t index, const float *paramet
         n->kernels->sum_rows(bias_gradient, delta, n->count, layer->outputs);
 
     if (input) {
-        blas_transpose_multiply(weights_gradient, input, delta, layer->inputs, n->count, layer->outputs, accumulate);
+        blas_transpose_multiply(weights_gradient, input, delta, layer->inputs, n->count, layer->outputs,
+                                accumulate);
     } else {
         if (!accumulate)
             memset(weights_gradient, 0, layer->inputs * layer->outputs * sizeof(float));

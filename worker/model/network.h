@@ -6,7 +6,8 @@
 struct network;
 
 /* `model` must outlive it. Without `dense_input` it takes sparse rows only. */
-LS_MUST_USE ls_status network_new(const struct model *model, bool dense_input, struct network **out, struct ls_error *err);
+LS_MUST_USE ls_status network_new(const struct model *model, bool dense_input, struct network **out,
+                                  struct ls_error *err);
 void network_free(struct network *network); /* Accepts NULL. */
 
 /* The most rows in a batch. Longer runs of rows go through in several. */

@@ -43,7 +43,8 @@ double optimizer_rate(const struct optimizer *optimizer, int64_t step)
     if (step < schedule->warmup_steps)
         return rate * (double)(step + 1) / (double)schedule->warmup_steps;
     if (text_equal(schedule->type, "cosine")) {
-        double done = (double)(step - schedule->warmup_steps) / (double)(optimizer->total_steps - schedule->warmup_steps);
+        double done = (double)(step - schedule->warmup_steps) /
+                      (double)(optimizer->total_steps - schedule->warmup_steps);
         return rate * (1 + cos(M_PI * done)) / 2;
     }
     return rate;

@@ -1,6 +1,6 @@
-/* Synchronous data parallelism, with the update between the two halves of the all-reduce: a rank sums its slice
- * of the gradient, updates that slice while the sums are in cache, and all gather the new parameters. So each
- * rank keeps, and works on, only its share of the optimizer's state. */
+/* Synchronous data parallelism, with the update between the two halves of the all-reduce: a rank sums its
+ * slice of the gradient, updates that slice while the sums are in cache, and all gather the new parameters.
+ * So each rank keeps, and works on, only its share of the optimizer's state. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,8 +43,8 @@ static ls_status set_up(struct allreduce *a, struct ls_error *err)
     return collective_all_gather(job->gang, a->parameters, a->count, err);
 }
 
-static ls_status allreduce_open(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
-                                struct ls_error *err)
+static ls_status allreduce_open(const struct job *job, const struct optimizer *optimizer,
+                                struct strategy **out, struct ls_error *err)
 {
     struct allreduce *a = memory_new(1, sizeof *a);
     a->base.ops = &strategy_allreduce;
@@ -65,7 +65,8 @@ static void update_range(struct allreduce *a, const struct update_rule *rule, si
 {
     size_t offset = begin - a->own.begin;
     a->optimizer->update(rule, end - begin, a->parameters->values + begin, sums,
-                         a->states[0] ? a->states[0] + offset : NULL, a->states[1] ? a->states[1] + offset : NULL);
+                         a->states[0] ? a->states[0] + offset : NULL,
+                         a->states[1] ? a->states[1] + offset : NULL);
 }
 
 /* A block may run from the weights into the biases, and on into the tallies. */
@@ -96,4 +97,5 @@ static ls_status allreduce_update(struct strategy *strategy, float tallies[TALLY
     return rc;
 }
 
-const struct strategy_ops strategy_allreduce = { "allreduce", allreduce_open, allreduce_update, allreduce_close };
+const struct strategy_ops strategy_allreduce = { "allreduce", allreduce_open, allreduce_update,
+                                                 allreduce_close };

@@ -1,4 +1,5 @@
-/* How workers combine their gradients. A strategy owns the parameters, the gradient and the optimizer's state. */
+/* How workers combine their gradients. A strategy owns the parameters, the gradient and the optimizer's
+ * state. */
 #pragma once
 
 #include "worker/job.h"

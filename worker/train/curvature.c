@@ -81,8 +81,8 @@ static double solve(const struct curvature *c, products *known, double *alpha, d
     return gamma;
 }
 
-ls_status curvature_direction(struct curvature *c, struct collective *gang, const float *gradient, float *direction,
-                              struct ls_error *err)
+ls_status curvature_direction(struct curvature *c, struct collective *gang, const float *gradient,
+                              float *direction, struct ls_error *err)
 {
     const struct kernels *k = kernels_best();
     products known[CURVATURE_MOST_PAIRS + 1] = { { 0 } };

@@ -19,7 +19,8 @@ struct curvature {
 };
 
 /* `length` is the slice's. The caller then fills in `scaling`. */
-LS_MUST_USE ls_status curvature_init(struct curvature *c, size_t length, size_t capacity, struct ls_error *err);
+LS_MUST_USE ls_status curvature_init(struct curvature *c, size_t length, size_t capacity,
+                                     struct ls_error *err);
 void curvature_free(struct curvature *c);
 
 /* Takes in the offered pair unless it shows no positive curvature, then sets direction = -H * gradient. */

@@ -9,7 +9,8 @@ ls_status full_pass_init(struct full_pass *pass, const struct job *job, struct l
 {
     const struct dataset *data = &job->splits[SPLIT_TRAIN].data;
     size_t capacity = network_capacity(job->network), batches = 1;
-    if (data->layout == DATASET_SPARSE) { /* A round must outweigh the sweep over all features that ends it. */
+    if (data->layout ==
+        DATASET_SPARSE) { /* A round must outweigh the sweep over all features that ends it. */
         size_t entries_per_batch = data->row_starts[data->rows] * capacity / data->rows + 1;
         batches += 4 * data->features / entries_per_batch;
     }

@@ -13,8 +13,10 @@ struct full_pass {
 LS_MUST_USE ls_status full_pass_init(struct full_pass *pass, const struct job *job, struct ls_error *err);
 void full_pass_free(struct full_pass *pass);
 
-/* Sets pass->gradient to this rank's part of the mean loss's gradient, and returns its part of the mean loss. */
+/* Sets pass->gradient to this rank's part of the mean loss's gradient, and returns its part of the mean loss.
+ */
 double full_pass_gradient(struct full_pass *pass, const float *parameters, struct step_outcome *outcome);
 
-/* For a model of one layer, sets pass->gradient to this rank's part of each parameter's mean squared input. */
+/* For a model of one layer, sets pass->gradient to this rank's part of each parameter's mean squared input.
+ */
 void full_pass_input_squares(struct full_pass *pass);

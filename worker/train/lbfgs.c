@@ -1,6 +1,6 @@
 /* L-BFGS over all rows, with a backtracking line search. With an L1 penalty it is OWL-QN: it follows the
- * steepest one-sided slope, and a weight that would change sign stops at zero. Each rank holds one slice of every
- * vector. All decisions come from summed values, so the ranks always agree. */
+ * steepest one-sided slope, and a weight that would change sign stops at zero. Each rank holds one slice of
+ * every vector. All decisions come from summed values, so the ranks always agree. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,10 +49,12 @@ static void take_sums(void *context, size_t begin, size_t count, const float *su
 
 static ls_status reduce_pass(struct lbfgs *l, struct ls_error *err)
 {
-    return collective_reduce_scatter(l->job->gang, l->pass.gradient, l->job->model.parameter_count, take_sums, l, err);
+    return collective_reduce_scatter(l->job->gang, l->pass.gradient, l->job->model.parameter_count, take_sums,
+                                     l, err);
 }
 
-/* Scaling a linear model's steps by its inputs' sizes makes columns of any unit, and rare ones, converge alike. */
+/* Scaling a linear model's steps by its inputs' sizes makes columns of any unit, and rare ones, converge
+ * alike. */
 static ls_status choose_scaling(struct lbfgs *l, struct ls_error *err)
 {
     const struct model *model = &l->job->model;
@@ -63,7 +65,8 @@ static ls_status choose_scaling(struct lbfgs *l, struct ls_error *err)
     full_pass_input_squares(&l->pass);
     ls_status rc = reduce_pass(l, err);
     for (size_t i = 0; i < l->length; i++) {
-        double curvature = model->loss->curvature * l->trial_gradient[i] + (i < l->penalised ? l->job->spec->model.l2 : 0);
+        double curvature =
+            model->loss->curvature * l->trial_gradient[i] + (i < l->penalised ? l->job->spec->model.l2 : 0);
         if (curvature > 1e-30)
             l->curvature.scaling[i] = (float)(1 / curvature);
     }
@@ -83,7 +86,8 @@ static ls_status set_up(struct lbfgs *l, struct ls_error *err)
     if (rc == LS_OK)
         rc = full_pass_init(&l->pass, job, err);
     if (rc == LS_OK)
-        rc = collective_allocate(job->gang, job->model.parameter_count, BUFFER_REPLICATED, &l->parameters, err);
+        rc = collective_allocate(job->gang, job->model.parameter_count, BUFFER_REPLICATED, &l->parameters,
+                                 err);
     if (rc == LS_OK)
         rc = choose_scaling(l, err);
     if (rc != LS_OK)
@@ -96,7 +100,9 @@ static ls_status set_up(struct lbfgs *l, struct ls_error *err)
 static ls_status lbfgs_open(const struct job *job, struct trainer **out, struct ls_error *err)
 {
     struct lbfgs *l = memory_new(1, sizeof *l);
-    l->base = (struct trainer){ .ops = &trainer_lbfgs, .steps_per_epoch = 1, .total_steps = trainer_total_steps(job->spec, 1) };
+    l->base = (struct trainer){ .ops = &trainer_lbfgs,
+                                .steps_per_epoch = 1,
+                                .total_steps = trainer_total_steps(job->spec, 1) };
     l->job = job;
     l->own = collective_slice(job->model.parameter_count, job->rank, job->workers);
     l->length = l->own.end - l->own.begin;
@@ -110,7 +116,8 @@ static ls_status lbfgs_open(const struct job *job, struct trainer **out, struct 
 }
 
 /* Measures the gathered parameters, and leaves their gradient in trial_gradient. */
-static ls_status measure(struct lbfgs *l, struct point *point, struct step_outcome *outcome, struct ls_error *err)
+static ls_status measure(struct lbfgs *l, struct point *point, struct step_outcome *outcome,
+                         struct ls_error *err)
 {
     const struct job *job = l->job;
     const float *all = l->parameters->values, *own = all + l->own.begin;
@@ -171,7 +178,8 @@ static void remember(struct lbfgs *l)
     const float *own = l->parameters->values + l->own.begin;
     bool has_l1 = l->job->spec->model.l1 > 0;
     for (size_t i = 0; i < l->length; i++) {
-        bool held_at_zero = has_l1 && own[i] == 0 && l->position[i] == 0; /* It is no part of the problem now. */
+        bool held_at_zero =
+            has_l1 && own[i] == 0 && l->position[i] == 0; /* It is no part of the problem now. */
         c->moves[c->count][i] = own[i] - l->position[i];
         c->changes[c->count][i] = held_at_zero ? 0 : l->trial_gradient[i] - l->gradient[i];
     }
@@ -179,7 +187,8 @@ static void remember(struct lbfgs *l)
 }
 
 /* Ends at a lower point, or back where it began. */
-static ls_status search_line(struct lbfgs *l, bool *improved, struct step_outcome *outcome, struct ls_error *err)
+static ls_status search_line(struct lbfgs *l, bool *improved, struct step_outcome *outcome,
+                             struct ls_error *err)
 {
     double distance = 1;
     *improved = false;

@@ -1,5 +1,5 @@
-/* Stochastic training. A step's batch is the next rows of the epoch's order, split evenly over the ranks, so the
- * worker count changes who computes a row and nothing else. */
+/* Stochastic training. A step's batch is the next rows of the epoch's order, split evenly over the ranks, so
+ * the worker count changes who computes a row and nothing else. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +29,8 @@ static ls_status minibatch_open(const struct job *job, struct trainer **out, str
     struct minibatch *m = memory_new(1, sizeof *m);
     m->job = job;
     m->base.ops = &trainer_minibatch;
-    m->base.steps_per_epoch = (int64_t)((job->splits[SPLIT_TRAIN].data.rows + spec->batch_size - 1) / spec->batch_size);
+    m->base.steps_per_epoch =
+        (int64_t)((job->splits[SPLIT_TRAIN].data.rows + spec->batch_size - 1) / spec->batch_size);
     m->base.total_steps = trainer_total_steps(spec, m->base.steps_per_epoch);
     ls_status rc = optimizer_init(&m->optimizer, spec, m->base.steps_per_epoch, m->base.total_steps, err);
     if (rc == LS_OK)
@@ -74,7 +75,8 @@ static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct st
     const struct run_spec *spec = m->job->spec;
     size_t rows = m->job->splits[SPLIT_TRAIN].data.rows;
     size_t first = (size_t)(step % trainer->steps_per_epoch) * spec->batch_size;
-    struct order order = order_of_epoch(rows, spec->data.shuffle, spec->seed, step / trainer->steps_per_epoch);
+    struct order order =
+        order_of_epoch(rows, spec->data.shuffle, spec->seed, step / trainer->steps_per_epoch);
     outcome->rows = LS_MIN(spec->batch_size, rows - first);
 
     float tallies[TALLY_COUNT] = { 0 };

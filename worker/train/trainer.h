@@ -8,11 +8,11 @@ enum step_part { PART_DATA, PART_COMPUTE, PART_SYNC, PART_COUNT };
 
 /* All but `seconds` is the same on every rank. */
 struct step_outcome {
-    size_t rows;      /* Over all ranks. */
-    double loss;      /* Their mean. */
-    bool exact;       /* The loss is over all rows at the new parameters, and `objective` is set. */
+    size_t rows; /* Over all ranks. */
+    double loss; /* Their mean. */
+    bool exact;  /* The loss is over all rows at the new parameters, and `objective` is set. */
     double objective;
-    bool converged;   /* No further step can help. */
+    bool converged; /* No further step can help. */
     double seconds[PART_COUNT];
     double lap_start;
 };
@@ -35,7 +35,8 @@ struct trainer_ops {
     /* `job` must outlive the trainer. */
     ls_status (*open)(const struct job *job, struct trainer **out, struct ls_error *err);
     /* Steps count from 0. `outcome` comes zeroed but for lap_start. */
-    ls_status (*step)(struct trainer *trainer, int64_t step, struct step_outcome *outcome, struct ls_error *err);
+    ls_status (*step)(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
+                      struct ls_error *err);
     void (*close)(struct trainer *trainer);
 };
 
