@@ -13,7 +13,7 @@
 /* Held until Postgres has the outcome and the run's login is gone. A run without it needs nothing more. */
 #define FINALIZER RUN_GROUP "/record"
 
-enum { DELETION_PATIENCE_MS = 60000 };
+enum { DELETION_PATIENCE_MS = 60000, SCHEDULING_PATIENCE_MS = 5000 };
 
 static char *run_path(const struct run *run, const char *suffix)
 {
@@ -68,6 +68,20 @@ static void set_finalizer(struct pass *pass, bool present)
               present ? on_run_written : on_finalizer_removed);
 }
 
+/* A healthy pod too is unschedulable for the moment that its claim takes to bind. That deserves no warning.
+ */
+static struct worker_view view_of(const struct pass *pass, const struct pod_state *pod)
+{
+    struct worker_view worker = pod->worker;
+    int64_t patience_ms = LS_MIN(SCHEDULING_PATIENCE_MS, pass->run.spec.start_deadline_ms / 2);
+    int64_t left_ms = pass->run.status.attempt_due_ms + patience_ms - pass->now_ms;
+    if (left_ms > 0 && text_equal(worker.waiting_reason, "Unschedulable")) {
+        worker.waiting_reason = NULL;
+        cache_wake(&pass->controller->cache, pass->tracked, left_ms);
+    }
+    return worker;
+}
+
 static void decide_from_pods(const struct pass *pass, struct decision *decision)
 {
     const struct tracked *tracked = pass->tracked;
@@ -81,7 +95,7 @@ static void decide_from_pods(const struct pass *pass, struct decision *decision)
                                 .obstacle_reason = obstacle->reason,
                                 .obstacle_message = obstacle->message };
     for (const struct pod_state *pod = tracked->pods; pod; pod = pod->next)
-        workers[seen.worker_count++] = pod->worker;
+        workers[seen.worker_count++] = view_of(pass, pod);
     lifecycle_decide(&pass->run.spec, &pass->run.status, &seen, decision);
     free(workers);
 }
