@@ -5,7 +5,7 @@ import numpy as np
 
 
 def make_rows(rows=203, features=12, classes=3, seed=0):
-    """Features, half of them zero, and labels that a linear model can mostly learn. 0 classes is regression."""
+    """Features, half of them zero, and labels that are mostly linear in them. 0 classes is regression."""
     rng = np.random.default_rng(seed)
     x = (rng.normal(size=(rows, features)) * (rng.random((rows, features)) < 0.5)).astype(np.float32)
     scores = x @ np.random.default_rng(99).normal(size=(features, max(classes, 1)))

@@ -37,7 +37,7 @@ ls_status network_new(const struct model *model, bool dense_input, struct networ
     size_t inputs = dense_input ? model->features : 0, widths = 0;
     for (size_t i = 0; i < model->layer_count; i++)
         widths += model->layers[i].outputs;
-    size_t capacity = LS_MAX(LS_MIN(SCRATCH_FLOATS / (inputs + 2 * widths), MOST_ROWS), FEWEST_ROWS);
+    size_t capacity = LS_MAX(LS_MIN(SCRATCH_FLOATS / (inputs + 2 * widths + 1), MOST_ROWS), FEWEST_ROWS);
     size_t floats = capacity * (inputs + 2 * widths) + widths + ALIGNMENT * (2 * model->layer_count + 3);
     float *memory = memory_large(floats, sizeof *memory, "a batch", err);
     if (!memory)
