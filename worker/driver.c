@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "run/layout.h"
+#include "worker/advice.h"
 #include "worker/checkpoint/checkpoint.h"
 #include "worker/evaluation.h"
 #include "worker/meter.h"
@@ -19,6 +20,7 @@ struct driver {
     struct trainer *trainer;
     struct evaluator evaluator;
     struct meter meter;
+    bool advised;
     double began, logged; /* Monotonic seconds. */
 };
 
@@ -115,6 +117,8 @@ static ls_status take_step(struct driver *d, bool *last, struct ls_error *err)
     if (rc != LS_OK)
         return rc;
     meter_report(&d->meter, &figures);
+    if (!d->advised && d->job->rank == 0)
+        d->advised = advise_on_slow_sync(d->job, &d->meter);
     return isfinite(d->meter.progress.loss) ? LS_OK : refuse_divergence(d, d->meter.progress.loss, err);
 }
 

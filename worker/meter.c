@@ -14,6 +14,7 @@ bool meter_add(struct meter *meter, const struct step_outcome *outcome)
     meter->weighted_loss += outcome->loss * (double)outcome->rows;
     for (int part = 0; part < PART_COUNT; part++) {
         meter->seconds[part] += outcome->seconds[part];
+        meter->run_seconds[part] += outcome->seconds[part];
         result->train_seconds += outcome->seconds[part];
     }
     meter->progress.step = result->step;

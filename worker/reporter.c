@@ -89,6 +89,14 @@ void reporter_post(struct reporter *reporter, const char *route, cJSON *body)
     cJSON_Delete(body);
 }
 
+void reporter_event(struct reporter *reporter, const char *reason, const char *message)
+{
+    cJSON *event = cJSON_CreateObject();
+    json_set_string(event, "reason", reason);
+    json_set_string(event, "message", message);
+    reporter_post(reporter, "/v1/events", event);
+}
+
 /* Turns the oldest points into a message. Only this thread takes points, so they stay put while it prints. */
 static void enqueue_points(struct reporter *r)
 {

@@ -18,3 +18,5 @@ void reporter_progress(struct reporter *reporter, const struct run_progress *pro
 
 /* Queues `body` for one of the agent's routes, and takes it over. */
 void reporter_post(struct reporter *reporter, const char *route, cJSON *body);
+/* A warning, which becomes an Event of the run. */
+void reporter_event(struct reporter *reporter, const char *reason, const char *message);

@@ -66,6 +66,10 @@ enum buffer_kind {
 LS_MUST_USE ls_status collective_allocate(struct collective *c, size_t capacity, enum buffer_kind kind,
                                           struct collective_buffer **out, struct ls_error *err);
 
+/* The part of `buffer` from `begin` on, a multiple of 16, as a buffer of its own. It lives as long. */
+struct collective_buffer *collective_part(struct collective *c, const struct collective_buffer *buffer,
+                                          size_t begin);
+
 /* Each call below works on the first `count` elements of a buffer, and allocates nothing. */
 
 /* On return this rank's whole buffer holds the sums, and it may write to it at once. */

@@ -126,6 +126,20 @@ def test_a_frozen_worker_is_named_and_hangs_nobody(lockstep, tmp_path, data):
     assert result["phase"] == "Failed" and "rank 1" in result["message"]
 
 
+def test_slow_sync_is_pointed_out_once(lockstep, tmp_path, data):
+    query = "select run_uid uid, message from events where reason = 'SlowSync'"
+    with endless_run(lockstep, tmp_path, data, sync={"transport": "file"}) as process:
+        wait_for(
+            "the advice",
+            lambda: [row for row in lockstep.sql(query) if "to tcp" in row["message"]],
+            seconds=60,
+            pause=0.5,
+        )
+        process.terminate()
+        uid = outcome_of(process, 1)["uid"]
+    assert [row["uid"] for row in lockstep.sql(query)].count(uid) == 1
+
+
 def test_a_damaged_or_newer_checkpoint_is_refused(lockstep, data):
     path = lockstep.run(manifest("spoilt", data=data, model={"type": "svm"}))["checkpoint"]
 

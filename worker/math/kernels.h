@@ -43,8 +43,10 @@ struct kernels {
 
     /* out[x.count, width] = x * weights[features, width] */
     void (*sparse_forward)(float *out, const struct sparse_rows *x, const float *weights, size_t width);
-    /* gradient[features, width] += transpose(x) * delta[x.count, width] */
-    void (*sparse_backward)(float *gradient, const struct sparse_rows *x, const float *delta, size_t width);
+    /* gradient[features, width] += transpose(x) * delta[x.count, width]. With `slots`, feature f has the row
+     * slots[f]. */
+    void (*sparse_backward)(float *gradient, const uint32_t *slots, const struct sparse_rows *x,
+                            const float *delta, size_t width);
 
     /* values = exp(values), for values <= 0. */
     void (*exponentiate)(float *values, size_t count);

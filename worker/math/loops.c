@@ -167,18 +167,19 @@ static void sparse_forward(float *restrict out, const struct sparse_rows *x, con
     }
 }
 
-static void sparse_backward(float *restrict gradient, const struct sparse_rows *x,
-                            const float *restrict delta, size_t width)
+static void sparse_backward(float *restrict gradient, const uint32_t *restrict slots,
+                            const struct sparse_rows *x, const float *restrict delta, size_t width)
 {
     const uint32_t *restrict columns = x->columns;
     const float *restrict values = x->values;
     for (size_t i = 0; i < x->count; i++, delta += width) {
         uint64_t at = x->starts[x->rows[i]], end = row_end(x, x->rows[i]);
-        if (width == 1)
+        if (width == 1 && !slots)
             for (; at < end; at++)
                 gradient[columns[at]] += values[at] * *delta;
         for (; at < end; at++)
-            add_scaled(gradient + columns[at] * width, values[at], delta, width);
+            add_scaled(gradient + (slots ? slots[columns[at]] : columns[at]) * width, values[at], delta,
+                       width);
     }
 }
 

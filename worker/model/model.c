@@ -42,7 +42,7 @@ ls_status model_shape(struct model *model, const struct spec_model *spec, size_t
                        MOST_PARAMETERS);
 
     size_t count = 0;
-    for (size_t i = 0; i < model->layer_count; i++) {
+    for (size_t i = model->layer_count; i-- > 0;) {
         struct layer *layer = &model->layers[i];
         layer->inputs = i ? spec->hidden[i - 1] : features;
         layer->outputs = i < spec->hidden_count ? spec->hidden[i] : model->outputs;

@@ -1,7 +1,8 @@
 /* A model's shape: layers with ReLU between them, and a loss. The linear models have one layer.
  *
- * Parameters are one flat array: each layer's weights[inputs, outputs], then each layer's bias[outputs].
- * Blocks start on 16-element bounds, and the gaps stay zero. Penalties apply to [0, weight_count). */
+ * Parameters are one flat array: each layer's weights[inputs, outputs], from the last layer to the first as
+ * the backward pass finishes them, and then each layer's bias[outputs]. Blocks start on 16-element bounds,
+ * and the gaps stay zero. Penalties apply to [0, weight_count). */
 #pragma once
 
 #include "run/spec.h"

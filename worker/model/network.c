@@ -158,35 +158,49 @@ double network_loss(struct network *network, float scale)
                               network->targets, network->count, model->outputs, scale);
 }
 
-static void backward_layer(struct network *n, size_t index, const float *parameters, float *gradient,
-                           bool accumulate)
+struct gradient gradient_flat(const struct model *model, float *values)
 {
-    const struct layer *layer = &n->model->layers[index];
-    const float *input = index ? n->activations[index - 1] : n->dense;
-    float *delta = n->deltas[index], *weights_gradient = gradient + layer->weights;
-    float *bias_gradient = n->model->intercept ? gradient + layer->bias : n->unused_sums;
+    struct gradient gradient = { 0 };
+    for (size_t i = 0; i < model->layer_count; i++) {
+        gradient.weights[i] = values + model->layers[i].weights;
+        gradient.bias[i] = values + model->layers[i].bias;
+    }
+    return gradient;
+}
+
+void network_backward_layer(struct network *network, size_t index, const float *parameters,
+                            const struct gradient *gradient, bool accumulate)
+{
+    const struct kernels *kernels = network->kernels;
+    const struct layer *layer = &network->model->layers[index];
+    const float *input = index ? network->activations[index - 1] : network->dense;
+    float *delta = network->deltas[index];
+    float *bias_sums = network->model->intercept ? gradient->bias[index] : network->unused_sums;
+    size_t count = network->count;
     if (!accumulate)
-        memset(bias_gradient, 0, layer->outputs * sizeof(float));
-    if (index + 1 < n->model->layer_count)
-        n->kernels->relu_back_sum_rows(bias_gradient, delta, n->activations[index], n->count, layer->outputs);
+        memset(bias_sums, 0, layer->outputs * sizeof(float));
+    if (index + 1 < network->model->layer_count)
+        kernels->relu_back_sum_rows(bias_sums, delta, network->activations[index], count, layer->outputs);
     else
-        n->kernels->sum_rows(bias_gradient, delta, n->count, layer->outputs);
+        kernels->sum_rows(bias_sums, delta, count, layer->outputs);
 
     if (input) {
-        blas_transpose_multiply(weights_gradient, input, delta, layer->inputs, n->count, layer->outputs,
+        blas_transpose_multiply(gradient->weights[index], input, delta, layer->inputs, count, layer->outputs,
                                 accumulate);
     } else {
-        if (!accumulate)
-            memset(weights_gradient, 0, layer->inputs * layer->outputs * sizeof(float));
-        n->kernels->sparse_backward(weights_gradient, &n->sparse, delta, layer->outputs);
+        if (!accumulate && !gradient->slots)
+            memset(gradient->weights[index], 0, layer->inputs * layer->outputs * sizeof(float));
+        kernels->sparse_backward(gradient->weights[index], gradient->slots, &network->sparse, delta,
+                                 layer->outputs);
     }
     if (index)
-        blas_multiply_by_transpose(n->deltas[index - 1], delta, parameters + layer->weights, n->count,
+        blas_multiply_by_transpose(network->deltas[index - 1], delta, parameters + layer->weights, count,
                                    layer->outputs, layer->inputs);
 }
 
-void network_backward(struct network *network, const float *parameters, float *gradient, bool accumulate)
+void network_backward(struct network *network, const float *parameters, const struct gradient *gradient,
+                      bool accumulate)
 {
     for (size_t index = network->model->layer_count; index-- > 0;)
-        backward_layer(network, index, parameters, gradient, accumulate);
+        network_backward_layer(network, index, parameters, gradient, accumulate);
 }

@@ -27,5 +27,20 @@ const float *network_forward(struct network *network, const float *parameters);
  * the gradient of scale * that sum. */
 double network_loss(struct network *network, float scale);
 
-/* After loss: sets `gradient`, laid out as the parameters are, or adds to it. */
-void network_backward(struct network *network, const float *parameters, float *gradient, bool accumulate);
+/* Where each block of the gradient goes. */
+struct gradient {
+    float *weights[MODEL_MOST_LAYERS], *bias[MODEL_MOST_LAYERS];
+    /* If set, the first layer's weights are keyed: feature f has the row slots[f], which is always added to.
+     */
+    const uint32_t *slots;
+};
+
+/* A gradient that is laid out as the parameters are. */
+struct gradient gradient_flat(const struct model *model, float *values);
+
+/* After loss: sets the gradient, or adds to it. */
+void network_backward(struct network *network, const float *parameters, const struct gradient *gradient,
+                      bool accumulate);
+/* The same one layer at a time, from the last. Afterwards that layer's weights are not read again. */
+void network_backward_layer(struct network *network, size_t index, const float *parameters,
+                            const struct gradient *gradient, bool accumulate);

@@ -4,24 +4,41 @@
 
 #include "worker/job.h"
 #include "worker/optimizer/optimizer.h"
+#include "worker/train/order.h"
 
 /* Numbers that are summed over the ranks along with the gradient, at no cost in round trips. */
 enum tally { TALLY_LOSS, TALLY_COUNT };
 
-struct strategy {
-    const struct strategy_ops *ops;
-    const float *parameters; /* Whole, and the same on every rank, between steps. */
-    float *gradient;         /* The trainer sets all of it before each update. */
+/* A step's rows, over all ranks. */
+struct batch {
+    int64_t step;
+    struct order order;
+    size_t first, rows; /* Places in the order. */
 };
 
+struct strategy {
+    const struct strategy_ops *ops;
+    const float *parameters;  /* Whole, and the same on every rank, between steps. */
+    struct gradient gradient; /* Set by `begin`. */
+    double update_seconds;    /* How much of the last `finish` was arithmetic, and not exchange. */
+};
+
+/* A step is begin, the backward pass with layer_done after each layer, and finish. */
 struct strategy_ops {
-    const char *name;
-    /* `job` and `optimizer` must outlive the strategy. */
+    /* `job` and `optimizer` must outlive the strategy. The optimizer is prepared before each step. */
     ls_status (*open)(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
                       struct ls_error *err);
-    /* Applies the prepared optimizer to the summed gradient, and sums `tallies` in place. */
-    ls_status (*update)(struct strategy *strategy, float tallies[TALLY_COUNT], struct ls_error *err);
+    /* With `idle`, this rank has no rows and its gradient is zero. */
+    void (*begin)(struct strategy *strategy, const struct batch *batch, bool idle);
+    /* That layer's gradient is complete. May be NULL, and need not be called. */
+    void (*layer_done)(struct strategy *strategy, size_t layer);
+    /* Applies the optimizer to the summed gradient, and sums `tallies` in place. */
+    ls_status (*finish)(struct strategy *strategy, float tallies[TALLY_COUNT], struct ls_error *err);
     void (*close)(struct strategy *strategy);
 };
 
-extern const struct strategy_ops strategy_allreduce;
+extern const struct strategy_ops strategy_allreduce, strategy_keyed;
+
+/* Whether a batch uses so few of the model's features that strategy_keyed is the one to use. It changes
+ * results, so it depends on nothing but the data and the spec. */
+bool keyed_suits(const struct job *job);

@@ -49,17 +49,17 @@ static double sum_round(struct full_pass *pass, const float *parameters, size_t 
 {
     const struct job *job = pass->job;
     size_t capacity = network_capacity(job->network);
-    float *gradient = pass->gradient->values;
+    struct gradient gradient = gradient_flat(&job->model, pass->gradient->values);
     double loss = 0;
     for (size_t first = begin; first < end; first += capacity) {
         network_load_range(job->network, &job->splits[SPLIT_TRAIN], first, LS_MIN(capacity, end - first));
         network_forward(job->network, parameters);
         loss += network_loss(job->network, 1);
-        network_backward(job->network, parameters, gradient, first > begin);
+        network_backward(job->network, parameters, &gradient, first > begin);
         job_tick(job);
     }
     for (size_t i = 0; i < job->model.parameter_count; i++)
-        pass->totals[i] += gradient[i];
+        pass->totals[i] += pass->gradient->values[i];
     return loss;
 }
 

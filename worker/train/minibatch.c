@@ -1,11 +1,9 @@
 /* Stochastic training. A step's batch is the next rows of the epoch's order, split evenly over the ranks, so
  * the worker count changes who computes a row and nothing else. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "worker/sync/strategy.h"
-#include "worker/train/order.h"
 #include "worker/train/trainer.h"
 
 struct minibatch {
@@ -34,7 +32,8 @@ static ls_status minibatch_open(const struct job *job, struct trainer **out, str
     m->base.total_steps = trainer_total_steps(spec, m->base.steps_per_epoch);
     ls_status rc = optimizer_init(&m->optimizer, spec, m->base.steps_per_epoch, m->base.total_steps, err);
     if (rc == LS_OK)
-        rc = strategy_allreduce.open(job, &m->optimizer, &m->strategy, err);
+        rc = (keyed_suits(job) ? &strategy_keyed : &strategy_allreduce)
+                 ->open(job, &m->optimizer, &m->strategy, err);
     if (rc != LS_OK) {
         minibatch_close(&m->base);
         return rc;
@@ -44,24 +43,28 @@ static ls_status minibatch_open(const struct job *job, struct trainer **out, str
     return LS_OK;
 }
 
-/* Sets the gradient from this rank's share of the batch at `first`, and returns that share's summed loss. */
-static double compute_gradient(struct minibatch *m, const struct order *order, size_t first,
-                               struct step_outcome *outcome)
+/* Sets the gradient from this rank's share of the batch, and returns that share's summed loss. */
+static double compute_gradient(struct minibatch *m, const struct batch *batch, struct step_outcome *outcome)
 {
     const struct job *job = m->job;
     struct network *network = job->network;
-    struct slice share = job_share(job, outcome->rows);
+    struct strategy *strategy = m->strategy;
+    struct slice share = job_share(job, batch->rows);
     double loss = 0;
-    if (share.begin == share.end)
-        memset(m->strategy->gradient, 0, job->model.parameter_count * sizeof(float));
+    strategy->ops->begin(strategy, batch, share.begin == share.end);
     for (size_t at = share.begin; at < share.end; at += network_capacity(network)) {
         size_t count = LS_MIN(network_capacity(network), share.end - at);
-        order_fill(order, first + at, count, network_rows(network));
+        order_fill(&batch->order, batch->first + at, count, network_rows(network));
         network_load(network, &job->splits[SPLIT_TRAIN], count);
         step_lap(outcome, PART_DATA);
-        network_forward(network, m->strategy->parameters);
-        loss += network_loss(network, 1 / (float)outcome->rows);
-        network_backward(network, m->strategy->parameters, m->strategy->gradient, at > share.begin);
+        network_forward(network, strategy->parameters);
+        loss += network_loss(network, 1 / (float)batch->rows);
+        for (size_t layer = job->model.layer_count; layer-- > 0;) {
+            network_backward_layer(network, layer, strategy->parameters, &strategy->gradient,
+                                   at > share.begin);
+            if (at + count == share.end && strategy->ops->layer_done)
+                strategy->ops->layer_done(strategy, layer);
+        }
         step_lap(outcome, PART_COMPUTE);
         job_tick(job);
     }
@@ -75,15 +78,20 @@ static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct st
     const struct run_spec *spec = m->job->spec;
     size_t rows = m->job->splits[SPLIT_TRAIN].data.rows;
     size_t first = (size_t)(step % trainer->steps_per_epoch) * spec->batch_size;
-    struct order order =
-        order_of_epoch(rows, spec->data.shuffle, spec->seed, step / trainer->steps_per_epoch);
-    outcome->rows = LS_MIN(spec->batch_size, rows - first);
-
-    float tallies[TALLY_COUNT] = { 0 };
-    tallies[TALLY_LOSS] = (float)(compute_gradient(m, &order, first, outcome) / (double)outcome->rows);
+    struct batch batch = {
+        .step = step,
+        .order = order_of_epoch(rows, spec->data.shuffle, spec->seed, step / trainer->steps_per_epoch),
+        .first = first,
+        .rows = LS_MIN(spec->batch_size, rows - first),
+    };
     optimizer_prepare(&m->optimizer, step);
-    ls_status rc = m->strategy->ops->update(m->strategy, tallies, err);
+    float tallies[TALLY_COUNT] = { 0 };
+    tallies[TALLY_LOSS] = (float)(compute_gradient(m, &batch, outcome) / (double)batch.rows);
+    ls_status rc = m->strategy->ops->finish(m->strategy, tallies, err);
     step_lap(outcome, PART_SYNC);
+    outcome->seconds[PART_SYNC] -= m->strategy->update_seconds;
+    outcome->seconds[PART_COMPUTE] += m->strategy->update_seconds;
+    outcome->rows = batch.rows;
     outcome->loss = tallies[TALLY_LOSS];
     return rc;
 }

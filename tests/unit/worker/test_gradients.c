@@ -78,19 +78,20 @@ static double compute(const struct model *model, const struct examples *examples
 {
     struct ls_error err;
     struct network *network = NULL;
+    struct gradient blocks = gradient_flat(model, gradient);
     double loss = 0;
     assert_ok(network_new(model, examples->data.layout != DATASET_SPARSE, &network, &err), err);
     for (int repeat = 0; repeat < 2; repeat++) {
         network_load_range(network, examples, 0, 4);
         network_forward(network, parameters);
         loss = network_loss(network, 1.0F / ROWS);
-        network_backward(network, parameters, gradient, false);
+        network_backward(network, parameters, &blocks, false);
     }
     memcpy(network_rows(network), (size_t[]){ 6, 4, 5 }, 3 * sizeof(size_t));
     network_load(network, examples, 3);
     network_forward(network, parameters);
     loss += network_loss(network, 1.0F / ROWS);
-    network_backward(network, parameters, gradient, true);
+    network_backward(network, parameters, &blocks, true);
     network_free(network);
     return loss / ROWS;
 }

@@ -41,7 +41,8 @@ static void run_all(const struct kernels *k, size_t rows, size_t width, struct a
     k->add_bias_relu(x->b, x->c, rows, width);
     k->relu_back_sum_rows(x->c, x->a, x->b, rows, width);
     struct sparse_rows sparse = { starts, columns, targets, (const size_t[]){ 2, 1, 0 }, 3, 4 };
-    k->sparse_backward(x->c, &sparse, x->a, width);
+    k->sparse_backward(x->c, NULL, &sparse, x->a, width);
+    k->sparse_backward(x->c, (const uint32_t[]){ 3, 0, 1, 2 }, &sparse, x->b, width);
     k->sparse_forward(x->b + 600, &sparse, x->c, width);
     k->add_scaled(x->a, 0.3F, x->c, count);
     x->totals[0] = k->dot(x->a, x->b, NULL, count);

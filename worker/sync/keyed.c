@@ -1,0 +1,247 @@
+/* Synchronous training of a model whose first layer is far wider than a batch. Every rank works out the same
+ * list of the batch's features, so only their rows of the gradient are summed, with no keys on the wire. A
+ * node has one copy of the parameters and the optimizer's state, and its ranks divide the update. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "worker/sync/strategy.h"
+
+enum { FEWEST_WEIGHTS = 1 << 16, ROWS_AT_A_TIME = 256, LOOK_AHEAD = 8 };
+
+struct keyed {
+    struct strategy base;
+    const struct job *job;
+    const struct optimizer *optimizer;
+    const struct dataset *data;
+    struct collective_node node;
+    bool shared; /* Some node has several ranks. */
+    float *parameters, *states[OPTIMIZER_MOST_STATES];
+
+    /* The later layers' weights, the biases, the tallies, and then a row for each key. */
+    struct collective_buffer *gradient;
+    size_t biases_at, tallies_at, rows_at;
+
+    uint32_t *keys, *slots; /* The batch's features, and each one's place among them. */
+    size_t key_count;
+    float *rarity; /* 1 / the chance that a feature is in a batch. NULL without penalties. */
+};
+
+static size_t batch_rows(const struct job *job)
+{
+    return LS_MIN(job->spec->batch_size, job->splits[SPLIT_TRAIN].data.rows);
+}
+
+bool keyed_suits(const struct job *job)
+{
+    const struct dataset *data = &job->splits[SPLIT_TRAIN].data;
+    if (data->layout != DATASET_SPARSE || job->model.features * job->model.layers[0].outputs < FEWEST_WEIGHTS)
+        return false;
+    double entries = (double)data->row_starts[data->rows] / (double)data->rows * (double)batch_rows(job);
+    return 2 * entries < (double)job->model.features;
+}
+
+static void keyed_close(struct strategy *strategy)
+{
+    struct keyed *k = (struct keyed *)strategy;
+    free(k->keys);
+    free(k->slots);
+    free(k->rarity);
+    free(k);
+}
+
+/* A weight is penalised only when its feature turns up, so then it must be penalised for the steps between.
+ */
+static ls_status measure_rarity(struct keyed *k, struct ls_error *err)
+{
+    const struct dataset *data = k->data;
+    k->rarity = memory_large(k->job->model.features, sizeof *k->rarity, "the features' counts", err);
+    if (!k->rarity)
+        return LS_RETRY;
+    uint32_t *counts = k->slots; /* Slots may hold anything between steps. */
+    for (uint64_t at = 0; at < data->row_starts[data->rows]; at++)
+        counts[data->columns[at]]++;
+    for (size_t feature = 0; feature < k->job->model.features; feature++)
+        if (counts[feature])
+            k->rarity[feature] = (float)(-1 / expm1((double)batch_rows(k->job) *
+                                                    log1p(-(double)counts[feature] / (double)data->rows)));
+    return LS_OK;
+}
+
+static ls_status allocate_keys(struct keyed *k, struct ls_error *err)
+{
+    const struct job *job = k->job;
+    size_t longest = 0;
+    for (size_t row = 0; row < k->data->rows; row++)
+        longest = LS_MAX(longest, k->data->row_starts[row + 1] - k->data->row_starts[row]);
+    size_t most_keys = LS_MIN(longest * batch_rows(job), job->model.features);
+    k->keys = memory_large(most_keys, sizeof *k->keys, "a batch's features", err);
+    k->slots = memory_large(job->model.features, sizeof *k->slots, "a batch's features", err);
+    if (!k->keys || !k->slots)
+        return LS_RETRY;
+    k->biases_at = job->model.layers[0].weights;
+    k->tallies_at = k->biases_at + job->model.parameter_count - job->model.weight_count;
+    k->rows_at = k->tallies_at + TALLY_COUNT;
+    return collective_allocate(job->gang, k->rows_at + most_keys * job->model.layers[0].outputs,
+                               BUFFER_PER_RANK, &k->gradient, err);
+}
+
+/* This rank's part of work that its node does once. */
+static struct slice node_share(const struct keyed *k, size_t count)
+{
+    return collective_slice(count, k->node.rank, k->node.size);
+}
+
+static ls_status allocate_parameters(struct keyed *k, struct ls_error *err)
+{
+    const struct job *job = k->job;
+    size_t count = job->model.parameter_count;
+    void *memory = NULL;
+    ls_status rc =
+        collective_share(job->gang, (1 + k->optimizer->state_count) * count * sizeof(float), &memory, err);
+    if (rc != LS_OK)
+        return rc;
+    k->base.parameters = k->parameters = memory;
+    for (size_t i = 0; i < k->optimizer->state_count; i++)
+        k->states[i] = k->parameters + (i + 1) * count;
+    model_initialize(&job->model, job->spec->seed, k->parameters, node_share(k, count).begin,
+                     node_share(k, count).end);
+    double followers = k->node.rank > 0;
+    rc = collective_sum(job->gang, &followers, 1, err);
+    k->shared = followers > 0;
+    return rc;
+}
+
+static ls_status keyed_open(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
+                            struct ls_error *err)
+{
+    const struct run_spec *spec = job->spec;
+    struct keyed *k = memory_new(1, sizeof *k);
+    *k = (struct keyed){
+        .base.ops = &strategy_keyed,
+        .job = job,
+        .optimizer = optimizer,
+        .data = &job->splits[SPLIT_TRAIN].data,
+        .node = collective_node(job->gang),
+    };
+    ls_status rc = allocate_keys(k, err);
+    if (rc == LS_OK && (spec->model.l1 > 0 || spec->model.l2 > 0 || spec->optimizer.weight_decay > 0))
+        rc = measure_rarity(k, err);
+    if (rc == LS_OK)
+        rc = allocate_parameters(k, err);
+    if (rc != LS_OK) {
+        keyed_close(&k->base);
+        return rc;
+    }
+    for (size_t i = 0; i < job->model.layer_count; i++) {
+        const struct layer *layer = &job->model.layers[i];
+        k->base.gradient.weights[i] = k->gradient->values + (i ? layer->weights : k->rows_at);
+        k->base.gradient.bias[i] =
+            k->gradient->values + k->biases_at + (layer->bias - job->model.weight_count);
+    }
+    k->base.gradient.slots = k->slots;
+    *out = &k->base;
+    return LS_OK;
+}
+
+/* A slot counts only if the key there points back at it, so the slots never need clearing. */
+static void add_keys(struct keyed *k, const size_t *rows, size_t count)
+{
+    const uint64_t *starts = k->data->row_starts;
+    const uint32_t *columns = k->data->columns;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(columns + starts[rows[i]]);
+    for (size_t i = 0; i < count; i++) {
+        size_t next = rows[LS_MIN(i + 1, count - 1)];
+        for (uint64_t at = starts[next]; at < starts[next + 1]; at++)
+            __builtin_prefetch(k->slots + columns[at]);
+        for (uint64_t at = starts[rows[i]]; at < starts[rows[i] + 1]; at++) {
+            uint32_t slot = k->slots[columns[at]];
+            if (slot < k->key_count && k->keys[slot] == columns[at])
+                continue;
+            k->slots[columns[at]] = (uint32_t)k->key_count;
+            k->keys[k->key_count++] = columns[at];
+        }
+    }
+}
+
+static size_t gradient_count(const struct keyed *k)
+{
+    return k->rows_at + k->key_count * k->job->model.layers[0].outputs;
+}
+
+static void keyed_begin(struct strategy *strategy, const struct batch *batch, bool idle)
+{
+    struct keyed *k = (struct keyed *)strategy;
+    k->key_count = 0;
+    for (size_t at = 0; at < batch->rows; at += ROWS_AT_A_TIME) {
+        size_t rows[ROWS_AT_A_TIME], count = LS_MIN(ROWS_AT_A_TIME, batch->rows - at);
+        order_fill(&batch->order, batch->first + at, count, rows);
+        add_keys(k, rows, count);
+    }
+    size_t from = idle ? 0 : k->rows_at;
+    memset(k->gradient->values + from, 0, (gradient_count(k) - from) * sizeof(float));
+}
+
+static void update(const struct keyed *k, const struct update_rule *rule, size_t begin, size_t count,
+                   const float *sums)
+{
+    k->optimizer->update(rule, count, k->parameters + begin, sums, k->states[0] ? k->states[0] + begin : NULL,
+                         k->states[1] ? k->states[1] + begin : NULL);
+}
+
+static void update_dense(const struct keyed *k, const struct update_rule *rule, size_t begin, size_t count,
+                         const float *sums)
+{
+    struct slice own = node_share(k, count);
+    update(k, rule, begin + own.begin, own.end - own.begin, sums + own.begin);
+}
+
+static void update_keys(const struct keyed *k)
+{
+    const struct layer *layer = &k->job->model.layers[0];
+    const struct update_rule *usual = &k->optimizer->for_weights;
+    struct update_rule rule = *usual;
+    struct slice own = node_share(k, k->key_count);
+    for (size_t slot = own.begin; slot < own.end; slot++) {
+        size_t key = k->keys[slot], coming = k->keys[LS_MIN(slot + LOOK_AHEAD, own.end - 1)];
+        __builtin_prefetch(k->parameters + layer->weights + coming * layer->outputs, 1);
+        for (size_t i = 0; i < k->optimizer->state_count; i++)
+            __builtin_prefetch(k->states[i] + layer->weights + coming * layer->outputs, 1);
+        if (k->rarity) { /* Capped, so that making up for many steps never throws a weight past zero. */
+            __builtin_prefetch(k->rarity + coming);
+            rule.l1 = usual->l1 * k->rarity[key];
+            rule.l2 = LS_MIN(usual->l2 * k->rarity[key], LS_MAX(1 / usual->rate, usual->l2));
+            rule.keep = LS_MAX(1 - (1 - usual->keep) * k->rarity[key], 0);
+        }
+        update(k, &rule, layer->weights + key * layer->outputs, layer->outputs,
+               k->gradient->values + k->rows_at + slot * layer->outputs);
+    }
+}
+
+static ls_status keyed_finish(struct strategy *strategy, float tallies[TALLY_COUNT], struct ls_error *err)
+{
+    struct keyed *k = (struct keyed *)strategy;
+    float *sums = k->gradient->values;
+    memcpy(sums + k->tallies_at, tallies, TALLY_COUNT * sizeof *tallies);
+    ls_status rc = collective_all_reduce(k->job->gang, k->gradient, gradient_count(k), err);
+    if (rc != LS_OK)
+        return rc;
+    memcpy(tallies, sums + k->tallies_at, TALLY_COUNT * sizeof *tallies);
+    double started = clock_monotonic_seconds();
+    update_dense(k, &k->optimizer->for_weights, 0, k->biases_at, sums);
+    update_dense(k, &k->optimizer->for_biases, k->job->model.weight_count, k->tallies_at - k->biases_at,
+                 sums + k->biases_at);
+    update_keys(k);
+    strategy->update_seconds = clock_monotonic_seconds() - started;
+    return k->shared ? collective_barrier(k->job->gang, err) : LS_OK;
+}
+
+const struct strategy_ops strategy_keyed = {
+    .open = keyed_open,
+    .begin = keyed_begin,
+    .finish = keyed_finish,
+    .close = keyed_close,
+};
