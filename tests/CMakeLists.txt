@@ -21,7 +21,7 @@ add_library(unit_support STATIC unit/support.c)
 target_link_libraries(unit_support PUBLIC ls_base PkgConfig::CMOCKA)
 target_compile_definitions(unit_support PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
-file(GLOB lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt */CMakeLists.txt)
+file(GLOB lists CONFIGURE_DEPENDS unit/*/CMakeLists.txt */CMakeLists.txt bench/*/CMakeLists.txt)
 foreach(list IN LISTS lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})

@@ -1,0 +1,1 @@
+"""Lockstep against its peers. scripts/bench runs this package."""

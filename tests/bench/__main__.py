@@ -1,0 +1,121 @@
+"""Measures Lockstep and its peers in turn, on two cores, and prints medians, spread, ratios and targets."""
+
+import argparse
+import json
+import os
+import re
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from bench import collectives, linear, mlp
+from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
+from bench.results import Result
+
+SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
+    "allreduce": (collectives.in_memory, "all-reduce against Open MPI and MPICH"),
+    "tcp": (collectives.over_tcp, "the tcp transport against Open MPI over TCP"),
+    "file": (collectives.on_gluster, "the file transport against bare I/O; needs LOCKSTEP_TEST_LAB"),
+    "mlp": (mlp.against_torch, "speed, accuracy and memory against PyTorch DDP"),
+    "products": (mlp.against_products, "one rank against its matrix products alone"),
+    "a9a": (linear.against_liblinear, "logistic regression against liblinear; needs LOCKSTEP_TEST_DATA"),
+    "crowded": (mlp.crowded, "4 ranks on 2 cores against 2"),
+    "rows": (linear.more_rows, "ten times the rows"),
+    "start": (mlp.first_step, "from the command to its first step"),
+    "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
+}
+
+
+def parse_options() -> argparse.Namespace:
+    listing = "".join(f"\n  {name:10} {about}" for name, (_, about) in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        "scripts/bench",
+        description=__doc__,
+        epilog=f"sections, all by default:{listing}\n\nThe status is 1 if one failed. A missed target is not that.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION")
+    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="turns of each (default 3)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save every sample")
+    options = parser.parse_args()
+    if unknown := [name for name in options.sections if name not in SECTIONS]:
+        parser.error(f"the sections are {', '.join(SECTIONS)}, not {unknown[0]}")
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return options
+
+
+def build() -> None:
+    targets = ["--parallel", str(os.cpu_count())]
+    for command in (
+        ["-S", str(ROOT), "-B", str(BUILD), "-DLOCKSTEP_TESTS=ON"],
+        ["--build", str(BUILD), *targets],
+    ):
+        with started(["cmake", *command]) as process:
+            finish(process, seconds=1800)
+
+
+def keep_to_two_cores() -> None:
+    """Every program inherits this, so that a larger machine measures the same thing."""
+    cores: dict[str, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cores.setdefault(siblings.read_text() if siblings.exists() else str(cpu), cpu)
+    if len(cores) < 2:
+        raise Failed("the benchmarks need two cores")
+    os.sched_setaffinity(0, list(cores.values())[:2])
+
+
+def hardware() -> str:
+    cpu = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"^model name\s*: (.*)", cpu, re.MULTILINE)
+    vectors = "AVX-512" if " avx512f" in cpu else "AVX2" if " avx2" in cpu else "no AVX2"
+    kind = "a virtual machine" if " hypervisor" in cpu else "a machine"
+    return f"Measured on 2 cores of {kind}: {name[1] if name else os.uname().machine}, {vectors}."
+
+
+def measure(options: argparse.Namespace) -> tuple[dict[str, Result], bool]:
+    """Returns the sections that gave figures, and whether any failed."""
+    results, failed = {}, False
+    with tempfile.TemporaryDirectory(prefix="lockstep-bench-") as scratch:
+        os.chmod(scratch, 0o711)  # Under root, the database runs as another user.
+        bench = Bench(Path(scratch), options.repeats)
+        for name in options.sections or SECTIONS:
+            section, about = SECTIONS[name]
+            print(f"\n== {name}: {about}", flush=True)
+            began = time.monotonic()
+            try:
+                results[name] = section(bench)
+                print(f"{results[name].markdown()}\n({time.monotonic() - began:.0f} s)", flush=True)
+            except Unavailable as lack:
+                print(f"skipped: {lack}")
+            except Failed as failure:
+                print(f"failed: {failure}")
+                failed = True
+            if options.json:
+                sections = {name: asdict(result) for name, result in results.items()}
+                options.json.write_text(json.dumps({"hardware": hardware(), "sections": sections}) + "\n")
+    return results, failed
+
+
+def main() -> int:
+    options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    build()
+    keep_to_two_cores()
+    print(hardware(), "Figures are medians, ± half their range.")
+    _, failed = measure(options)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failed, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit("bench: interrupted")
