@@ -14,12 +14,13 @@
 #include "cli/bench_loop.h"
 #include "cli/command.h"
 #include "collective/collective.h"
+#include "run/environment.h"
 
 enum { MOST_WORKERS = 512, TIMEOUT_SECONDS = 120, STOP_GRACE_MS = 2000, OUTBOX_BYTES = 20 << 20 };
 
 struct bench {
     int64_t workers, rank, timeout_seconds;
-    const char *transport, *folder;
+    const char *transport, *folder, *addresses;
     bool json;
     struct bench_plan plan;
 };
@@ -74,7 +75,7 @@ static ls_status measure_sizes(const struct bench *bench, struct rank *rank, str
 static ls_status run_rank(const struct bench *bench, struct ls_error *err)
 {
     /* A folder of its own, since the last rank removes it. */
-    char *folder = path_resolve(bench->folder, "lockstep-allreduce");
+    char *folder = bench->folder ? path_resolve(bench->folder, "lockstep-allreduce") : NULL;
     struct collective_config config = {
         .rank = (int)bench->rank,
         .size = (int)bench->workers,
@@ -83,6 +84,8 @@ static ls_status run_rank(const struct bench *bench, struct ls_error *err)
         .open_timeout_ms = bench->timeout_seconds * 1000,
         .timeout_ms = bench->timeout_seconds * 1000,
         .signals = &signals,
+        .addresses = bench->addresses,
+        .secret = getenv(ENV_GANG_SECRET),
     };
     struct rank rank = { 0 };
     ls_status rc = collective_open(&config, &rank.collective, err);
@@ -156,7 +159,9 @@ static ls_status supervise(pid_t *pids, int count, struct ls_error *err)
 
 static ls_status run_all_ranks(const struct bench *bench, struct ls_error *err)
 {
-    char name[13];
+    char name[13], secret[GANG_SECRET_SIZE];
+    random_hex(secret, sizeof secret);
+    setenv(ENV_GANG_SECRET, secret, 1);
     random_hex(name, sizeof name);
     char *folder =
         text_format("%s/lockstep-bench-%s", bench->folder ? bench->folder : default_folder(bench), name);
@@ -200,6 +205,7 @@ static ls_status read_options(int argc, char **argv, struct bench *bench, struct
         { "milliseconds", .integer = &bench->plan.milliseconds, .low = 1, .high = 60000 },
         { "transport", .text = &bench->transport },
         { "folder", .text = &bench->folder },
+        { "addresses", .text = &bench->addresses },
         { "size", .list = &sizes },
         { "json", .flag = &bench->json },
         { 0 },
@@ -213,7 +219,12 @@ static ls_status read_options(int argc, char **argv, struct bench *bench, struct
         return ls_fail(err, LS_INVALID, "--folder is empty");
     if (bench->rank >= bench->workers)
         return ls_fail(err, LS_INVALID, "--rank must be below --workers");
-    if (bench->rank >= 0 && !bench->folder)
+    bool tcp = text_equal(bench->transport, "tcp");
+    if (bench->addresses && (!tcp || bench->rank < 0))
+        return ls_fail(err, LS_INVALID, "--addresses needs --transport tcp and --rank");
+    if (tcp && bench->rank >= 0 && !getenv(ENV_GANG_SECRET))
+        return ls_fail(err, LS_INVALID, "--rank with tcp needs the same " ENV_GANG_SECRET " for all ranks");
+    if (bench->rank >= 0 && !bench->folder && !bench->addresses)
         return ls_fail(err, LS_INVALID, "--rank needs a --folder that all ranks see");
     return check_transport(bench->transport, err);
 }
@@ -242,11 +253,13 @@ const struct command command_bench = {
             "Each round rewrites a float32 buffer, all-reduces it and checks every element. All three are "
             "timed.\n\n"
             "  --workers N       ranks (default 2)\n"
-            "  --transport NAME  volume (default) or file\n"
+            "  --transport NAME  volume (default), file or tcp\n"
             "  --size BYTES      may be repeated (default 4KiB, 64KiB, 1MiB, 16MiB and 64MiB)\n"
             "  --milliseconds N  time to spend on each size (default 500)\n"
             "  --folder DIR      where the ranks meet (default /dev/shm)\n"
             "  --rank R          run this rank alone; start the others with the same options. Rank 0 prints\n"
+            "  --addresses LIST  for tcp with --rank: HOST:PORT of each rank, with commas between.\n"
+            "                    Give all ranks one " ENV_GANG_SECRET " in the environment\n"
             "  --timeout N       seconds to wait for another rank (default 120)\n"
             "  --json            print [{\"bytes\": B, \"microseconds\": U}, ...]\n\n"
             "Between two nodes that mount /mnt/shared:\n"

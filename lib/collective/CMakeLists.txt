@@ -1,2 +1,3 @@
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-lockstep_library(ls_collective USES ls_base PkgConfig::XXHASH)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+lockstep_library(ls_collective USES ls_base PkgConfig::CRYPTO PkgConfig::XXHASH)

@@ -28,9 +28,24 @@ static int own_place_for(const struct collective *c, int rank)
     return courier.rank == c->watch.rank ? courier.place : -1;
 }
 
-static struct parcel parcel_of(int peer, int place, size_t room, size_t count, float *values)
+static struct parcel parcel_of(int peer, int place, size_t room, size_t count, float *values,
+                               size_t following)
 {
-    return (struct parcel){ peer, place, room * sizeof(float), count * sizeof(float), values };
+    return (struct parcel){
+        peer, place, room * sizeof(float), count * sizeof(float), values, following * sizeof(float)
+    };
+}
+
+/* Only a rank on its own sends straight from its buffer, which nobody else writes to. */
+static size_t ready_after(const struct collective *c, size_t end, size_t last_end)
+{
+    return c->placement.site_count == c->watch.size ? last_end - end : 0;
+}
+
+static size_t ready_after_part(const struct collective *c, const struct window *window, int rank)
+{
+    return ready_after(c, window_part(c, window, rank).end,
+                       collective_slice(window->count, rank, c->watch.size).end);
 }
 
 struct slice window_part(const struct collective *c, const struct window *window, int rank)
@@ -76,11 +91,11 @@ static float *sum_pieces(struct collective *c, const struct buffer *buffer, stru
 
 /* Adds a receive for a node's pieces, each `length` long, and returns the room after them. */
 static float *expect_pieces(struct collective *c, struct courier sender, size_t width, size_t length,
-                            float *room)
+                            size_t following, float *room)
 {
     const struct site *site = site_of(c, sender.rank);
-    c->round.receives[c->round.receive_count++] =
-        parcel_of(sender.rank, sender.place, site->piece_count * width, site->piece_count * length, room);
+    c->round.receives[c->round.receive_count++] = parcel_of(
+        sender.rank, sender.place, site->piece_count * width, site->piece_count * length, room, following);
     for (int i = 0; i < site->piece_count; i++, room += length)
         c->tree.terms[site->pieces[i].first] = (struct term){ room, site->pieces[i].span };
     return room;
@@ -102,13 +117,14 @@ ls_status between_scatter(struct collective *c, const struct window *window, str
             continue;
         struct slice part = window_part(c, window, rank);
         float *sums = sum_pieces(c, window->buffer, part, c->outgoing + place * room);
-        c->round.sends[c->round.send_count++] = parcel_of(rank, place, room, pieces * length_of(part), sums);
+        c->round.sends[c->round.send_count++] =
+            parcel_of(rank, place, room, pieces * length_of(part), sums, ready_after_part(c, window, rank));
     }
     size_t length = length_of(window_part(c, window, c->watch.rank));
     float *next = c->incoming;
     for (int i = 1; i < c->placement.site_count; i++)
-        next =
-            expect_pieces(c, placement_courier(other_site(c, i), c->watch.rank), window->width, length, next);
+        next = expect_pieces(c, placement_courier(other_site(c, i), c->watch.rank), window->width, length,
+                             ready_after_part(c, window, c->watch.rank), next);
     return exchange(c, err);
 }
 
@@ -120,15 +136,16 @@ ls_status between_gather(struct collective *c, const struct window *window, stru
     for (int i = 1; i < c->placement.site_count; i++) {
         int courier = placement_courier(other_site(c, i), c->watch.rank).rank;
         c->round.sends[c->round.send_count++] =
-            parcel_of(courier, 0, window->width, length_of(own), values + own.begin);
+            parcel_of(courier, 0, window->width, length_of(own), values + own.begin,
+                      ready_after_part(c, window, c->watch.rank));
     }
     for (int i = 1; i < c->watch.size; i++) {
         int rank = (c->watch.rank + i) % c->watch.size;
         if (own_place_for(c, rank) < 0)
             continue;
         struct slice part = window_part(c, window, rank);
-        c->round.receives[c->round.receive_count++] =
-            parcel_of(rank, 0, window->width, length_of(part), values + part.begin);
+        c->round.receives[c->round.receive_count++] = parcel_of(
+            rank, 0, window->width, length_of(part), values + part.begin, ready_after_part(c, window, rank));
     }
     ls_status rc = exchange(c, err);
     for (int i = 0; rc == LS_OK && i < c->round.receive_count; i++)
@@ -136,18 +153,19 @@ ls_status between_gather(struct collective *c, const struct window *window, stru
     return rc;
 }
 
-ls_status between_swap(struct collective *c, const struct buffer *buffer, struct slice range,
+ls_status between_swap(struct collective *c, const struct buffer *buffer, struct slice range, size_t count,
                        struct ls_error *err)
 {
     c->round.send_count = c->round.receive_count = 0;
     if (c->node.index > 0)
         return exchange(c, err);
     size_t length = length_of(range), total = site_of(c, c->watch.rank)->piece_count * length;
+    size_t following = ready_after(c, range.end, count);
     float *sums = sum_pieces(c, buffer, range, c->outgoing), *next = c->incoming;
     for (int i = 1; i < c->placement.site_count; i++) {
         int leader = other_site(c, i)->ranks[0];
-        c->round.sends[c->round.send_count++] = parcel_of(leader, 0, total, total, sums);
-        next = expect_pieces(c, (struct courier){ leader, 0 }, length, length, next);
+        c->round.sends[c->round.send_count++] = parcel_of(leader, 0, total, total, sums, following);
+        next = expect_pieces(c, (struct courier){ leader, 0 }, length, length, following, next);
     }
     return exchange(c, err);
 }

@@ -25,6 +25,7 @@ LS_MUST_USE ls_status between_scatter(struct collective *c, const struct window 
 /* Brings the parts of the other nodes' ranks to every member. */
 LS_MUST_USE ls_status between_gather(struct collective *c, const struct window *window, struct ls_error *err);
 
-/* Brings the leader the other nodes' partial sums of the whole range, and points their terms at them. */
+/* Brings the leader the other nodes' partial sums of the whole range, and points their terms at them. The
+ * next rounds go on up to `count`. */
 LS_MUST_USE ls_status between_swap(struct collective *c, const struct buffer *buffer, struct slice range,
-                                   struct ls_error *err);
+                                   size_t count, struct ls_error *err);

@@ -46,7 +46,8 @@ static void explain(struct collective *c, struct standing verdict, struct ls_err
     else if (verdict.kind == STANDING_LEFT)
         ls_error_set(err, "rank %d left while others waited for it", verdict.rank);
     else
-        ls_error_set(err, "rank %d did not arrive within %g s", verdict.rank, c->watch.timeout_ms / 1e3);
+        ls_error_set(err, "rank %d did not arrive within %g s%s", verdict.rank, c->watch.timeout_ms / 1e3,
+                     verdict.rank == c->watch.verdict.rank ? c->watch.detail : "");
 }
 
 ls_status gang_finish(struct collective *c, ls_status rc, struct ls_error *err)

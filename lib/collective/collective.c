@@ -26,7 +26,8 @@ static ls_status find_placement(struct collective *c, bool maps, uint64_t host, 
     int *leaders = memory_new(c->watch.size, sizeof *leaders);
     for (int rank = 0; rank < c->watch.size; rank++)
         leaders[rank] = rank;
-    ls_status rc = maps ? probe_leaders(c, host, leaders, err) : meet_over_link(c, &(bool){ true }, err);
+    ls_status rc = maps ? probe_leaders(c, host ? host : probe_host(c->folder), leaders, err)
+                        : meet_over_link(c, &(bool){ true }, err);
     if (rc == LS_OK)
         placement_build(&c->placement, leaders, c->watch.size);
     free(leaders);
@@ -97,8 +98,8 @@ static ls_status allocate(struct collective *c, size_t capacity, enum buffer_kin
 static ls_status assemble(struct collective *c, const struct collective_config *config, bool maps,
                           uint64_t host, struct ls_error *err)
 {
-    ls_status rc = c->joined ? c->link_ops->open(config, &c->watch, &c->link, err) : LS_OK;
-    if (rc != LS_OK || (rc = find_placement(c, maps, host ? host : probe_host(c->folder), err)) != LS_OK ||
+    ls_status rc = config->size > 1 ? c->link_ops->open(config, &c->watch, &c->link, err) : LS_OK;
+    if (rc != LS_OK || (rc = find_placement(c, maps, host, err)) != LS_OK ||
         (rc = open_node(c, err)) != LS_OK || (rc = settle_link(c, err)) != LS_OK ||
         (rc = allocate(c, 2 * MAILBOX_FLOATS, BUFFER_PER_RANK, &c->mailboxes, err)) != LS_OK ||
         (rc = allocate(c, SUM_FLOATS, BUFFER_PER_RANK, &c->doubles, err)) != LS_OK)
@@ -108,13 +109,13 @@ static ls_status assemble(struct collective *c, const struct collective_config *
     return LS_OK;
 }
 
-static ls_status check_config(const struct collective_config *config, struct ls_error *err)
+static ls_status check_config(const struct collective_config *config, bool joins, struct ls_error *err)
 {
     if (config->size < 1 || config->size > TREE_MOST_RANKS)
         return ls_fail(err, LS_INVALID, "there can be 1 to %d ranks, not %d", TREE_MOST_RANKS, config->size);
     if (config->rank < 0 || config->rank >= config->size)
         return ls_fail(err, LS_INVALID, "rank %d is not one of 0 to %d", config->rank, config->size - 1);
-    if (config->size > 1 && (!config->folder || !*config->folder))
+    if (joins && (!config->folder || !*config->folder))
         return ls_fail(err, LS_INVALID, "several ranks need a folder to meet in");
     return LS_OK;
 }
@@ -123,8 +124,9 @@ ls_status gang_open(const struct collective_config *config, uint64_t host, struc
                     struct ls_error *err)
 {
     const struct transport *transport = transport_find(config->transport, err);
-    ls_status rc = transport ? check_config(config, err) : LS_INVALID;
-    if (rc != LS_OK || (config->size > 1 && (rc = roster_join(config->folder, config->rank, err)) != LS_OK))
+    bool joins = transport && config->size > 1 && !(transport->dials && config->addresses);
+    ls_status rc = transport ? check_config(config, joins, err) : LS_INVALID;
+    if (rc != LS_OK || (joins && (rc = roster_join(config->folder, config->rank, err)) != LS_OK))
         return rc;
 
     struct collective *c = memory_new(1, sizeof *c);
@@ -137,7 +139,7 @@ ls_status gang_open(const struct collective_config *config, uint64_t host, struc
     c->round.receives = memory_new(config->size, sizeof *c->round.receives);
     c->add_floats = add_fastest();
     c->folder = memory_string(config->folder ? config->folder : "");
-    c->joined = config->size > 1;
+    c->joined = joins;
     c->blamed_rank = -1;
     watch_rest(&c->watch);
     rc = c->tree.scratch ? assemble(c, config, transport->maps, host, err)

@@ -24,12 +24,19 @@ struct collective_signals {
 
 struct collective_config {
     int rank, size;
-    const char *transport;              /* "volume" or "file". */
+    const char *transport;              /* "volume", "file" or "tcp". */
     const char *folder;                 /* Seen by all ranks, and used by no other gang. Made if missing. */
     int64_t open_timeout_ms;            /* For the others to arrive. */
     int64_t timeout_ms;                 /* For each later wait. */
     struct collective_signals *signals; /* May be NULL. */
+
+    /* The rest is for tcp. With `addresses` it needs no folder. Without, the ranks meet on loopback. */
+    const char *addresses; /* HOST:PORT for each rank, with commas between, or one with the mark in it. */
+    const char *secret;    /* 16 characters or more, the same for all ranks. */
+    const char *name;      /* Tells apart gangs with one secret, such as a run's attempts. May be NULL. */
 };
+
+#define COLLECTIVE_RANK_MARK "{rank}"
 
 LS_MUST_USE ls_status collective_open(const struct collective_config *config, struct collective **out,
                                       struct ls_error *err);

@@ -16,12 +16,12 @@ static ls_status relay_through_first(struct collective *c, char *all, size_t len
     int rank = c->watch.rank, others = c->watch.size - 1;
     size_t total = c->watch.size * length;
     if (rank > 0) {
-        c->round.sends[0] = (struct parcel){ 0, 0, length, length, all + rank * length };
-        c->round.receives[0] = (struct parcel){ 0, 0, total, total, all };
+        c->round.sends[0] = (struct parcel){ 0, 0, length, length, all + rank * length, 0 };
+        c->round.receives[0] = (struct parcel){ 0, 0, total, total, all, 0 };
     }
     for (int peer = 1; rank == 0 && peer <= others; peer++) {
-        c->round.receives[peer - 1] = (struct parcel){ peer, 0, length, length, all + peer * length };
-        c->round.sends[peer - 1] = (struct parcel){ peer, 0, total, total, all };
+        c->round.receives[peer - 1] = (struct parcel){ peer, 0, length, length, all + peer * length, 0 };
+        c->round.sends[peer - 1] = (struct parcel){ peer, 0, total, total, all, 0 };
     }
     int inward = rank == 0 ? others : 0, outward = rank > 0;
     ls_status rc = exchange(c, outward, inward, err);
@@ -39,8 +39,8 @@ ls_status gang_gather(struct collective *c, void *all, size_t length, struct ls_
         return relay_through_first(c, bytes, length, err);
     for (int i = 0; i < size - 1; i++) {
         int peer = (rank + 1 + i) % size;
-        c->round.sends[i] = (struct parcel){ peer, 0, length, length, bytes + rank * length };
-        c->round.receives[i] = (struct parcel){ peer, 0, length, length, bytes + peer * length };
+        c->round.sends[i] = (struct parcel){ peer, 0, length, length, bytes + rank * length, 0 };
+        c->round.receives[i] = (struct parcel){ peer, 0, length, length, bytes + peer * length, 0 };
     }
     ls_status rc = exchange(c, size - 1, size - 1, err);
     c->all_came = rc == LS_OK;

@@ -3,8 +3,9 @@
 #include "base/text.h"
 
 static const struct transport transports[] = {
-    { "volume", true, &link_files },
-    { "file", false, &link_files },
+    { "volume", true, false, &link_files },
+    { "file", false, false, &link_files },
+    { "tcp", false, true, &link_tcp },
 };
 
 const struct transport *transport_find(const char *name, struct ls_error *err)

@@ -13,6 +13,9 @@ struct parcel {
     size_t room; /* The same for all of a sender's parcels in the round, and at least `length`. */
     size_t length;
     void *data;
+    /* How many bytes the next rounds' parcels between these two ranks hold, as far as the sender has them
+     * ready right after `data`. A link may send them early. */
+    size_t following;
 };
 
 struct round {
@@ -25,6 +28,7 @@ struct link;
 struct link_ops {
     const char *means;    /* Completes "through ...". */
     size_t round_bytes;   /* The most that a rank sends in a round, as places times room. */
+    size_t parcel_bytes;  /* The most that it sends one peer. */
     size_t latency_bytes; /* What could be moved in the time that one more round takes. */
     /* Does not wait for peers. `watch` outlives the link. */
     ls_status (*open)(const struct collective_config *config, struct watch *watch, struct link **out,
@@ -39,11 +43,12 @@ struct link_ops {
     void (*close)(struct link *link, bool drained);
 };
 
-extern const struct link_ops link_files;
+extern const struct link_ops link_files, link_tcp;
 
 struct transport {
     const char *name;
-    bool maps; /* Whether ranks that can share memory do so. */
+    bool maps;  /* Whether ranks that can share memory do so. */
+    bool dials; /* Whether it can meet at addresses instead of in a folder. */
     const struct link_ops *link;
 };
 

@@ -278,6 +278,7 @@ static ls_status files_open(const struct collective_config *config, struct watch
 const struct link_ops link_files = {
     .means = "direct file I/O",
     .round_bytes = ROUND_BYTES,
+    .parcel_bytes = ROUND_BYTES,
     .latency_bytes = 128 << 10,
     .open = files_open,
     .exchange = files_exchange,

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/cpu.h"
 #include "collective/node_control.h"
 
 enum {
@@ -15,11 +14,6 @@ enum {
     NAP_MS = 50, /* Bounds how late a cancellation is seen. */
 };
 
-/* Waking from a sleep costs tens of microseconds, which a wait longer than this hardly notices. */
-static const double free_spin_seconds = 500e-6;
-/* Under a quota, spinning is paid for with time to compute. */
-static const double rationed_spin_seconds = 20e-6;
-
 void node_choose_waiting(struct node *node)
 {
     cpu_set_t cores;
@@ -28,7 +22,7 @@ void node_choose_waiting(struct node *node)
         CPU_OR(&cores, &cores, &node->control->members[i].affinity);
     node->crowded = node->size > CPU_COUNT(&cores);
     /* The quota may be this pod's own, or one for all the members. */
-    node->spin_seconds = cpu_quota("") >= node->size ? free_spin_seconds : rationed_spin_seconds;
+    node->spin_seconds = watch_spin_seconds(node->size);
 }
 
 static void relax(void)

@@ -18,7 +18,8 @@ struct slice collective_slice(size_t count, int rank, int size)
 /* The most floats for each rank that fit in a round. */
 static size_t round_width(const struct collective *c)
 {
-    return c->link_ops->round_bytes / sizeof(float) / c->watch.size / SLICE_UNIT * SLICE_UNIT;
+    size_t bytes = LS_MIN(c->link_ops->round_bytes / c->watch.size, c->link_ops->parcel_bytes);
+    return bytes / sizeof(float) / SLICE_UNIT * SLICE_UNIT;
 }
 
 static size_t longest_slice(const struct collective *c, size_t count)
@@ -78,7 +79,7 @@ static ls_status reduce_by_leader(struct collective *c, const struct buffer *buf
     do {
         range = (struct slice){ range.end, LS_MIN(range.end + round_width(c), count) };
         ls_status rc = node_barrier(&c->node);
-        if (rc != LS_OK || (rc = between_swap(c, buffer, range, err)) != LS_OK)
+        if (rc != LS_OK || (rc = between_swap(c, buffer, range, count, err)) != LS_OK)
             return rc;
         if (c->node.index == 0)
             reduce_in_place(c, buffer, range);
@@ -96,10 +97,13 @@ static ls_status reduce_by_slice(struct collective *c, const struct buffer *buff
         if (rc != LS_OK || (c->link && (rc = between_scatter(c, &window, err)) != LS_OK))
             return rc;
         reduce_in_place(c, buffer, window_part(c, &window, c->watch.rank));
-        if (c->link &&
-            ((rc = node_barrier(&c->node)) != LS_OK || (rc = between_gather(c, &window, err)) != LS_OK))
-            return rc;
     } while (next_window(c, &window));
+    window = first_window(c, buffer, count);
+    for (bool more = c->link; more; more = next_window(c, &window)) {
+        ls_status rc = node_barrier(&c->node);
+        if (rc != LS_OK || (rc = between_gather(c, &window, err)) != LS_OK)
+            return rc;
+    }
     return node_barrier(&c->node);
 }
 

@@ -16,7 +16,7 @@
 
 static const char *const prefixes[] = {
     [FILE_PRESENT] = "rank-",  [FILE_LEFT] = "left-",   [FILE_OUTBOX] = "outbox-", [FILE_PROBE] = "probe-",
-    [FILE_MEMORY] = "memory-", [FILE_DRAFT] = "draft-", [FILE_SOCKET] = "socket-",
+    [FILE_MEMORY] = "memory-", [FILE_DRAFT] = "draft-", [FILE_SOCKET] = "socket-", [FILE_PORT] = "port-",
 };
 
 char *roster_path(const char *folder, enum roster_file kind, int rank)

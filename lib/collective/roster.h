@@ -6,7 +6,16 @@
 #include "base/error.h"
 
 /* Every file belongs to one rank, and is named KIND-RANK. */
-enum roster_file { FILE_PRESENT, FILE_LEFT, FILE_DRAFT, FILE_OUTBOX, FILE_PROBE, FILE_SOCKET, FILE_MEMORY };
+enum roster_file {
+    FILE_PRESENT,
+    FILE_LEFT,
+    FILE_DRAFT,
+    FILE_OUTBOX,
+    FILE_PROBE,
+    FILE_SOCKET,
+    FILE_MEMORY,
+    FILE_PORT
+};
 
 /* The caller frees the result. */
 char *roster_path(const char *folder, enum roster_file kind, int rank);

@@ -18,6 +18,11 @@
 #define ENV_EXCHANGE_DIR "LOCKSTEP_EXCHANGE_DIR"
 #define ENV_EXIT_FILE "LOCKSTEP_EXIT_FILE"
 #define ENV_THREADS "LOCKSTEP_THREADS"
+/* For tcp. The secret is set by whoever starts the worker. Without addresses, the ranks meet on loopback. */
+#define ENV_GANG_SECRET "LOCKSTEP_GANG_SECRET"
+#define ENV_GANG_NAME "LOCKSTEP_GANG_NAME"
+#define ENV_GANG_ADDRESSES "LOCKSTEP_GANG_ADDRESSES"
+enum { GANG_SECRET_SIZE = 65 };
 
 /* The agent alone gets this, from whoever starts it: a libpq connection string for the run's own role. */
 #define ENV_DATABASE_URL "LOCKSTEP_DATABASE_URL"

@@ -9,3 +9,6 @@ foreach(mpi openmpi:ompi-c mpich:mpich)
     target_link_libraries(allreduce_${name} PRIVATE ls_base PkgConfig::MPI_${name})
   endif()
 endforeach()
+
+add_executable(bare_file bare_file.c ${PROJECT_SOURCE_DIR}/cli/bench_loop.c)
+target_link_libraries(bare_file PRIVATE ls_collective)
