@@ -360,9 +360,9 @@ spec:
                   transport:
                     description: >-
                       `volume` uses a mapped file within a node and direct file I/O between nodes; `file` uses direct
-                      file I/O between all workers.
+                      file I/O between all workers; `tcp` connects all workers to each other, for volumes that are too slow.
                     type: string
-                    enum: [volume, file]
+                    enum: [volume, file, tcp]
                     default: volume
                   timeoutSeconds:
                     description: How long a worker waits for another before it gives up and names it.
@@ -567,7 +567,7 @@ rules:
   - {apiGroups: [lockstep.dev], resources: [trainingruns/status, trainingruns/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, secrets], verbs: [get, create]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [events, services], verbs: [create]}
 ---
 # Whoever may view a namespace may view its runs.
 apiVersion: rbac.authorization.k8s.io/v1

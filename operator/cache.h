@@ -18,6 +18,11 @@ struct claim_state {
     struct obstacle obstacle;
 };
 
+struct service_state {
+    int attempt;
+    bool exists;
+};
+
 /* It lasts while there is a run, a pod or a request. */
 struct tracked {
     char uid[OBJECT_ID_SIZE]; /* First, so that a UID serves as a key. */
@@ -35,6 +40,7 @@ struct tracked {
     int64_t retry_ms; /* Monotonic. */
     struct obstacle refusal;
     struct claim_state claim;
+    struct service_state service;
 
     struct decision *unpublished; /* While its status is being written. */
     bool status_failed;

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "operator/kube/base64.h"
 #include "operator/objects.h"
+#include "run/environment.h"
 #include "store/store.h"
 
 #define CLAIMS "persistentvolumeclaims"
@@ -139,14 +140,36 @@ void children_ensure_login(struct pass *pass)
         pass_call(pass, "GET", kube_path(run->namespace, "secrets", name), name, NULL, on_secret);
         return;
     }
-    char password[PASSWORD_SIZE], *url = NULL;
+    char password[PASSWORD_SIZE], gang_secret[GANG_SECRET_SIZE], *url = NULL;
     struct ls_error err;
     random_hex(password, sizeof password);
+    random_hex(gang_secret, sizeof gang_secret);
     if (store_run_url(pass->controller->settings->database_url, run->uid, password, &url, &err) == LS_OK)
-        pass_create(pass, "secrets", object_secret(run, password, url), on_secret);
+        pass_create(pass, "secrets", object_secret(run, password, url, gang_secret), on_secret);
     else
         obstacle_set(&pass->tracked->refusal, "SecretRefused", err.text);
     free(url);
+}
+
+static bool on_service_made(const struct errand *errand, const struct kube_reply *reply)
+{
+    errand->tracked->service.exists = reply->ok || reply->status == HTTP_CONFLICT;
+    return note_refusal(errand, reply, "ServiceRefused") || errand->tracked->service.exists;
+}
+
+static bool lacks_service(const struct pass *pass)
+{
+    const struct service_state *state = &pass->tracked->service;
+    return environment_is_networked(&pass->run) &&
+           !(state->exists && state->attempt == pass->run.status.attempt);
+}
+
+void children_ensure_service(struct pass *pass)
+{
+    if (!lacks_service(pass))
+        return;
+    pass->tracked->service = (struct service_state){ .attempt = pass->run.status.attempt };
+    pass_create(pass, "services", object_service(&pass->run), on_service_made);
 }
 
 static bool on_pod_made(const struct errand *errand, const struct kube_reply *reply)
@@ -160,7 +183,7 @@ static bool on_pod_made(const struct errand *errand, const struct kube_reply *re
 void children_start_pods(struct pass *pass)
 {
     struct tracked *tracked = pass->tracked;
-    if (!tracked->has_login || !tracked->claim.usable)
+    if (!tracked->has_login || !tracked->claim.usable || lacks_service(pass))
         return;
     /* After a refusal one pod tries the way, which also keeps the message in the status the same. */
     int room = tracked->refusal.reason ? 1 : PODS_AT_ONCE;

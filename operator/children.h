@@ -1,4 +1,5 @@
-/* Brings a run's claim, login and pods into being, and removes its pods. All of it is safe to repeat. */
+/* Brings a run's claim, login, Service and pods into being, and removes its pods. All of it is safe to
+ * repeat. */
 #pragma once
 
 #include "operator/pass.h"
@@ -7,7 +8,9 @@
 void children_ensure_claim(struct pass *pass);
 /* Finds or makes the Secret, and has the recorder make the login that it names. */
 void children_ensure_login(struct pass *pass);
-/* Starts missing ranks, once the claim and the Secret are there. */
+/* Makes the Service, if the run needs one. Each attempt tries anew, in case it was deleted. */
+void children_ensure_service(struct pass *pass);
+/* Starts missing ranks, once all of those are there. */
 void children_start_pods(struct pass *pass);
 /* Deletes the pods that the status has no more use for, or all of them. */
 void children_evict_pods(struct pass *pass, bool all);

@@ -144,17 +144,49 @@ static void put_environment_first(cJSON *container, cJSON *holder)
     cJSON_Delete(holder);
 }
 
+static void add_secret_variable(cJSON *holder, const char *name, const struct run *run, const char *key)
+{
+    char secret[OBJECT_NAME_SIZE];
+    object_secret_name(run, secret);
+    cJSON *variable = add_named(holder, "env", name);
+    json_set_string(variable, "valueFrom.secretKeyRef.name", secret);
+    json_set_string(variable, "valueFrom.secretKeyRef.key", key);
+}
+
+/* The caller frees the result. */
+static char *gang_addresses(const struct run *run)
+{
+    char *host = object_rank_host(run, "{rank}"), *addresses = text_format("%s:%d", host, POD_GANG_PORT);
+    free(host);
+    return addresses;
+}
+
+/* Gives the pod the name that object_rank_host promises. */
+static void join_service(cJSON *spec, const struct run *run, const char *pod_name)
+{
+    char service[RUN_STEM_SIZE];
+    run_stem(run, service);
+    json_set_string(spec, "hostname", pod_name);
+    json_set_string(spec, "subdomain", service);
+}
+
 static void finish_worker(cJSON *worker, const struct run *run, int rank)
 {
     default_request(worker, "cpu", "250m");
     default_request(worker, "memory", "256Mi");
     json_set_string(worker, "terminationMessagePath", EXIT_FILE);
+    char *addresses = environment_is_networked(run) ? gang_addresses(run) : NULL;
     struct worker_site site = { .volume = POD_VOLUME,
                                 .data_folder = POD_VOLUME,
                                 .exit_file = EXIT_FILE,
+                                .addresses = addresses,
                                 .metrics_port = POD_METRICS_PORT,
                                 .threads = worker_threads(worker) };
-    put_environment_first(worker, environment_list(environment_for_worker(run, rank, &site)));
+    cJSON *holder = environment_list(environment_for_worker(run, rank, &site));
+    if (addresses)
+        add_secret_variable(holder, ENV_GANG_SECRET, run, SECRET_KEY_GANG);
+    put_environment_first(worker, holder);
+    free(addresses);
 }
 
 static void finish_agent(cJSON *agent, const cJSON *worker, const struct run *run, int rank)
@@ -169,12 +201,8 @@ static void finish_agent(cJSON *agent, const cJSON *worker, const struct run *ru
         if (json_get(worker, identity[i]))
             json_set(agent, identity[i], json_copy(json_get(worker, identity[i])));
 
-    char secret[OBJECT_NAME_SIZE];
-    object_secret_name(run, secret);
     cJSON *holder = environment_list(environment_for_agent(run, rank, POD_VOLUME));
-    cJSON *url = add_named(holder, "env", ENV_DATABASE_URL);
-    json_set_string(url, "valueFrom.secretKeyRef.name", secret);
-    json_set_string(url, "valueFrom.secretKeyRef.key", "url");
+    add_secret_variable(holder, ENV_DATABASE_URL, run, "url");
     put_environment_first(agent, holder);
 }
 
@@ -222,6 +250,8 @@ cJSON *object_pod(const struct run *run, const struct settings *settings, int ra
     cJSON *worker = find_container(spec, "containers", "worker");
     finish_worker(worker, run, rank);
     finish_agent(find_container(spec, "initContainers", "agent"), worker, run, rank);
+    if (environment_is_networked(run))
+        join_service(spec, run, name);
     if (one_node)
         join_node_of_claim(pod, claim);
     return pod;

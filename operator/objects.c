@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "operator/merge.h"
+#include "run/environment.h"
 #include "run/manifest.h"
 
 uint64_t object_hash(const char *text)
@@ -19,6 +20,13 @@ void object_pod_name(const struct run *run, int rank, char out[OBJECT_NAME_SIZE]
     char stem[RUN_STEM_SIZE];
     run_stem(run, stem);
     snprintf(out, OBJECT_NAME_SIZE, "%s-%d-%d", stem, run->status.attempt, rank);
+}
+
+char *object_rank_host(const struct run *run, const char *rank)
+{
+    char stem[RUN_STEM_SIZE];
+    run_stem(run, stem);
+    return text_format("%s-%d-%s.%s", stem, run->status.attempt, rank, stem);
 }
 
 void object_secret_name(const struct run *run, char out[OBJECT_NAME_SIZE])
@@ -81,7 +89,7 @@ cJSON *object_claim(const struct run *run, const struct settings *settings)
     return claim;
 }
 
-cJSON *object_secret(const struct run *run, const char *password, const char *url)
+cJSON *object_secret(const struct run *run, const char *password, const char *url, const char *gang_secret)
 {
     char name[OBJECT_NAME_SIZE];
     object_secret_name(run, name);
@@ -89,7 +97,23 @@ cJSON *object_secret(const struct run *run, const char *password, const char *ur
     json_set_bool(secret, "immutable", true);
     json_set_string(secret, "stringData.password", password);
     json_set_string(secret, "stringData.url", url);
+    json_set_string(secret, "stringData." SECRET_KEY_GANG, gang_secret);
     return secret;
+}
+
+cJSON *object_service(const struct run *run)
+{
+    char stem[RUN_STEM_SIZE];
+    run_stem(run, stem);
+    cJSON *service = object_new(run, "Service", stem, true);
+    json_set_string(service, "spec.clusterIP", "None");
+    json_set_bool(service, "spec.publishNotReadyAddresses", true);
+    cJSON_AddStringToObject(json_set(service, "spec.selector", cJSON_CreateObject()), RUN_LABEL_UID,
+                            run->uid);
+    cJSON *port = json_append_object(merge_list(service, "spec.ports"));
+    json_set_string(port, "name", "tcp-gang");
+    json_set_number(port, "port", POD_GANG_PORT);
+    return service;
 }
 
 cJSON *object_event(const struct run *run, const struct run_event *event, int64_t now_ms)

@@ -244,6 +244,7 @@ static void act(struct pass *pass, const struct decision *decision)
     }
     children_ensure_login(pass);
     children_ensure_claim(pass);
+    children_ensure_service(pass);
     if (decision->start)
         children_start_pods(pass);
 }

@@ -62,6 +62,9 @@ static ls_status join_gang(struct worker *w, struct ls_error *err)
         .open_timeout_ms = w->spec.start_deadline_ms + START_MARGIN_MS,
         .timeout_ms = w->spec.sync_timeout_ms,
         .signals = &w->control->signals,
+        .addresses = getenv(ENV_GANG_ADDRESSES),
+        .secret = getenv(ENV_GANG_SECRET),
+        .name = getenv(ENV_GANG_NAME),
     };
     return collective_open(&config, &w->job.gang, err);
 }

@@ -91,6 +91,8 @@ static ls_status start_worker(struct member *m, const struct member_setup *setup
     };
     cJSON *variables = environment_for_worker(setup->run, m->view.rank, &site);
     json_set(variables, ENV_DATABASE_URL, cJSON_CreateNull());
+    json_set(variables, ENV_GANG_ADDRESSES, cJSON_CreateNull());
+    json_set_string(variables, ENV_GANG_SECRET, setup->gang_secret);
     struct process_options options = { .environment = variables,
                                        .input = PROCESS_NULL,
                                        .orphan_signal = SIGKILL };

@@ -11,6 +11,7 @@ struct member_setup {
     const struct run *run;
     const char *volume, *data_folder, *exchange_folder;
     const char *database_url; /* The run's own. */
+    char gang_secret[GANG_SECRET_SIZE];
     int threads;
 };
 

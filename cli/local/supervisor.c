@@ -9,6 +9,7 @@
 #include "base/cpu.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "cli/local/display.h"
 #include "run/layout.h"
 
@@ -94,6 +95,7 @@ static void start_attempt(struct supervisor *s)
     struct ls_error err;
     remove_exchange_folder(s);
     s->setup.exchange_folder = s->exchange_folder = choose_exchange_folder(s);
+    random_hex(s->setup.gang_secret, sizeof s->setup.gang_secret);
     s->setup.threads = LS_MAX((int)cpu_allowance() / workers, 1);
     s->members = memory_resize(s->members, s->member_count + (size_t)workers, sizeof *s->members);
     ls_status rc = folder_make(s->exchange_folder, 0700, &err);

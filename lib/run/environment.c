@@ -19,6 +19,11 @@ static void set_owned(cJSON *variables, const char *name, char *value)
     free(value);
 }
 
+bool environment_is_networked(const struct run *run)
+{
+    return text_equal(run->spec.transport, "tcp");
+}
+
 cJSON *environment_for_agent(const struct run *run, int rank, const char *volume)
 {
     cJSON *variables = cJSON_CreateObject();
@@ -56,6 +61,9 @@ cJSON *environment_for_worker(const struct run *run, int rank, const struct work
     else
         set_owned(variables, ENV_EXCHANGE_DIR,
                   layout_exchange(json_string(variables, ENV_RUN_DIR, ""), run->status.attempt));
+    if (environment_is_networked(run))
+        set_owned(variables, ENV_GANG_NAME, text_format("%s/%d", run->uid, run->status.attempt));
+    json_set_string(variables, ENV_GANG_ADDRESSES, site->addresses);
     if (threads)
         set_integer(variables, ENV_THREADS, threads);
     /* Or OpenBLAS starts a thread for each of the node's cores before the worker can say how many it wants.

@@ -28,7 +28,7 @@ enum { GANG_SECRET_SIZE = 65 };
 #define ENV_DATABASE_URL "LOCKSTEP_DATABASE_URL"
 
 #define POD_VOLUME "/lockstep"
-enum { POD_METRICS_PORT = 7570, POD_STATUS_PORT = 7571 };
+enum { POD_METRICS_PORT = 7570, POD_STATUS_PORT = 7571, POD_GANG_PORT = 7572 };
 
 /* What differs between a pod and a local process. */
 struct worker_site {
@@ -36,9 +36,13 @@ struct worker_site {
     const char *data_folder; /* Where relative data paths start. */
     const char *exit_file;
     const char *exchange_folder; /* NULL keeps the exchange in the attempt's folder. */
+    const char *addresses;       /* For ENV_GANG_ADDRESSES, or NULL. */
     int metrics_port;
     int threads; /* 0 leaves it to the worker. */
 };
+
+/* Whether its workers connect to each other, and so need addresses and a secret. */
+bool environment_is_networked(const struct run *run);
 
 /* Names and values for `rank` of run->status.attempt, as an object that the caller deletes. Values are
  * literal: Kubernetes needs each `$` doubled. */

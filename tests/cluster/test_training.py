@@ -43,16 +43,40 @@ def test_first_example(cluster):
     assert facts["optimizer"] == "adam" and not cluster.has_login(uid)
 
 
-def test_two_nodes_share_a_volume(cluster):
+def spread_run(cluster, name, **spec):
     if not cluster.shared_class:
         unavailable("needs two nodes, and a ReadWriteMany class in LOCKSTEP_TEST_SHARED_CLASS")
     apart = {
         "topologyKey": "kubernetes.io/hostname",
-        "labelSelector": {"matchLabels": {"lockstep.dev/run": "spread"}},
+        "labelSelector": {"matchLabels": {"lockstep.dev/run": name}},
     }
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
     volume = {"accessMode": "ReadWriteMany", "storageClassName": cluster.shared_class}
-    uid = cluster.apply(short_run("spread", volume=volume, podTemplate={"spec": {"affinity": affinity}}))
+    return short_run(name, volume=volume, podTemplate={"spec": {"affinity": affinity}}, **spec)
+
+
+def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
+    runs = {"wired": spread_run(cluster, "wired", sync={"transport": "tcp"}), "mapped": short_run("mapped")}
+    uids = {name: cluster.apply(run) for name, run in runs.items()}
+    checksums = []
+    for name, uid in uids.items():
+        assert cluster.wait(name, phase="Succeeded")["attempt"] == 0
+        assert_recorded(cluster, name, uid)
+        query = f"select checksum from lockstep.checkpoints where run_uid = '{uid}' order by step desc limit 1"
+        checksums += [row["checksum"] for row in cluster.sql(query)]
+    assert len(checksums) == 2 and checksums[0] == checksums[1]
+    assert len(nodes_of(cluster, "wired")) == 2
+    assert [len(cluster.names("services", uid)) for uid in uids.values()] == [1, 0]
+    for pod in cluster.pods("wired"):
+        log = cluster.kubectl("logs", pod["metadata"]["name"]).stdout
+        print(log)
+        assert "2 ranks, through TCP" in log
+        variables = {variable["name"]: variable for variable in pod["spec"]["containers"][0]["env"]}
+        assert "value" not in variables["LOCKSTEP_GANG_SECRET"]
+
+
+def test_two_nodes_share_a_volume(cluster):
+    uid = cluster.apply(spread_run(cluster, "spread"))
     cluster.apply(short_run("together"))
     spread, together = (cluster.wait(name, phase="Succeeded") for name in ["spread", "together"])
     assert len(nodes_of(cluster, "spread")) == 2 and len(nodes_of(cluster, "together")) == 1

@@ -29,6 +29,7 @@ def test_the_usual_sizes(lockstep):
         (1, "volume", "1 rank"),
         (5, "volume", "5 ranks on 1 node, through a mapped file"),
         (3, "file", "3 ranks, through direct file I/O"),
+        (3, "tcp", "3 ranks, through TCP"),
     ],
 )
 def test_chosen_sizes_and_folder(lockstep, tmp_path, workers, transport, description):
@@ -85,7 +86,9 @@ def test_nothing_is_left_after_a_signal(lockstep, tmp_path, victim):
     [
         ([], "name the benchmark"),
         (["allreduce", "--workers", 0], "--workers"),
-        (["allreduce", "--transport", "pigeon"], "choose from volume, file"),
+        (["allreduce", "--transport", "pigeon"], "choose from volume, file, tcp"),
+        (["allreduce", "--addresses", "localhost:1,localhost:2"], "needs --transport tcp and --rank"),
+        (["allreduce", "--transport", "tcp", "--rank", "0"], "LOCKSTEP_GANG_SECRET"),
         (["allreduce", "--size", 7], "multiple of 4"),
         (["allreduce", "--size", "-4"], "multiple of 4"),
         (["allreduce", "--size", "99999999999999G"], "up to 16GiB"),

@@ -194,6 +194,7 @@ def test_a_run_repeats_bit_for_bit_on_any_transport(lockstep, tmp_path):
     (first_uid, first), (second_uid, second) = run(), run()
     assert first_uid != second_uid
     assert first == second == run("spec.sync.transport=file")[1] != run("spec.seed=1")[1]
+    assert first == run("spec.sync.transport=tcp")[1]
 
 
 @pytest.mark.parametrize("workers", [1, 3, 7])

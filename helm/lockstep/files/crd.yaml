@@ -354,9 +354,9 @@ spec:
                   transport:
                     description: >-
                       `volume` uses a mapped file within a node and direct file I/O between nodes; `file` uses direct
-                      file I/O between all workers.
+                      file I/O between all workers; `tcp` connects all workers to each other, for volumes that are too slow.
                     type: string
-                    enum: [volume, file]
+                    enum: [volume, file, tcp]
                     default: volume
                   timeoutSeconds:
                     description: How long a worker waits for another before it gives up and names it.

@@ -18,7 +18,7 @@ rules:
   - {apiGroups: [lockstep.dev], resources: [trainingruns/status, trainingruns/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, secrets], verbs: [get, create]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [events, services], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

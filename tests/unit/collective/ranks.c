@@ -22,6 +22,9 @@ static void run_rank(const struct gang *gang, int rank)
         .open_timeout_ms = gang->open_timeout_ms ? gang->open_timeout_ms : PATIENCE_MS,
         .timeout_ms = gang->timeout_ms ? gang->timeout_ms : PATIENCE_MS,
         .signals = &rank_signals,
+        .addresses = gang->addresses,
+        .secret = GANG_SECRET,
+        .name = GANG_NAME,
     };
     const int crashes[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL }; /* cmocka would catch them. */
     for (size_t i = 0; i < LS_COUNT(crashes); i++)

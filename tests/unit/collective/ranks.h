@@ -26,12 +26,19 @@ extern struct mount_faults {
     bool torn_reads;     /* Every third read has a wrong first byte. */
 } mount_faults;
 
+/* Of the names under .localhost, only first.localhost can then be found. */
+extern bool stale_names;
+
+#define GANG_SECRET "the secret of this run"
+#define GANG_NAME "this attempt"
+
 struct gang {
     const char *folder;
     const char *hosts;     /* A letter for each rank: "abab" is 0,2|1,3. A '-' never arrives. */
     const char *transport; /* Default: volume. */
     int64_t timeout_ms;    /* Default: long. */
     int64_t open_timeout_ms;
+    const char *addresses;
     void (*prepare)(int rank);               /* May be NULL. */
     void (*body)(struct collective *c);      /* Between open and close. */
     void (*refused)(int rank, ls_status rc); /* If set, opening must fail. */

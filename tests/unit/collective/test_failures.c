@@ -16,7 +16,11 @@ static struct {
     const char *folder, *message;
 } scene;
 
-static const char *const layouts[] = { "aaa", "abc", "aabb", "abab" };
+static const struct {
+    const char *hosts, *transport;
+} layouts[] = {
+    { "aaa", "volume" }, { "abc", "volume" }, { "aabb", "volume" }, { "abab", "volume" }, { "abcd", "tcp" }
+};
 
 static void expect_blame(struct collective *c, ls_status rc)
 {
@@ -41,8 +45,9 @@ static void a_peer_that_closes_fails_the_others_at_once(void **state)
     scene.signal = 0;
     scene.message = "left";
     for (size_t i = 0; i < LS_COUNT(layouts); i++) {
-        for (scene.victim = 0; layouts[i][scene.victim]; scene.victim++) {
-            struct gang gang = { fresh_folder(state), layouts[i], .body = lose_the_victim };
+        for (scene.victim = 0; layouts[i].hosts[scene.victim]; scene.victim++) {
+            struct gang gang = { fresh_folder(state), layouts[i].hosts, layouts[i].transport,
+                                 .body = lose_the_victim };
             gang_run(&gang);
             assert_false(file_exists(gang.folder));
         }
@@ -66,22 +71,35 @@ static void a_slow_rank_does_not_hide_one_that_left(void **state)
     scene.message = "left";
     gang_run(&(struct gang){ scene.folder = fresh_folder(state), "aaa", .body = leave_behind_a_slow_rank });
     gang_run(&(struct gang){ scene.folder = fresh_folder(state), "abc", .body = leave_behind_a_slow_rank });
+    gang_run(
+        &(struct gang){ scene.folder = fresh_folder(state), "abc", "tcp", .body = leave_behind_a_slow_rank });
+}
+
+static void over_tcp_a_killed_peer_fails_the_others_at_once(void **state)
+{
+    scene.signal = SIGKILL;
+    scene.message = "left";
+    for (scene.victim = 0; scene.victim < 4; scene.victim++)
+        gang_run(&(struct gang){ fresh_folder(state), "abcd", "tcp", .body = lose_the_victim,
+                                 .casualties = 1U << scene.victim });
 }
 
 static void killed_and_frozen_peers_are_named_by_all(void **state)
 {
     static const struct {
-        const char *hosts;
+        const char *hosts, *transport;
         int victim, signal;
     } cases[] = {
-        { "aaa", 1, SIGKILL }, { "abc", 0, SIGSTOP }, { "aabb", 3, SIGSTOP }, { "abab", 2, SIGKILL }
+        { "aaa", "volume", 1, SIGKILL },  { "abc", "volume", 0, SIGSTOP }, { "aabb", "volume", 3, SIGSTOP },
+        { "abab", "volume", 2, SIGKILL }, { "abcd", "tcp", 2, SIGSTOP },
     };
     scene.message = "did not arrive within 1.5 s";
     for (size_t i = 0; i < LS_COUNT(cases); i++) {
         scene.victim = cases[i].victim;
         scene.signal = cases[i].signal;
-        gang_run(&(struct gang){ fresh_folder(state), cases[i].hosts, .timeout_ms = SHORT_TIMEOUT_MS,
-                                 .body = lose_the_victim, .casualties = 1U << scene.victim });
+        gang_run(&(struct gang){ fresh_folder(state), cases[i].hosts, cases[i].transport,
+                                 .timeout_ms = SHORT_TIMEOUT_MS, .body = lose_the_victim,
+                                 .casualties = 1U << scene.victim });
     }
 }
 
@@ -96,6 +114,8 @@ static void a_rank_that_never_arrives_is_named(void **state)
     scene.message = "rank 2 did not arrive";
     struct gang gang = { fresh_folder(state), "aa-", .open_timeout_ms = SHORT_TIMEOUT_MS,
                          .refused = expect_peer_failure };
+    gang_run(&gang);
+    gang.transport = "tcp";
     gang_run(&gang);
     assert_false(file_exists(gang.folder));
 }
@@ -154,7 +174,10 @@ static void a_wait_shows_its_rank_and_can_be_cancelled(void **state)
 {
     gang_run(&(struct gang){ fresh_folder(state), "aa", .body = cancel_a_wait, .casualties = 2 });
     gang_run(&(struct gang){ fresh_folder(state), "ab", .body = cancel_a_wait, .casualties = 2 });
+    gang_run(&(struct gang){ fresh_folder(state), "ab", "tcp", .body = cancel_a_wait, .casualties = 2 });
     scene.message = "cancelled";
+    gang_run(&(struct gang){ fresh_folder(state), "a-", "tcp", .prepare = cancel_early,
+                             .refused = expect_peer_failure });
     gang_run(
         &(struct gang){ fresh_folder(state), "a-", .prepare = cancel_early, .refused = expect_peer_failure });
 }
@@ -208,7 +231,7 @@ static void bad_settings_are_refused(void **state)
         struct collective_config config;
         const char *message;
     } cases[] = {
-        { { 0, 2, "pigeon", .folder = *state }, "\"pigeon\": choose from volume, file" },
+        { { 0, 2, "pigeon", .folder = *state }, "\"pigeon\": choose from volume, file, tcp" },
         { { 2, 2, "volume", .folder = *state }, "rank 2 is not one of" },
         { { 0, 0, "volume", .folder = *state }, "not 0" },
         { { 0, 5000, "volume", .folder = *state }, "not 5000" },
@@ -245,6 +268,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         memory_test(a_peer_that_closes_fails_the_others_at_once),
         memory_test(a_slow_rank_does_not_hide_one_that_left),
+        memory_test(over_tcp_a_killed_peer_fails_the_others_at_once),
         memory_test(killed_and_frozen_peers_are_named_by_all),
         memory_test(a_rank_that_never_arrives_is_named),
         memory_test(dead_ranks_leave_no_memory_and_cannot_rejoin),

@@ -4,6 +4,7 @@
 #include "collective/kernels.h"
 #include "ranks.h"
 
+static const char *const transports[] = { "volume", "file", "tcp" };
 static const char *const mixed_hosts[] = { "ab",    "abb",    "aab",     "aba",      "aabb",    "abab",
                                            "aaaab", "abcabc", "aabbbcc", "aaaabbbb", "abbaacca" };
 
@@ -44,9 +45,9 @@ static void one_to_eight_ranks_on_each_transport(void **state)
 {
     for (int size = 1; size <= 8; size++) {
         const char *hosts = &"aaaaaaaa"[8 - size];
-        run_and_expect_no_files((struct gang){ .hosts = hosts, .body = check_sizes }, state);
-        run_and_expect_no_files((struct gang){ .hosts = hosts, .transport = "file", .body = check_sizes },
-                                state);
+        for (size_t i = 0; i < LS_COUNT(transports); i++)
+            run_and_expect_no_files(
+                (struct gang){ .hosts = hosts, .transport = transports[i], .body = check_sizes }, state);
     }
 }
 
@@ -58,6 +59,8 @@ static void mixed_placements(void **state)
 
 static void large_buffers(void **state)
 {
+    run_and_expect_no_files((struct gang){ .hosts = "ab", .transport = "tcp", .body = check_large }, state);
+    run_and_expect_no_files((struct gang){ .hosts = "abc", .transport = "tcp", .body = check_large }, state);
     static const char *const hosts[] = { "aa", "aaa", "ab", "abc", "abaa" };
     for (size_t i = 0; i < LS_COUNT(hosts); i++)
         run_and_expect_no_files((struct gang){ .hosts = hosts[i], .body = check_large }, state);
