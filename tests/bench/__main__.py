@@ -12,8 +12,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import collectives, linear, mlp
+from bench import collectives, cost_check, linear, mlp
 from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
+from bench.publish import publish
 from bench.results import Result
 
 SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
@@ -27,6 +28,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "rows": (linear.more_rows, "ten times the rows"),
     "start": (mlp.first_step, "from the command to its first step"),
     "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
+    "model": (cost_check.fit_and_check, "the cost model: fit, errors in % and predictions"),
 }
 
 
@@ -41,7 +43,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="turns of each (default 3)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save every sample")
+    parser.add_argument("--publish", action="store_true", help="rewrite docs/performance.md and its chart")
+    parser.add_argument("--from", dest="saved", type=Path, metavar="FILE", help="read --json's file instead")
     options = parser.parse_args()
+    if options.saved and options.json:
+        parser.error("--from measures nothing for --json to save")
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"the sections are {', '.join(SECTIONS)}, not {unknown[0]}")
     if options.repeats < 1:
@@ -102,13 +108,30 @@ def measure(options: argparse.Namespace) -> tuple[dict[str, Result], bool]:
     return results, failed
 
 
+def load(path: Path, wanted: list[str]) -> tuple[str, dict[str, Result]]:
+    try:
+        saved = json.loads(path.read_text())
+        sections = saved["sections"]
+        return saved["hardware"], {
+            name: Result.from_json(sections[name]) for name in wanted if name in sections
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        raise Failed(f"{path} is not a file that --json wrote: {error!r}") from None
+
+
 def main() -> int:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    build()
-    keep_to_two_cores()
-    print(hardware(), "Figures are medians, ± half their range.")
-    _, failed = measure(options)
+    if options.saved:
+        (machine, results), failed = load(options.saved, options.sections or list(SECTIONS)), False
+        print(machine, *(f"== {name}\n{result.markdown()}" for name, result in results.items()), sep="\n\n")
+    else:
+        build()
+        keep_to_two_cores()
+        print(machine := hardware(), "Figures are medians, ± half their range.")
+        results, failed = measure(options)
+    if options.publish:
+        publish(ROOT / "docs/performance.md", machine, results, list(SECTIONS))
     return int(failed)
 
 
