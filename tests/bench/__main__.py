@@ -37,7 +37,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "scripts/bench",
         description=__doc__,
-        epilog=f"sections, all by default:{listing}\n\nThe status is 1 if one failed. A missed target is not that.",
+        epilog=f"sections, all by default:{listing}\n\nThe status is 1 if a program failed.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION")

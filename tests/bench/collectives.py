@@ -49,13 +49,14 @@ class Lab:
     def across(self, command: Command, ranks: int, options: Sequence[str]) -> Times:
         folder = f"/mnt/shared/{os.urandom(6).hex()}"
         output([self.script, "on", NODES[0], "mkdir", folder])
+        processes = []
         with contextlib.ExitStack() as stack:
-            processes = []
             for rank in range(ranks):
                 there = [self.script, "on", NODES[rank * len(NODES) // ranks]]
                 words = [*there, *command, *options, f"--folder={folder}", f"--rank={rank}"]
                 processes.append(stack.enter_context(started(words)))
-            return parse([finish(process) for process in processes][0])
+            outputs = [finish(process) for process in processes]
+        return parse(outputs[0])
 
 
 @contextlib.contextmanager

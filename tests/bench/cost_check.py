@@ -1,4 +1,4 @@
-"""Fits the cost model to two ranks at four sizes, and checks it against measurements that the fit never saw."""
+"""Fits the cost model to two ranks at four sizes, and checks it against figures that the fit never saw."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

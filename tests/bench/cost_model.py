@@ -1,4 +1,4 @@
-"""The time of one step's exchange: transfers × latency + bytes ÷ bandwidth. docs/performance.md derives it."""
+"""The time of one step's exchange: transfers × latency + bytes ÷ bandwidth. See docs/performance.md."""
 
 import math
 from dataclasses import dataclass
@@ -75,8 +75,8 @@ def predictions() -> str:
             rows.append([f"{megabytes} MB", str(workers), str(nodes), *times, f"`{best}`"])
     assumed = (
         f"Predicted, not measured. Assumed for one rank: a mapping of {describe(MAPPED)}, TCP of "
-        f"{describe(TCP)} and a volume of {describe(FILE)}. A node's network carries {NODE_BANDWIDTH / 1e9:g} "
-        f"GB/s, and the file server {SERVER_BANDWIDTH / 1e9:g} GB/s in all."
+        f"{describe(TCP)} and a volume of {describe(FILE)}. A node's network carries "
+        f"{NODE_BANDWIDTH / 1e9:g} GB/s, and the file server {SERVER_BANDWIDTH / 1e9:g} GB/s in all."
     )
     header = ["Model", "Workers", "Nodes", "`volume`", "`file`", "`tcp`", "Fastest"]
     return f"{assumed}\n\n{table(header, rows)}"

@@ -33,7 +33,7 @@ class Failed(Exception):
 def need(program: str | Path) -> str:
     if not (found := shutil.which(program)):
         raise Unavailable(f"needs {program}")
-    return found
+    return str(found)
 
 
 @contextlib.contextmanager

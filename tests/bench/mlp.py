@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -15,7 +15,7 @@ from bench.results import SPEED, Result, Row, ratio
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
-PROGRAMS = BUILD / "tests/bench/matrix_products"
+PROGRAMS = BUILD / "tests/bench"
 WIDTHS = [784, 256, 128, 10]
 BATCH = 256
 EPOCHS = 5
@@ -42,12 +42,15 @@ def fashion(workers: int, epochs: int, seed: int = 0, **more: Any) -> dict[str, 
 @dataclass
 class TorchSetup:
     flags: list[str]
-    preload: str = ""
-    variables: dict[str, str] = field(init=False)
+    any_vendor: bool = False
 
-    def __post_init__(self) -> None:
-        self.variables = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-        self.variables["LD_PRELOAD"] = self.preload
+    def __str__(self) -> str:
+        return f"`{' '.join(self.flags)}`" + ", with MKL's kernels for Intel CPUs" * self.any_vendor
+
+    @property
+    def variables(self) -> dict[str, str]:
+        preload = str(PROGRAMS / "mkl_any_vendor/libmkl_any_vendor.so") if self.any_vendor else ""
+        return {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "LD_PRELOAD": preload}
 
     def command(self, epochs: int, seed: int = 0) -> Command:
         python, script = need(CACHE / "pytorch/bin/python"), Path(__file__).with_name("torch_mlp.py")
@@ -58,7 +61,14 @@ class TorchSetup:
 
 
 def best_torch_setup() -> TorchSetup:
-    return TorchSetup(["--static-graph", "--bind"])
+    """Starts from the best that we know. A change must gain more than an epoch's noise to replace it."""
+    usual = ["--bind", "--batch-policy"]
+    amd = "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+    changes = [[*usual, "--static-graph"], [*usual, "--bucket-mb=0.1"], ["--bind"]]
+    setups = [TorchSetup(flags, amd) for flags in [usual, *changes]] + [TorchSetup(usual)] * amd
+    rates = [setup.train(1)["rate"] for setup in setups]
+    rates[0] *= 1.1
+    return setups[rates.index(max(rates))]
 
 
 def against_torch(bench: Bench) -> Result:
@@ -76,7 +86,7 @@ def against_torch(bench: Bench) -> Result:
     ours, theirs = ([100 * run["accuracy"] for run in side] for side in runs.values())
     what = f"Test accuracy, {EPOCHS} epochs"
     accuracy = Row(what, "%", ours, peer, theirs, mean(ours) - mean(theirs), at_least=-0.5)
-    return Result([speed, accuracy, *memory_rows(bench, setup, peer)])
+    return Result([speed, accuracy, *memory_rows(bench, setup, peer)], [f"PyTorch's setup: {setup}."])
 
 
 def memory_rows(bench: Bench, setup: TorchSetup, peer: str) -> list[Row]:
@@ -90,11 +100,11 @@ def memory_rows(bench: Bench, setup: TorchSetup, peer: str) -> list[Row]:
 
 
 def products_rate() -> float:
-    """On the best kernel that this CPU can run: OpenBLAS picks a generic one on a CPU that it does not know."""
+    """On the best kernel, since OpenBLAS picks a generic one on a CPU that it does not know."""
     flags = Path("/proc/cpuinfo").read_text().split()
     kernels = [name for name, flag in [("Haswell", "avx2"), ("SkylakeX", "avx512vl")] if flag in flags]
-    command = [need(PROGRAMS / "matrix_products"), str(BATCH), *map(str, WIDTHS)]
-    return max(float(output(command, **more)) for more in [{}, *({"OPENBLAS_CORETYPE": k} for k in kernels)])
+    command = [need(PROGRAMS / "matrix_products/matrix_products"), str(BATCH), *map(str, WIDTHS)]
+    return max(map(float, [output(command), *(output(command, OPENBLAS_CORETYPE=name) for name in kernels)]))
 
 
 def against_products(bench: Bench) -> Result:

@@ -34,10 +34,9 @@ def read_split(folder, name):
 
 
 def make_network():
-    network = nn.Sequential(
+    return nn.Sequential(
         nn.Linear(784, 256), nn.ReLU(True), nn.Linear(256, 128), nn.ReLU(True), nn.Linear(128, 10)
     )
-    return network
 
 
 def batches(rows, rank, options):

@@ -1,0 +1,1 @@
+add_library(mkl_any_vendor MODULE answers.c)
