@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/cpu.h"
 #include "base/files.h"
@@ -37,8 +36,7 @@ static ls_status checkpoint_of_run(const char *reference, char **path, struct ls
 /* `reference` is a checkpoint's path or a run. */
 static ls_status load_model(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
 {
-    struct stat info;
-    if ((stat(reference, &info) == 0 && S_ISREG(info.st_mode)) || text_ends_with(reference, ".h5"))
+    if (text_ends_with(reference, ".h5") || seal_is_present(reference))
         return checkpoint_load(checkpoint, reference, err);
     char *path = NULL;
     ls_status rc = checkpoint_of_run(reference, &path, err);

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/database.h"
 #include "cli/printer.h"
+#include "run/status.h"
 
 static ls_status read_labels(const struct option_list *pairs, cJSON *labels, struct ls_error *err)
 {
@@ -16,6 +17,19 @@ static ls_status read_labels(const struct option_list *pairs, cJSON *labels, str
         free(key);
     }
     return LS_OK;
+}
+
+/* Gives a phase its proper spelling. */
+static ls_status read_phase(const char **phase, struct ls_error *err)
+{
+    for (int i = 0; i < PHASE_COUNT; i++) {
+        if (strcasecmp(*phase, run_phase_names[i]) == 0) {
+            *phase = run_phase_names[i];
+            return LS_OK;
+        }
+    }
+    return ls_fail(err, LS_INVALID,
+                   "--phase takes Pending, Running, Restarting, Suspended, Succeeded or Failed");
 }
 
 static ls_status print_runs(const struct store_run_filter *filter, enum printer_format format,
@@ -51,6 +65,8 @@ static ls_status run_runs(int argc, char **argv, struct ls_error *err)
     };
     enum printer_format format;
     ls_status rc = options_parse(argc, argv, options, NULL, err);
+    if (rc == LS_OK && filter.phase)
+        rc = read_phase(&filter.phase, err);
     if (rc == LS_OK)
         rc = read_labels(&pairs, labels, err);
     if (rc == LS_OK)

@@ -241,8 +241,8 @@ spec:
                 properties:
                   type:
                     description: >-
-                      The default is `adam` for an mlp, or when learningRate, schedule or training.batchSize is set;
-                      otherwise `lbfgs`, which uses all rows in each step and needs no tuning.
+                      The default is `sgd` with momentum; `adam` for an mlp, or with training.batchSize or another
+                      minibatch setting; otherwise `lbfgs`, which uses all rows in each step and needs no tuning.
                     type: string
                     enum: [sgd, adam, adagrad, lbfgs]
                   learningRate:
@@ -289,8 +289,8 @@ spec:
                     properties:
                       type:
                         description: >-
-                          `constant`, the default; `step`, which multiplies the rate by factor every everyEpochs; or
-                          `cosine`, which lowers it to zero by the last step.
+                          `constant`; `step`, which multiplies the rate by factor every everyEpochs, and is the default
+                          when either is set; or `cosine`, which lowers it to zero by the last step.
                         type: string
                         enum: [constant, step, cosine]
                       warmupSteps:
@@ -379,6 +379,11 @@ spec:
                 x-kubernetes-validations:
                 - rule: has(self.atLeast) != has(self.atMost)
                   message: set exactly one of atLeast and atMost
+                - rule: >-
+                    !has(self.atLeast) || self.atLeast <= 1.0 ||
+                    !(self.metric.endsWith('/accuracy') || self.metric.endsWith('/auc'))
+                  fieldPath: .atLeast
+                  message: accuracy and auc run from 0 to 1, so 88% is 0.88
                 properties:
                   metric:
                     description: The scalar to watch. auc exists for two classes only.

@@ -89,3 +89,6 @@ cases:
     model: {type: linear}
     goal: {metric: test/accuracy, atLeast: 1}
   refused: spec.goal.metric
+- name: accuracy in percent
+  spec: {data: {train: {path: a}, test: {path: b}}, goal: {metric: test/accuracy, atLeast: 88}}
+  refused: spec.goal.atLeast

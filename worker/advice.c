@@ -16,6 +16,29 @@ static const char *remedy(const struct job *job)
     return "set spec.sync.transport to tcp, keep the workers on one node, or raise spec.training.batchSize";
 }
 
+/* Frees `message`. */
+static void say(const struct meter *meter, const char *reason, char *message)
+{
+    log_warning("%s", message);
+    reporter_event(meter->reporter, reason, message);
+    free(message);
+}
+
+void advise_on_result(const struct job *job, const struct meter *meter, const struct step_outcome *last)
+{
+    if (meter->first_loss > 0 && meter->progress.loss > 10 * meter->first_loss)
+        say(meter, "LossRose",
+            text_format(
+                "the loss rose from %.4g to %.4g; lower spec.optimizer.learningRate, or scale the features",
+                meter->first_loss, meter->progress.loss));
+    else if (last->exact && !last->converged && meter->result->step == job->spec->epochs &&
+             !job->spec->goal.metric)
+        say(meter, "NotConverged",
+            text_format("lbfgs was still improving after its %lld steps; raise spec.training.epochs, or set "
+                        "spec.model.l2",
+                        (long long)job->spec->epochs));
+}
+
 bool advise_on_slow_sync(const struct job *job, const struct meter *meter)
 {
     const double *seconds = meter->run_seconds;
@@ -25,8 +48,6 @@ bool advise_on_slow_sync(const struct job *job, const struct meter *meter)
         return false;
     char *message = text_format("sync takes %.0f%% of each step (%s); %s", 100 * seconds[PART_SYNC] / total,
                                 collective_describe(job->gang), remedy(job));
-    log_warning("%s", message);
-    reporter_event(meter->reporter, "SlowSync", message);
-    free(message);
+    say(meter, "SlowSync", message);
     return true;
 }

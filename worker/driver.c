@@ -119,14 +119,18 @@ static ls_status take_step(struct driver *d, bool *last, struct ls_error *err)
     meter_report(&d->meter, &figures);
     if (!d->advised && d->job->rank == 0)
         d->advised = advise_on_slow_sync(d->job, &d->meter);
-    return isfinite(d->meter.progress.loss) ? LS_OK : refuse_divergence(d, d->meter.progress.loss, err);
+    if (!isfinite(d->meter.progress.loss))
+        return refuse_divergence(d, d->meter.progress.loss, err);
+    if (*last && d->job->rank == 0)
+        advise_on_result(d->job, &d->meter, &outcome);
+    return LS_OK;
 }
 
 static ls_status save(struct driver *d, struct ls_error *err)
 {
     const struct identity *identity = d->setup->identity;
     struct checkpoint checkpoint = {
-        .description = checkpoint_describe(d->setup->spec_document, d->job->columns),
+        .description = checkpoint_describe(d->setup->spec_document, d->job),
         .step = d->record->result.step,
         .model = d->job->model,
         .classes = d->job->classes,

@@ -131,6 +131,7 @@ static ls_status fit_model(struct job *job, const struct dataset sets[SPLIT_COUN
         rc = model_shape(&job->model, &job->spec->model, train->features, job->classes.count, err);
     if (rc != LS_OK)
         return blame(job, SPLIT_TRAIN, rc, err);
+    job->model.sparse = train->layout == DATASET_SPARSE;
     bool dense_input = false;
     for (int split = 0; split < SPLIT_COUNT; split++) {
         if (sets[split].rows == 0)

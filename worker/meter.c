@@ -7,7 +7,8 @@ enum { REPORTS_PER_RUN = 1000, MOST_STEPS_BETWEEN = 1000 };
 bool meter_add(struct meter *meter, const struct step_outcome *outcome)
 {
     struct run_result *result = meter->result;
-    result->step++;
+    if (result->step++ == 0)
+        meter->first_loss = outcome->loss;
     result->samples += (int64_t)outcome->rows;
     meter->steps++;
     meter->rows += outcome->rows;

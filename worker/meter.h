@@ -12,7 +12,7 @@ struct meter {
     struct run_result *result; /* Kept up to date. */
     bool speaks_for_gang;      /* Figures that are equal on all ranks come from one. */
     struct run_progress progress;
-    double run_seconds[PART_COUNT]; /* Since this worker started. */
+    double first_loss, run_seconds[PART_COUNT]; /* Since this worker started. */
 
     /* Since the last report: */
     int64_t steps;

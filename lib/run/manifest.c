@@ -46,9 +46,12 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
         json_set_number(defaults, "optimizer.momentum", 0);
     else
         json_set_number(defaults, "optimizer.epsilon", 1e-8);
-    json_set_string(defaults, "optimizer.schedule.type", "constant");
+    bool has_steps =
+        json_get(spec, "optimizer.schedule.everyEpochs") || json_get(spec, "optimizer.schedule.factor");
+    const char *schedule = json_string(spec, "optimizer.schedule.type", has_steps ? "step" : "constant");
+    json_set_string(defaults, "optimizer.schedule.type", schedule);
     json_set_number(defaults, "optimizer.schedule.warmupSteps", 0);
-    if (text_equal(json_string(spec, "optimizer.schedule.type", NULL), "step")) {
+    if (text_equal(schedule, "step")) {
         json_set_number(defaults, "optimizer.schedule.everyEpochs", 10);
         json_set_number(defaults, "optimizer.schedule.factor", 0.1);
     }
@@ -70,6 +73,22 @@ static void drop_given(cJSON *defaults, const cJSON *spec)
     }
 }
 
+/* One that uses the settings that were given. */
+static const char *implied_optimizer(const cJSON *spec, bool is_mlp)
+{
+    static const char *const minibatch_settings[] = { "optimizer.learningRate", "optimizer.schedule",
+                                                      "optimizer.weightDecay",  "optimizer.beta1",
+                                                      "optimizer.beta2",        "optimizer.epsilon",
+                                                      "training.batchSize" };
+    if (json_get(spec, "optimizer.momentum"))
+        return "sgd";
+    for (size_t i = 0; i < LS_COUNT(minibatch_settings); i++)
+        if (json_get(spec, minibatch_settings[i]))
+            return "adam";
+    return is_mlp && !json_get(spec, "optimizer.history") && !json_get(spec, "optimizer.tolerance") ? "adam"
+                                                                                                    : "lbfgs";
+}
+
 cJSON *manifest_dependent_defaults(const cJSON *spec)
 {
     cJSON *defaults = cJSON_CreateObject();
@@ -78,9 +97,7 @@ cJSON *manifest_dependent_defaults(const cJSON *spec)
         json_set(defaults, "model.hidden", cJSON_CreateIntArray((const int[]){ 128 }, 1));
         json_set_string(defaults, "model.task", "classification");
     }
-    bool wants_minibatches = is_mlp || json_get(spec, "optimizer.learningRate") ||
-                             json_get(spec, "optimizer.schedule") || json_get(spec, "training.batchSize");
-    const char *optimizer = json_string(spec, "optimizer.type", wants_minibatches ? "adam" : "lbfgs");
+    const char *optimizer = json_string(spec, "optimizer.type", implied_optimizer(spec, is_mlp));
     json_set_string(defaults, "optimizer.type", optimizer);
     if (text_equal(optimizer, "lbfgs")) {
         json_set_number(defaults, "optimizer.history", 10);

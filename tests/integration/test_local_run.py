@@ -8,6 +8,7 @@ from pathlib import Path
 
 import h5py
 import pytest
+import xxhash
 
 from processes import find_process, processes_of
 from support import manifest, wait_for
@@ -146,11 +147,15 @@ def test_a_damaged_or_newer_checkpoint_is_refused(lockstep, data):
     def refusal(checkpoint=path):
         return lockstep("evaluate", checkpoint, "--data", data["train"]["path"], status=2).stderr
 
-    with h5py.File(path, "r+") as file:
-        file["layers/0/weights"][0, 0] += 1
-    assert "damaged" in refusal()
+    content = Path(path).read_bytes()
+    for spoilt in (content[:2072] + b"\xff" + content[2073:], content[:-100], b""):
+        Path(path).write_bytes(spoilt)
+        assert "damaged" in refusal()
+    Path(path).write_bytes(content[:-32])
     with h5py.File(path, "r+") as file:
         file.attrs["lockstep_format"] = 99
+    newer = Path(path).read_bytes()
+    Path(path).write_bytes(newer + f"\nlockstep-xxh3 {xxhash.xxh3_64_hexdigest(newer)}\n".encode())
     assert "upgrade" in refusal()
     assert "rows.csv" in refusal(data["train"]["path"])
     assert "no-such-run" in refusal("no-such-run")

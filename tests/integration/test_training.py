@@ -252,3 +252,21 @@ def test_held_out_columns_may_come_in_another_order(lockstep, tmp_path):
         'no column is named "b"'
         in lockstep("evaluate", "columns", "--data", tmp_path / "short", status=2).stderr
     )
+
+
+def test_lbfgs_is_not_fooled_by_columns_far_from_zero(lockstep, tmp_path):
+    x, y = make_rows(rows=2000, features=2, classes=2)
+    objectives = []
+    for name, rows in {"centred": x, "places": x / 10 + np.float32([37.77, -122.42])}.items():
+        data = {"train": write_csv(tmp_path / name, rows, y), "test": {"path": tmp_path / name}}
+        metrics = lockstep.run(manifest(name, data=data, model={"type": "logistic"}))["metrics"]
+        objectives += [metrics["train/objective"], metrics["test/loss"]]
+    assert objectives == pytest.approx([objectives[0]] * 4, rel=1e-3)
+
+
+def test_sparse_rows_must_fit_a_dense_model(lockstep, tmp_path):
+    x, y = make_rows()
+    from_one = write_libsvm(tmp_path / "b", np.column_stack([0 * y, x]), y)
+    data = {"train": write_csv(tmp_path / "a", x, y)}
+    result = lockstep.run(manifest("shifted", data=data, model={"type": "svm"}))
+    assert "count from 1" in lockstep("evaluate", result["uid"], "--data", from_one["path"], status=2).stderr

@@ -91,7 +91,6 @@ static ls_status read_parameters(hid_t file, struct checkpoint *c, struct ls_err
 static ls_status read_file(hid_t file, struct checkpoint *c, struct ls_error *err)
 {
     int64_t version = 0;
-    uint64_t hash = 0;
     ls_status rc = read_attribute(file, "lockstep_format", H5T_NATIVE_INT64, &version, err);
     if (rc == LS_OK && version > CHECKPOINT_FORMAT_VERSION)
         rc = ls_fail(err, LS_INVALID,
@@ -100,15 +99,12 @@ static ls_status read_file(hid_t file, struct checkpoint *c, struct ls_error *er
     if (rc == LS_OK)
         rc = read_attribute(file, "step", H5T_NATIVE_INT64, &c->step, err);
     if (rc == LS_OK)
-        rc = read_attribute(file, "xxh3", H5T_NATIVE_UINT64, &hash, err);
-    if (rc == LS_OK)
         rc = read_description(file, &c->description, err);
     if (rc == LS_OK)
         rc = read_shape(file, c, err);
     if (rc == LS_OK)
         rc = read_parameters(file, c, err);
-    if (rc == LS_OK && checkpoint_hash(c) != hash)
-        rc = ls_fail(err, LS_INVALID, "damaged: its contents do not match their checksum");
+    c->model.sparse = json_bool(c->description, "sparse", false);
     return rc;
 }
 
@@ -116,7 +112,9 @@ ls_status checkpoint_load(struct checkpoint *checkpoint, const char *path, struc
 {
     hid_t file;
     *checkpoint = (struct checkpoint){ 0 };
-    ls_status rc = hdf5_open(path, &file, err);
+    ls_status rc = seal_check(path, err);
+    if (rc == LS_OK)
+        rc = hdf5_open(path, &file, err);
     if (rc == LS_OK) {
         rc = read_file(file, checkpoint, err);
         H5Fclose(file);

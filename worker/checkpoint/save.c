@@ -1,9 +1,6 @@
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include <openssl/evp.h>
 
 #include "base/files.h"
 #include "worker/checkpoint/checkpoint.h"
@@ -57,14 +54,12 @@ static void write_floats(struct writer *w, const char *name, const float *values
 static void write_header(struct writer *w, const struct checkpoint *checkpoint)
 {
     const int64_t version = CHECKPOINT_FORMAT_VERSION;
-    const uint64_t hash = checkpoint_hash(checkpoint);
     char *description = json_print(checkpoint->description);
     hid_t text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, H5T_VARIABLE);
     H5Tset_cset(text, H5T_CSET_UTF8);
     write_attribute(w, "lockstep_format", H5T_NATIVE_INT64, &version);
     write_attribute(w, "step", H5T_NATIVE_INT64, &checkpoint->step);
-    write_attribute(w, "xxh3", H5T_NATIVE_UINT64, &hash);
     write_attribute(w, "spec", text, &description);
     H5Tclose(text);
     free(description);
@@ -105,28 +100,6 @@ static ls_status write_file(const struct checkpoint *checkpoint, const char *pat
     return w.rc;
 }
 
-static ls_status measure_file(const char *path, struct checkpoint_file *file, struct ls_error *err)
-{
-    unsigned char block[1 << 16], digest[32];
-    ssize_t count = -1;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    EVP_MD_CTX *sha = EVP_MD_CTX_new();
-    *file = (struct checkpoint_file){ .checksum = "sha256:" };
-    bool good = fd >= 0 && sha && EVP_DigestInit_ex(sha, EVP_sha256(), NULL);
-    while (good && (count = read(fd, block, sizeof block)) > 0) {
-        good = EVP_DigestUpdate(sha, block, (size_t)count);
-        file->bytes += count;
-    }
-    good = good && count == 0 && EVP_DigestFinal_ex(sha, digest, NULL);
-    ls_status rc = good ? LS_OK : ls_fail(err, LS_IO, "read it back: %m");
-    for (size_t i = 0; good && i < sizeof digest; i++)
-        snprintf(file->checksum + 7 + 2 * i, 3, "%02x", digest[i]);
-    EVP_MD_CTX_free(sha);
-    if (fd >= 0)
-        close(fd);
-    return rc;
-}
-
 ls_status checkpoint_save(const struct checkpoint *checkpoint, const char *path, struct checkpoint_file *file,
                           struct ls_error *err)
 {
@@ -135,7 +108,7 @@ ls_status checkpoint_save(const struct checkpoint *checkpoint, const char *path,
     if (rc == LS_OK)
         rc = write_file(checkpoint, draft, err);
     if (rc == LS_OK)
-        rc = measure_file(draft, file, err);
+        rc = seal_file(draft, file, err);
     if (rc == LS_OK)
         rc = file_publish_draft(draft, path, err);
     if (rc != LS_OK) {

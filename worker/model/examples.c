@@ -58,6 +58,11 @@ ls_status examples_make(struct examples *examples, const struct dataset *data, c
     if (data->layout != DATASET_SPARSE && data->features != model->features)
         return ls_fail(err, LS_INVALID, "its rows have %zu features, but the training rows have %zu",
                        data->features, model->features);
+    if (!model->sparse && data->features > model->features)
+        return ls_fail(
+            err, LS_INVALID,
+            "it has the index %zu, but the training rows' columns are 0 to %zu; does it count from 1?",
+            data->features - 1, model->features - 1);
     examples->targets = memory_large(data->rows, sizeof(float), "the labels", err);
     if (!examples->targets)
         return LS_RETRY;

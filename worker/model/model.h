@@ -20,6 +20,7 @@ struct model {
     size_t features, outputs;
     size_t classes; /* 0 for regression. */
     bool intercept;
+    bool sparse; /* Trained on sparse rows, so further features may exist. The caller sets it. */
     struct layer layers[MODEL_MOST_LAYERS];
     size_t layer_count;
     size_t weight_count, parameter_count;

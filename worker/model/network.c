@@ -131,6 +131,16 @@ void network_load_range(struct network *network, const struct examples *examples
     load(network, examples, count, true);
 }
 
+void network_centre(struct network *network, const float *offsets)
+{
+    size_t width = network->model->features;
+    if (network->dense != network->gathered)
+        memcpy(network->gathered, network->dense, network->count * width * sizeof(float));
+    network->dense = network->gathered;
+    for (size_t row = 0; row < network->count; row++)
+        network->kernels->add_scaled(network->gathered + row * width, -1, offsets, width);
+}
+
 const float *network_forward(struct network *network, const float *parameters)
 {
     const struct model *model = network->model;

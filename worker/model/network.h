@@ -20,6 +20,9 @@ void network_load(struct network *network, const struct examples *examples, size
 /* The same for the rows from `first` on. */
 void network_load_range(struct network *network, const struct examples *examples, size_t first, size_t count);
 
+/* Takes offsets[features] off each row of a dense batch. */
+void network_centre(struct network *network, const float *offsets);
+
 /* Returns outputs[count, model.outputs], valid until the next call. */
 const float *network_forward(struct network *network, const float *parameters);
 

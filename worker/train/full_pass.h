@@ -7,6 +7,10 @@ struct full_pass {
     const struct job *job;
     struct collective_buffer *gradient; /* This rank's part of the sum, laid out as the parameters are. */
     double *totals;
+    /* A linear model with biases sees dense rows less these means; otherwise NULL. Without that, a column
+     * such as a year or a latitude looks so like the bias that float32 cannot tell them apart. */
+    float *means;
+    float *uncentred;      /* Room for parameters, when there are means. */
     size_t rows_per_round; /* Rows are summed in float32 for this many, and the rounds in double. */
 };
 
@@ -16,6 +20,9 @@ void full_pass_free(struct full_pass *pass);
 /* Sets pass->gradient to this rank's part of the mean loss's gradient, and returns its part of the mean loss.
  */
 double full_pass_gradient(struct full_pass *pass, const float *parameters, struct step_outcome *outcome);
+
+/* The same model for rows as they are stored. It may be `parameters` itself. */
+const float *full_pass_uncentre(struct full_pass *pass, const float *parameters);
 
 /* For a model of one layer, sets pass->gradient to this rank's part of each parameter's mean squared input.
  */

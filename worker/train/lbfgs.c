@@ -11,10 +11,12 @@
 
 enum { MOST_TRIALS = 25, WINDOW = 10 };
 #define SUFFICIENT_DECREASE 1e-4
+#define LOSS_ROUNDING 1e-7 /* Of the objective. */
 
 struct point {
     double loss, objective;
     double promised; /* The change of the objective on the way here, had the slope held. */
+    double bend;     /* How far the slope rose along that way, times its length. */
 };
 
 struct lbfgs {
@@ -92,7 +94,6 @@ static ls_status set_up(struct lbfgs *l, struct ls_error *err)
         rc = choose_scaling(l, err);
     if (rc != LS_OK)
         return rc;
-    l->base.parameters = l->parameters->values;
     model_initialize(&job->model, job->spec->seed, l->parameters->values, l->own.begin, l->own.end);
     return collective_all_gather(job->gang, l->parameters, job->model.parameter_count, err);
 }
@@ -121,15 +122,20 @@ static ls_status measure(struct lbfgs *l, struct point *point, struct step_outco
 {
     const struct job *job = l->job;
     const float *all = l->parameters->values, *own = all + l->own.begin;
-    double sums[3] = { full_pass_gradient(&l->pass, all, outcome),
-                       model_penalty(&job->model, &job->spec->model, all, l->own.begin, l->own.end) };
-    for (size_t i = 0; i < l->length; i++)
-        sums[2] += (double)l->slope[i] * (own[i] - l->position[i]);
+    enum { LOSS, PENALTY, PROMISED, BEND, COUNT };
+    double sums[COUNT] = { 0 };
+    sums[LOSS] = full_pass_gradient(&l->pass, all, outcome);
+    sums[PENALTY] = model_penalty(&job->model, &job->spec->model, all, l->own.begin, l->own.end);
     ls_status rc = reduce_pass(l, err);
-    if (rc == LS_OK)
-        rc = collective_sum(job->gang, sums, LS_COUNT(sums), err);
     kernels_best()->add_scaled(l->trial_gradient, (float)job->spec->model.l2, own, l->penalised);
-    *point = (struct point){ .loss = sums[0], .objective = sums[0] + sums[1], .promised = sums[2] };
+    for (size_t i = 0; i < l->length; i++) {
+        double moved = own[i] - l->position[i];
+        sums[PROMISED] += l->slope[i] * moved;
+        sums[BEND] += (l->trial_gradient[i] - l->gradient[i]) * moved;
+    }
+    if (rc == LS_OK)
+        rc = collective_sum(job->gang, sums, COUNT, err);
+    *point = (struct point){ sums[LOSS], sums[LOSS] + sums[PENALTY], sums[PROMISED], sums[BEND] };
     outcome->rows += job->splits[SPLIT_TRAIN].data.rows;
     return rc;
 }
@@ -200,13 +206,16 @@ static ls_status search_line(struct lbfgs *l, bool *improved, struct step_outcom
         if (rc != LS_OK)
             return rc;
         double change = there.objective - l->here.objective;
+        if (fabs(change) <
+            LOSS_ROUNDING * l->here.objective) /* The slopes still tell, when the losses cannot. */
+            change = there.promised + there.bend / 2;
         if (change < 0 && change <= SUFFICIENT_DECREASE * there.promised) {
             remember(l);
             settle(l, &there);
             *improved = true;
             return LS_OK;
         }
-        if (fabs(there.promised) <= 1e-10 * l->here.objective) /* Rounding hides anything smaller. */
+        if (fabs(there.promised) <= 1e-15 * l->here.objective)
             break;
         double parabola_bottom = -there.promised / (2 * (change - there.promised));
         distance *= fmin(fmax(parabola_bottom, 0.05), 0.5);
@@ -242,6 +251,7 @@ static ls_status lbfgs_step(struct trainer *trainer, int64_t step, struct step_o
     }
     if (rc == LS_OK && isfinite(l->here.objective))
         rc = descend(l, step, outcome, err);
+    trainer->parameters = full_pass_uncentre(&l->pass, l->parameters->values);
     step_lap(outcome, PART_SYNC);
     outcome->loss = l->here.loss;
     outcome->objective = l->here.objective;

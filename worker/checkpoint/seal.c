@@ -1,0 +1,98 @@
+#include "worker/checkpoint/seal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <openssl/evp.h>
+#include <xxhash.h>
+
+#include "base/files.h"
+
+#define SEAL_PREFIX "\nlockstep-xxh3 "
+enum { SEAL_BYTES = 32 };
+
+/* Makes the seal of the first `length` bytes, and feeds them to `sha` if there is one. On false, errno says
+ * why. */
+static bool compute_seal(int fd, off_t length, EVP_MD_CTX *sha, char seal[SEAL_BYTES + 1])
+{
+    char block[1 << 17];
+    XXH3_state_t *hash = XXH3_createState();
+    bool good = hash && XXH3_64bits_reset(hash) == XXH_OK;
+    for (off_t at = 0; good && at < length;) {
+        errno = EIO; /* For a file that shrinks. */
+        ssize_t count = pread(fd, block, LS_MIN(sizeof block, (size_t)(length - at)), at);
+        good = count > 0 && XXH3_64bits_update(hash, block, (size_t)count) == XXH_OK &&
+               (!sha || EVP_DigestUpdate(sha, block, (size_t)count));
+        at += count;
+    }
+    if (good)
+        snprintf(seal, SEAL_BYTES + 1, SEAL_PREFIX "%016llx\n", (unsigned long long)XXH3_64bits_digest(hash));
+    XXH3_freeState(hash);
+    return good;
+}
+
+ls_status seal_file(const char *path, struct checkpoint_file *file, struct ls_error *err)
+{
+    char seal[SEAL_BYTES + 1];
+    unsigned char digest[32];
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    off_t length = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    EVP_MD_CTX *sha = EVP_MD_CTX_new();
+    bool good = length >= 0 && sha && EVP_DigestInit_ex(sha, EVP_sha256(), NULL) &&
+                compute_seal(fd, length, sha, seal) && file_write_all(fd, seal, SEAL_BYTES) &&
+                EVP_DigestUpdate(sha, seal, SEAL_BYTES) && EVP_DigestFinal_ex(sha, digest, NULL);
+    if (fd >= 0 && close(fd) != 0)
+        good = false;
+    ls_status rc = good ? LS_OK : ls_fail(err, LS_IO, "add its checksum: %m");
+    *file = (struct checkpoint_file){ length + SEAL_BYTES, "sha256:" };
+    for (size_t i = 0; good && i < sizeof digest; i++)
+        snprintf(file->checksum + strlen("sha256:") + 2 * i, 3, "%02x", digest[i]);
+    EVP_MD_CTX_free(sha);
+    return rc;
+}
+
+/* Returns where the seal starts, or -1 if there is none. */
+static off_t read_seal(int fd, char seal[SEAL_BYTES])
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size < SEAL_BYTES)
+        return -1;
+    off_t start = info.st_size - SEAL_BYTES;
+    return pread(fd, seal, SEAL_BYTES, start) == SEAL_BYTES &&
+                   memcmp(seal, SEAL_PREFIX, strlen(SEAL_PREFIX)) == 0
+               ? start
+               : -1;
+}
+
+ls_status seal_check(const char *path, struct ls_error *err)
+{
+    char found[SEAL_BYTES], expected[SEAL_BYTES + 1];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return ls_fail(err, errno == ENOENT || errno == EACCES ? LS_INVALID : LS_IO, "%m");
+    off_t length = read_seal(fd, found);
+    ls_status rc = LS_OK;
+    if (length < 0)
+        rc = ls_fail(err, LS_INVALID,
+                     "damaged, cut short, or no Lockstep checkpoint: it does not end with a checksum");
+    else if (!compute_seal(fd, length, NULL, expected))
+        rc = ls_fail(err, LS_IO, "%m");
+    else if (memcmp(found, expected, SEAL_BYTES) != 0)
+        rc = ls_fail(err, LS_INVALID, "damaged: its contents do not match their checksum");
+    close(fd);
+    return rc;
+}
+
+bool seal_is_present(const char *path)
+{
+    char seal[SEAL_BYTES];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool present = fd >= 0 && read_seal(fd, seal) >= 0;
+    if (fd >= 0)
+        close(fd);
+    return present;
+}

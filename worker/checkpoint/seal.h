@@ -1,0 +1,18 @@
+/* A checksum after the end of a checkpoint, where HDF5 ignores it. A damaged file can crash or hang that
+ * library, so the seal is checked before the library sees it. Errors do not name the file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct checkpoint_file {
+    int64_t bytes;
+    char checksum[72]; /* "sha256:" and hex digits, of the whole sealed file: users can check that one. */
+};
+
+LS_MUST_USE ls_status seal_file(const char *path, struct checkpoint_file *file, struct ls_error *err);
+/* LS_INVALID if the file is missing or damaged. */
+LS_MUST_USE ls_status seal_check(const char *path, struct ls_error *err);
+bool seal_is_present(const char *path);
