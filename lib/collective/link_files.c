@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "collective/flusher.h"
 #include "collective/link.h"
 #include "collective/roster.h"
 
@@ -35,11 +36,12 @@ struct link {
     struct watch *watch;
     char *folder;
     int outbox;
-    int *inboxes;       /* By rank; -1 while closed. */
-    rlim_t spare_files; /* How many more inboxes may stay open. */
-    bool direct;        /* Without it, only opening a file anew gets past the cache. */
-    int stale_reads;    /* In a row. */
-    uint64_t round;     /* From 1; 0 seals a standing. */
+    struct flusher *flusher; /* NULL if each write is synced at once. */
+    int *inboxes;            /* By rank; -1 while closed. */
+    rlim_t spare_files;      /* How many more inboxes may stay open. */
+    bool direct;             /* Without it, only opening a file anew gets past the cache. */
+    int stale_reads;         /* In a row. */
+    uint64_t round;          /* From 1; 0 seals a standing. */
     size_t slot_bytes;
     unsigned char *stage; /* One slot's worth, aligned for direct I/O. */
 };
@@ -70,8 +72,7 @@ static bool write_stage(struct link *link, size_t length, off_t offset)
             return false;
         done += LS_MAX(written, 0);
     }
-    /* GlusterFS may hold back even a direct write. */
-    return fdatasync(link->outbox) == 0;
+    return link->flusher ? flusher_note_write(link->flusher) : fdatasync(link->outbox) == 0;
 }
 
 static int open_inbox(struct link *link, int peer)
@@ -170,6 +171,8 @@ static ls_status receive(struct link *link, const struct parcel *parcels, int co
         double now = clock_monotonic_seconds();
         if (now - checked >= CHECK_EVERY_MS * 1e-3) {
             checked = now;
+            if (link->flusher) /* The peer may be waiting for this rank's write. */
+                flusher_hurry(link->flusher);
             if ((rc = check_sender(link, parcels)) != LS_OK ||
                 (count > 1 && (rc = check_sender(link, &parcels[1 + checks++ % (count - 1)])) != LS_OK) ||
                 (rc = watch_check(link->watch, parcels->peer, began_ms)) != LS_OK)
@@ -215,8 +218,9 @@ static void files_close(struct link *link, bool drained)
     for (int peer = 0; peer < link->watch->size; peer++)
         if (link->inboxes[peer] >= 0)
             close(link->inboxes[peer]);
+    flusher_stop(link->flusher);
     if (link->outbox >= 0)
-        close(link->outbox); /* Every write was synced and checked. */
+        close(link->outbox); /* A write that was lost shows as this rank being late. */
     if (drained)
         roster_remove(link->folder, FILE_OUTBOX, link->watch->rank);
     if (link->stage != MAP_FAILED)
@@ -271,6 +275,7 @@ static ls_status files_open(const struct collective_config *config, struct watch
         files_close(link, false);
         return LS_IO;
     }
+    link->flusher = link->direct ? flusher_start(link->outbox) : NULL;
     *out = link;
     return LS_OK;
 }

@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cpu.h"
 #include "base/memory.h"
+#include "collective/cores.h"
 #include "collective/link.h"
 #include "collective/tcp_mesh.h"
 
@@ -21,9 +23,14 @@ enum {
     MOST_TO_TRY_BLINDLY = 2,  /* With more sockets, it is cheaper to ask which are ready. */
 };
 
+struct header {
+    uint64_t length : 48;
+    uint64_t cpu : 16; /* Where the sender ran. */
+};
+
 /* One direction of a connection. */
 struct stream {
-    uint64_t header;
+    struct header header;
     size_t header_left, message_left;
     char *next;
     ssize_t due; /* Bytes left of this round's parcel. Below 0 when the stream is ahead of the rounds. */
@@ -44,6 +51,8 @@ struct link {
     int *polled_ranks;     /* and whose they are. */
     int polled_count;
     double spin_seconds;
+    bool roomy; /* There are cores enough for all ranks, should they be on this machine. */
+    int64_t next_move_ms;
 };
 
 static struct standing tcp_standing(struct link *link, int rank)
@@ -106,7 +115,8 @@ static bool is_due(const struct stream *stream)
 static void load(struct stream *stream, const struct parcel *parcel)
 {
     if (stream->message_left == 0 && stream->due == 0) {
-        stream->header = stream->message_left = parcel->length + parcel->following;
+        stream->message_left = parcel->length + parcel->following;
+        stream->header = (struct header){ stream->message_left, sched_getcpu() };
         stream->header_left = sizeof stream->header;
     }
     stream->next = (char *)parcel->data - stream->due;
@@ -138,9 +148,9 @@ static ls_status serve(struct link *link, int rank, bool *advanced, struct ls_er
     bool opens = in->header_left > 0;
     ssize_t sent = is_due(out) ? move(fd, out, out->due, true) : 0;
     ssize_t got = is_due(in) ? move(fd, in, in->due, false) : 0;
-    if (opens && in->header_left == 0 && in->header != expected)
+    if (opens && in->header_left == 0 && in->header.length != expected)
         return ls_fail(err, LS_INVALID, "rank %d sent %zu bytes, not %zu: all ranks must make the same calls",
-                       rank, (size_t)in->header, expected);
+                       rank, (size_t)in->header.length, expected);
     *advanced |= sent > 0 || got > 0;
     return sent < 0 || got < 0 ? lose(link, rank) : LS_OK;
 }
@@ -208,6 +218,22 @@ static ls_status finish_round(struct link *link, const struct round *round, stru
     return rc;
 }
 
+/* Of two ranks on one core, the higher moves. If they are on two machines after all, that does no harm. */
+static void keep_apart(struct link *link)
+{
+    int cpu = sched_getcpu(), own = link->watch->rank;
+    bool shared = false;
+    for (int rank = 0; rank < own; rank++)
+        shared |= link->peers[rank].in.header.cpu == cpu;
+    if (!shared)
+        return;
+    cpu_set_t taken;
+    CPU_ZERO(&taken);
+    for (int rank = 0; rank < link->watch->size; rank++)
+        CPU_SET(rank == own ? cpu : link->peers[rank].in.header.cpu, &taken);
+    cores_leave(&taken, &link->next_move_ms);
+}
+
 static ls_status connect_all(struct link *link, struct ls_error *err)
 {
     int lost = 0;
@@ -231,6 +257,8 @@ static ls_status tcp_exchange(struct link *link, const struct round *round, stru
     ls_status rc = link->mesh ? connect_all(link, err) : LS_OK;
     if (rc != LS_OK)
         return rc;
+    if (link->roomy)
+        keep_apart(link);
     for (int i = 0; i < round->receive_count; i++)
         enlist(link, &round->receives[i], false);
     for (int i = 0; i < round->send_count; i++)
@@ -261,7 +289,8 @@ static ls_status tcp_open(const struct collective_config *config, struct watch *
         .peers = memory_new(watch->size, sizeof *link->peers),
         .polled = memory_new(watch->size, sizeof *link->polled),
         .polled_ranks = memory_new(watch->size, sizeof *link->polled_ranks),
-        .spin_seconds = watch_spin_seconds(config->addresses ? 1 : watch->size),
+        .spin_seconds = cores_spin_seconds(config->addresses ? 1 : watch->size),
+        .roomy = cpu_allowance() >= watch->size,
     };
     for (int rank = 0; rank < watch->size; rank++)
         link->sockets[rank][LANE_PARCELS] = link->sockets[rank][LANE_STANDINGS] = -1;

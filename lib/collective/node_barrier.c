@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "collective/cores.h"
 #include "collective/node_control.h"
 
 enum {
     SPINS_PER_LOOK = 64, /* Between looks at the clock. */
     CROWDED_YIELDS = 16,
-    MOVE_EVERY_MS = 50,
     NAP_MS = 50, /* Bounds how late a cancellation is seen. */
 };
 
@@ -22,7 +22,7 @@ void node_choose_waiting(struct node *node)
         CPU_OR(&cores, &cores, &node->control->members[i].affinity);
     node->crowded = node->size > CPU_COUNT(&cores);
     /* The quota may be this pod's own, or one for all the members. */
-    node->spin_seconds = watch_spin_seconds(node->size);
+    node->spin_seconds = cores_spin_seconds(node->size);
 }
 
 static void relax(void)
@@ -59,26 +59,17 @@ static bool shares_core(const struct node *node, int cpu)
     return false;
 }
 
-/* The kernel can leave two ranks that hand over to each other on one core for long, beside an idle one. So
- * move to a core that no member uses, and then allow the same cores as before. */
 static bool leave_core(struct node *node)
 {
-    int64_t now_ms = clock_monotonic_ms();
-    cpu_set_t allowed;
-    if (now_ms < node->next_move_ms)
+    if (clock_monotonic_ms() < node->next_move_ms)
         return false;
-    node->next_move_ms = now_ms + MOVE_EVERY_MS;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return false;
-    cpu_set_t unused = allowed;
+    cpu_set_t taken;
+    CPU_ZERO(&taken);
     for (int i = 0; i < node->size; i++)
-        CPU_CLR(atomic_load(&node->control->members[i].cpu), &unused);
+        CPU_SET(atomic_load(&node->control->members[i].cpu), &taken);
     /* Until this rank says where it went, the other must not think that it has to move too. */
     atomic_store(&node->control->members[node->index].cpu, -1);
-    if (sched_setaffinity(0, sizeof unused, &unused) != 0)
-        return false;
-    sched_setaffinity(0, sizeof allowed, &allowed);
-    return true;
+    return cores_leave(&taken, &node->next_move_ms);
 }
 
 static bool spin(const struct node *node)

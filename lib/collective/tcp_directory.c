@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +13,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "collective/roster.h"
+#include "collective/thread.h"
 
 enum { LOOKUP_PAUSE_MS = 10 };
 
@@ -133,16 +133,10 @@ static void *resolve(void *context)
 
 static ls_status start_resolver(struct directory *directory, struct ls_error *err)
 {
-    sigset_t all, before;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     atomic_store(&directory->users, 2);
-    int failure = pthread_create(&thread, NULL, resolve, directory);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    if (!thread_start_quiet(&thread, resolve, directory)) {
         atomic_store(&directory->users, 1);
-        errno = failure;
         return ls_fail(err, LS_IO, "start a thread to look up names: %m");
     }
     pthread_detach(thread);

@@ -1,17 +1,6 @@
 #include "collective/watch.h"
 
 #include "base/clock.h"
-#include "base/cpu.h"
-
-/* Waking from a sleep costs tens of microseconds, which a wait longer than this hardly notices. */
-static const double free_spin_seconds = 500e-6;
-/* Under a quota, spinning is paid for with time to compute. */
-static const double rationed_spin_seconds = 20e-6;
-
-double watch_spin_seconds(int ranks)
-{
-    return cpu_quota("") >= ranks ? free_spin_seconds : rationed_spin_seconds;
-}
 
 ls_status watch_check(struct watch *watch, int awaited, int64_t began_ms)
 {

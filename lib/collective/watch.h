@@ -29,9 +29,6 @@ struct watch {
     char detail[448];                   /* What a link adds to "did not arrive". */
 };
 
-/* How long to spin before sleeping, if `ranks` may share this process's CPU quota. */
-double watch_spin_seconds(int ranks);
-
 /* Call it now and then in a long wait. LS_PEER, with a verdict, if the wait must end. */
 LS_MUST_USE ls_status watch_check(struct watch *watch, int awaited, int64_t began_ms);
 /* Call it when a wait that called watch_check is over. */

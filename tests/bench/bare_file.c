@@ -4,7 +4,7 @@
  *   bare_file --folder /mnt/one/fresh --rank 0 [--size S]... [--milliseconds N] [--json] &
  *   bare_file --folder /mnt/two/fresh --rank 1 [--size S]... [--milliseconds N]
  *
- * Sizes are multiples of 4 KiB. The last value of the last page stands for the whole write. */
+ * Sizes are multiples of 4 KiB. Pages can land in any order, so each ends with the round's number. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -27,37 +27,49 @@ struct pair {
     add_function *add;
 };
 
-/* The round takes the place of the last value in the file. The ranks' values differ by 1, so it is not
- * needed. */
-static ls_status swap(struct pair *pair, size_t bytes, struct ls_error *err)
+static bool pages_are_of(const unsigned char *pages, size_t bytes, uint32_t round)
 {
-    uint32_t round = ++pair->round, seen = 0;
-    off_t slot = round % 2 * pair->slot_bytes;
-    size_t mark = bytes - sizeof round, head = bytes > EAGER_BYTES ? bytes - PAGE : 0;
-    memcpy(pair->sent + mark, &round, sizeof round);
-    if (pwrite(pair->own, pair->sent, bytes, slot) != (ssize_t)bytes)
-        return ls_fail(err, LS_IO, "write: %m");
-    for (int64_t deadline_ms = clock_monotonic_ms() + PATIENCE_MS; seen != round;) {
-        ssize_t got = pread(pair->other, pair->received + head, bytes - head, slot + head);
-        if (got < 0)
-            return ls_fail(err, LS_IO, "read: %m");
-        if (got == (ssize_t)(bytes - head))
-            memcpy(&seen, pair->received + mark, sizeof seen);
-        if (clock_monotonic_ms() > deadline_ms)
-            return ls_fail(err, LS_PEER, "the other rank's write did not arrive");
-    }
-    if (head > 0 && pread(pair->other, pair->received, head, slot) != (ssize_t)head)
-        return ls_fail(err, LS_IO, "read: %m");
-    return LS_OK;
+    for (size_t end = PAGE; end <= bytes; end += PAGE)
+        if (memcmp(pages + end - sizeof round, &round, sizeof round) != 0)
+            return false;
+    return true;
 }
 
+static ls_status await(struct pair *pair, size_t begin, size_t end, off_t slot, struct ls_error *err)
+{
+    for (int64_t deadline_ms = clock_monotonic_ms() + PATIENCE_MS; clock_monotonic_ms() < deadline_ms;) {
+        ssize_t got = pread(pair->other, pair->received + begin, end - begin, slot + begin);
+        if (got < 0)
+            return ls_fail(err, LS_IO, "read: %m");
+        if (got == (ssize_t)(end - begin) && pages_are_of(pair->received + begin, got, pair->round))
+            return LS_OK;
+    }
+    return ls_fail(err, LS_PEER, "the other rank's write did not arrive");
+}
+
+static ls_status swap(struct pair *pair, size_t bytes, struct ls_error *err)
+{
+    uint32_t round = ++pair->round;
+    off_t slot = round % 2 * pair->slot_bytes;
+    size_t head = bytes > EAGER_BYTES ? bytes - PAGE : 0;
+    for (size_t end = PAGE; end <= bytes; end += PAGE)
+        memcpy(pair->sent + end - sizeof round, &round, sizeof round);
+    if (pwrite(pair->own, pair->sent, bytes, slot) != (ssize_t)bytes)
+        return ls_fail(err, LS_IO, "write: %m");
+    ls_status rc = await(pair, head, bytes, slot, err);
+    return rc == LS_OK && head > 0 ? await(pair, 0, head, slot, err) : rc;
+}
+
+/* The sum that the round's number displaced follows from its neighbour, since the loop's values count up. */
 static ls_status all_reduce(void *context, size_t count, struct ls_error *err)
 {
     struct pair *pair = context;
     float *values = (float *)pair->sent;
     ls_status rc = swap(pair, count * sizeof(float), err);
-    pair->add(values, NULL, values, (const float *)pair->received, count - 1);
-    values[count - 1] = values[count - 2] + 2;
+    for (size_t at = 0, last = PAGE / sizeof(float) - 1; at < count; at += last + 1) {
+        pair->add(values + at, NULL, values + at, (const float *)pair->received + at, last);
+        values[at + last] = values[at + last - 1] + 2;
+    }
     return rc;
 }
 
