@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,6 +55,16 @@ static struct endpoint loopback(in_port_t port)
     return (struct endpoint){ { .s6_addr32 = { 0, 0, htonl(0xffff), htonl(INADDR_LOOPBACK) } }, port };
 }
 
+/* BBR paces each burst at the rate that it last saw, and now and then all but stops to measure the path. */
+static void avoid_pacing(int fd)
+{
+    char name[16] = "";
+    getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){ sizeof name - 1 });
+    if (text_starts_with(name, "bbr") &&
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", strlen("cubic")) != 0)
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
 static int open_socket(const struct endpoint *endpoint, bool listens)
 {
     union socket_address address = { .v6 = { AF_INET6, endpoint->port, .sin6_addr = endpoint->ip } };
@@ -66,6 +77,7 @@ static int open_socket(const struct endpoint *endpoint, bool listens)
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    avoid_pacing(fd);
     if (!v4)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
     if (listens ? bind(fd, &address.any, length) == 0 && listen(fd, SOMAXCONN) == 0
