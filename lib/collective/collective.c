@@ -49,9 +49,9 @@ static ls_status open_node(struct collective *c, struct ls_error *err)
 static ls_status settle_link(struct collective *c, struct ls_error *err)
 {
     if (c->placement.site_count > 1) {
-        c->outgoing = memory_large(2, c->link_ops->round_bytes, "the sums between nodes", err);
+        c->outgoing = aligned_alloc(sysconf(_SC_PAGESIZE), 2 * c->link_ops->round_bytes);
         if (!c->outgoing)
-            return LS_IO;
+            return ls_fail(err, LS_IO, "allocate room for the sums between nodes: %m");
         c->incoming = c->outgoing + c->link_ops->round_bytes / sizeof(float);
     } else if (c->link) {
         c->link_ops->close(c->link, true);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/cpu.h"
 
-enum { MOVE_EVERY_MS = 50 };
+enum { MOVE_EVERY_MS = 10 };
 
 /* Waking from a sleep costs tens of microseconds, which a wait longer than this hardly notices. */
 static const double free_spin_seconds = 500e-6;

@@ -23,9 +23,11 @@ enum {
     MOST_TO_TRY_BLINDLY = 2,  /* With more sockets, it is cheaper to ask which are ready. */
 };
 
+/* A whole cache line, since the kernel copies far more slowly between addresses that are not aligned alike. */
 struct header {
-    uint64_t length : 48;
-    uint64_t cpu : 16; /* Where the sender ran. */
+    uint64_t length;
+    int32_t cpu; /* Where the sender ran. */
+    char padding[52];
 };
 
 /* One direction of a connection. */
@@ -116,7 +118,7 @@ static void load(struct stream *stream, const struct parcel *parcel)
 {
     if (stream->message_left == 0 && stream->due == 0) {
         stream->message_left = parcel->length + parcel->following;
-        stream->header = (struct header){ stream->message_left, sched_getcpu() };
+        stream->header = (struct header){ .length = stream->message_left, .cpu = sched_getcpu() };
         stream->header_left = sizeof stream->header;
     }
     stream->next = (char *)parcel->data - stream->due;
