@@ -54,7 +54,7 @@ def draw(bars: list[tuple[str, str, float]], path: Path) -> None:
     )
     for label in axes.bar_label(drawn, fmt="%.2f×", padding=4):
         label.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1})
-    axes.axvline(1, color=INK, linewidth=1, linestyle="--")
+    axes.axvline(1, color=INK, linewidth=1, linestyle="--", zorder=1)
     axes.set_xlabel("Lockstep's speed ÷ the peer's (1 is level)")
     axes.set_xlim(0, 1.12 * max(1, *ratios))
     axes.set_ylim(len(bars) - 0.4, -0.6)
