@@ -23,7 +23,8 @@ enum {
     MOST_TO_TRY_BLINDLY = 2,  /* With more sockets, it is cheaper to ask which are ready. */
 };
 
-/* A whole cache line, since the kernel copies far more slowly between addresses that are not aligned alike. */
+/* A whole cache line, since the kernel copies far more slowly between addresses that are not aligned alike.
+ */
 struct header {
     uint64_t length;
     int32_t cpu; /* Where the sender ran. */

@@ -62,7 +62,9 @@ def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
     for name, uid in uids.items():
         assert cluster.wait(name, phase="Succeeded")["attempt"] == 0
         assert_recorded(cluster, name, uid)
-        query = f"select checksum from lockstep.checkpoints where run_uid = '{uid}' order by step desc limit 1"
+        query = (
+            f"select checksum from lockstep.checkpoints where run_uid = '{uid}' order by step desc limit 1"
+        )
         checksums += [row["checksum"] for row in cluster.sql(query)]
     assert len(checksums) == 2 and checksums[0] == checksums[1]
     assert len(nodes_of(cluster, "wired")) == 2

@@ -1,6 +1,7 @@
 /* Stands between the library and the system, through the linker's --wrap. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -12,6 +13,8 @@ int __real_open(const char *path, int flags, ...), __wrap_open(const char *path,
 __typeof__(mmap) __real_mmap, __wrap_mmap;
 __typeof__(posix_fallocate) __real_posix_fallocate, __wrap_posix_fallocate;
 __typeof__(pread) __real_pread, __wrap_pread;
+__typeof__(pwrite) __real_pwrite, __wrap_pwrite;
+__typeof__(fdatasync) __real_fdatasync, __wrap_fdatasync;
 int __real_bind(int fd, const struct sockaddr *address, socklen_t length);
 __typeof__(__real_bind) __wrap_bind;
 
@@ -53,6 +56,38 @@ ssize_t __wrap_pread(int fd, void *bytes, size_t length, off_t offset)
     if (got > 0 && mount_faults.torn_reads && ++reads % 3 == 0)
         *(unsigned char *)bytes ^= 1;
     return got;
+}
+
+static struct held_write {
+    void *bytes;
+    size_t length;
+    off_t offset;
+} held[16];
+static size_t held_count;
+static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
+
+ssize_t __wrap_pwrite(int fd, const void *bytes, size_t length, off_t offset)
+{
+    if (!mount_faults.held_writes)
+        return __real_pwrite(fd, bytes, length, offset);
+    pthread_mutex_lock(&held_lock);
+    void *copy = aligned_alloc(4096, length);
+    expect(copy && held_count < LS_COUNT(held));
+    held[held_count++] = (struct held_write){ memcpy(copy, bytes, length), length, offset };
+    pthread_mutex_unlock(&held_lock);
+    return (ssize_t)length;
+}
+
+int __wrap_fdatasync(int fd)
+{
+    pthread_mutex_lock(&held_lock);
+    for (size_t i = 0; i < held_count; i++) {
+        expect(__real_pwrite(fd, held[i].bytes, held[i].length, held[i].offset) > 0);
+        free(held[i].bytes);
+    }
+    held_count = 0;
+    pthread_mutex_unlock(&held_lock);
+    return __real_fdatasync(fd);
 }
 
 int __wrap_bind(int fd, const struct sockaddr *address, socklen_t length)

@@ -23,6 +23,7 @@ extern struct ls_error rank_error;
 extern struct mount_faults {
     bool no_direct_io, no_shared_mappings, no_sockets, no_room;
     bool stale_mappings; /* A mapping keeps the content that the file had when it was mapped. */
+    bool held_writes;    /* A write reaches the file only when it is synced. */
     bool torn_reads;     /* Every third read has a wrong first byte. */
 } mount_faults;
 

@@ -103,6 +103,29 @@ static void killed_and_frozen_peers_are_named_by_all(void **state)
     }
 }
 
+static void hold_writes(int rank)
+{
+    mount_faults.held_writes = rank == 0;
+}
+
+/* Rank 0 finds its peer's parcel waiting, and then makes no call until its own has arrived. */
+static void go_quiet_after_a_round(struct collective *c)
+{
+    char *left = text_format("%s/left-1", scene.folder);
+    if (collective_rank(c) == 0)
+        clock_sleep_ms(200);
+    expect(collective_barrier(c, &rank_error) == LS_OK);
+    while (collective_rank(c) == 0 && !file_exists(left))
+        clock_sleep_ms(5);
+    free(left);
+}
+
+static void a_write_that_the_mount_holds_back_still_arrives(void **state)
+{
+    gang_run(&(struct gang){ scene.folder = fresh_folder(state), "ab", "file", .prepare = hold_writes,
+                             .body = go_quiet_after_a_round });
+}
+
 static void expect_peer_failure(int rank, ls_status rc)
 {
     (void)rank;
@@ -270,6 +293,7 @@ int main(void)
         memory_test(a_slow_rank_does_not_hide_one_that_left),
         memory_test(over_tcp_a_killed_peer_fails_the_others_at_once),
         memory_test(killed_and_frozen_peers_are_named_by_all),
+        memory_test(a_write_that_the_mount_holds_back_still_arrives),
         memory_test(a_rank_that_never_arrives_is_named),
         memory_test(dead_ranks_leave_no_memory_and_cannot_rejoin),
         memory_test(a_wait_shows_its_rank_and_can_be_cancelled),
