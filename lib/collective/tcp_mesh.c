@@ -59,7 +59,8 @@ static void hang_up(struct visit *visit)
     if (visit->greeting.fd >= 0)
         close(visit->greeting.fd);
     free(visit->told);
-    *visit = (struct visit){ .greeting.fd = -1 };
+    memset(visit, 0, sizeof *visit);
+    visit->greeting.fd = -1;
 }
 
 static int missing_lane(const struct mesh *mesh, int rank)
