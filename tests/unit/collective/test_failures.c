@@ -103,17 +103,13 @@ static void killed_and_frozen_peers_are_named_by_all(void **state)
     }
 }
 
-static void hold_writes(int rank)
-{
-    mount_faults.held_writes = rank == 0;
-}
-
 /* Rank 0 finds its peer's parcel waiting, and then makes no call until its own has arrived. */
 static void go_quiet_after_a_round(struct collective *c)
 {
     char *left = text_format("%s/left-1", scene.folder);
     if (collective_rank(c) == 0)
         clock_sleep_ms(200);
+    mount_faults.held_writes = collective_rank(c) == 0;
     expect(collective_barrier(c, &rank_error) == LS_OK);
     while (collective_rank(c) == 0 && !file_exists(left))
         clock_sleep_ms(5);
@@ -122,8 +118,8 @@ static void go_quiet_after_a_round(struct collective *c)
 
 static void a_write_that_the_mount_holds_back_still_arrives(void **state)
 {
-    gang_run(&(struct gang){ scene.folder = fresh_folder(state), "ab", "file", .prepare = hold_writes,
-                             .body = go_quiet_after_a_round });
+    gang_run(
+        &(struct gang){ scene.folder = fresh_folder(state), "ab", "file", .body = go_quiet_after_a_round });
 }
 
 static void expect_peer_failure(int rank, ls_status rc)
