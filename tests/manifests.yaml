@@ -33,6 +33,22 @@ cases:
     podTemplate: {metadata: {labels: {team: a}}, spec: {nodeSelector: {disk: ssd}}}
     maxRestarts: 0
     startDeadlineSeconds: 1
+    checkpoint: {everySeconds: 5, everySteps: 100, keep: 1, from: earlier}
+    suspend: true
+    activeDeadlineSeconds: 100
+    stallSeconds: 10
+    ttlSecondsAfterFinished: 0
+- name: your own trainer
+  spec:
+    model: null
+    data: null
+    image: example.com/trainer:1
+    command: [torchrun, train.py]
+    env: [{name: A, value: "1"}, {name: TOKEN, valueFrom: {secretKeyRef: {name: a, key: b}}}]
+    files: scripts
+    processesPerWorker: 2
+    volume: {enabled: false}
+- {name: an image's own entry point, spec: {model: null, data: null, image: trainer}}
 - {name: null means absent, spec: {workers: null, goal: null, sync: {transport: null}}}
 - {name: named claim, spec: {volume: {claimName: data}}}
 - {name: name with dots and a leading digit, metadata: {name: 2-lr-0.01}}
@@ -62,7 +78,6 @@ cases:
 - {name: empty layer, spec: {model: {type: mlp, hidden: [8, 0]}}, refused: "spec.model.hidden[1]"}
 - {name: no layers, spec: {model: {type: mlp, hidden: []}}, refused: spec.model.hidden}
 - {name: unknown model, spec: {model: {type: forest}}, refused: spec.model.type}
-- {name: no model, spec: {model: null}, refused: spec.model}
 - {name: no training data, spec: {data: {test: {path: a}}}, refused: spec.data.train}
 - {name: empty path, spec: {data: {train: {path: ""}}}, refused: spec.data.train.path}
 - {name: bad size, spec: {volume: {size: 10 GB}}, refused: spec.volume.size}
@@ -92,3 +107,24 @@ cases:
 - name: accuracy in percent
   spec: {data: {train: {path: a}, test: {path: b}}, goal: {metric: test/accuracy, atLeast: 88}}
   refused: spec.goal.atLeast
+- {name: neither model nor command, spec: {model: null, data: null}, refused: spec.model}
+- {name: a model without data, spec: {data: null}, refused: spec.data}
+- {name: a model and a command, spec: {command: [train]}, refused: spec.command}
+- {name: processes of a built-in trainer, spec: {processesPerWorker: 2}, refused: spec.processesPerWorker}
+- {name: a model without a volume, spec: {volume: {enabled: false}}, refused: spec.volume.enabled}
+- {name: a command as one line, spec: {model: null, command: python train.py}, refused: spec.command}
+- name: a number as a variable
+  spec: {env: [{name: A, value: 1}]}
+  refused: "spec.env[0].value"
+- name: a variable with two sources
+  spec: {env: [{name: A, value: a, valueFrom: {secretKeyRef: {name: a, key: b}}}]}
+  refused: "spec.env[0]"
+- name: a goal for a command
+  spec: {model: null, command: [train], goal: {metric: train/loss, atMost: 1}}
+  refused: spec.goal
+- name: a first checkpoint for a command
+  spec: {model: null, command: [train], checkpoint: {from: other}}
+  refused: spec.checkpoint.from
+- name: no volume but a claim
+  spec: {model: null, command: [train], volume: {enabled: false, claimName: a}}
+  refused: spec.volume.enabled

@@ -40,7 +40,7 @@ struct exit_record {
     enum exit_outcome outcome;
     char reason[32]; /* For EXIT_INPUT: the run's reason, such as InvalidData. */
     char message[RUN_MESSAGE_SIZE];
-    int blamed_rank; /* Or -1. */
+    int blamed_rank; /* The late one, or the one that was told to stop; or -1. */
     struct run_result result;
 };
 

@@ -1,14 +1,17 @@
 #include "run/failure.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 
-bool worker_is_done(const struct worker_view *worker)
+bool worker_is_done(const struct run_spec *spec, const struct worker_view *worker)
 {
     if (!worker || worker->state != WORKER_EXITED || worker->exit_code != 0)
         return false;
+    if (spec->custom) /* Many programs answer SIGTERM by saving and exiting with 0. */
+        return !worker->leaving && !worker->disruption;
     struct exit_record record;
     exit_record_parse(&record, worker->exit_text);
     return record.outcome == EXIT_DONE;
@@ -28,7 +31,7 @@ static enum failure_kind explain_crash(const struct worker_view *worker, const s
     if (*record->message)
         text_printf(message, record->outcome == EXIT_UNKNOWN ? "; its last output:\n%s" : ": %s",
                     record->message);
-    return FAILURE_CRASH;
+    return worker->oom_killed || signal_name || record->outcome == EXIT_CRASH ? FAILURE_CRASH : FAILURE_EXIT;
 }
 
 /* Continues `message`, which holds "rank N". */
@@ -38,12 +41,20 @@ static enum failure_kind explain(const struct worker_view *worker, const char **
     exit_record_parse(&record, worker && worker->state == WORKER_EXITED ? worker->exit_text : NULL);
     *reason = "Disrupted";
     if (worker && worker->disruption) {
-        text_printf(message, " was disrupted: %s", worker->disruption);
+        *reason = worker->overused ? "Evicted" : *reason;
+        text_printf(message,
+                    worker->overused ? " was evicted for its own use of resources: %s" : " was disrupted: %s",
+                    worker->disruption);
         return FAILURE_DISRUPTION;
     }
-    if (!worker || worker->leaving || record.outcome == EXIT_STOPPED) {
-        text_add(message, " was deleted or told to stop");
+    if (!worker || worker->leaving) {
+        text_add(message, " was deleted");
         return FAILURE_DISRUPTION;
+    }
+    if (record.outcome == EXIT_STOPPED) {
+        bool signalled = record.blamed_rank < 0 || record.blamed_rank == worker->rank;
+        text_add(message, signalled ? " was told to stop" : " stopped along with another");
+        return signalled ? FAILURE_DISRUPTION : FAILURE_STOPPED;
     }
     if (worker->state != WORKER_EXITED)
         return FAILURE_NONE;
@@ -60,9 +71,9 @@ void failure_find(const struct run_spec *spec, const struct run_status *status,
                   const struct worker_view *const *ranks, struct failure *first)
 {
     *first = (struct failure){ .kind = FAILURE_NONE };
-    for (int rank = 0; rank < spec->workers; rank++) {
+    for (int rank = 0; rank < status->workers; rank++) {
         const struct worker_view *worker = ranks[rank];
-        if ((!worker && !status->launched) || worker_is_done(worker))
+        if ((!worker && !status->launched) || worker_is_done(spec, worker))
             continue;
         struct text message = { 0 };
         const char *reason;
@@ -71,10 +82,49 @@ void failure_find(const struct run_spec *spec, const struct run_status *status,
         int64_t time_ms = worker ? worker->exited_ms : 0;
         if (kind > first->kind || (kind == first->kind && time_ms < first->time_ms)) {
             first->kind = kind;
+            first->counts =
+                (kind != FAILURE_DISRUPTION && kind != FAILURE_STOPPED) || (worker && worker->overused);
             first->time_ms = time_ms;
             TEXT_COPY(first->reason, reason);
             TEXT_COPY(first->message, message.data);
         }
         text_free(&message);
     }
+}
+
+void failure_find_stall(const struct run_spec *spec, const struct run_status *status,
+                        const struct worker_view *const *ranks, struct failure *stall)
+{
+    int waiters[RUN_MOST_WORKERS] = { 0 }, blamed = -1;
+    *stall = (struct failure){ .kind = FAILURE_NONE };
+    for (int rank = 0; rank < status->workers; rank++) {
+        const struct run_progress *progress = ranks[rank] ? ranks[rank]->progress : NULL;
+        if (ranks[rank] && ranks[rank]->state == WORKER_EXITED)
+            continue;
+        if (!spec->stall_ms || !progress || 1000 * progress->seconds_since_progress < (double)spec->stall_ms)
+            return;
+        if (progress->awaited_rank >= 0 && progress->awaited_rank < status->workers)
+            waiters[progress->awaited_rank]++;
+    }
+    /* One that waits for nobody; then the most awaited; then the one that went quiet first. */
+    double highest = -1;
+    for (int rank = 0; rank < status->workers; rank++) {
+        if (ranks[rank]->state == WORKER_EXITED)
+            continue;
+        const struct run_progress *progress = ranks[rank]->progress;
+        double suspicion = (progress->awaited_rank < 0) * RUN_MOST_WORKERS + waiters[rank] + 1 -
+                           1 / (1 + progress->seconds_since_progress);
+        if (suspicion > highest) {
+            highest = suspicion;
+            blamed = rank;
+        }
+    }
+    if (blamed < 0)
+        return;
+    const struct run_progress *progress = ranks[blamed]->progress;
+    *stall = (struct failure){ .kind = FAILURE_CRASH, .counts = true, .reason = REASON_STALLED };
+    snprintf(stall->message, sizeof stall->message,
+             "rank %d has got nothing done for %.0f s, at step %lld%s%s", blamed,
+             progress->seconds_since_progress, (long long)progress->step,
+             *progress->activity ? " while " : "", progress->activity);
 }

@@ -10,8 +10,7 @@ enum {
     PROGRESS_EVERY_MS = 10000,
     /* A peer's complaint often shows before the death that caused it. */
     CAUSE_WAIT_MS = 3000,
-    /* Old workers get this long to free their resources; on a lost node they never do. */
-    LEAVING_WAIT_MS = 30000,
+    HURRIED_GRACE_MS = 2000, /* For a gang that cannot save: enough for its agents to flush. */
     FIRST_BACKOFF_MS = 500,
     MOST_BACKOFF_MS = 60000,
 };
@@ -22,7 +21,9 @@ struct situation {
     const struct observation *seen;
     const struct worker_view *ranks[RUN_MOST_WORKERS]; /* Of the present attempt. */
     int present, started, exited, done;
-    int old_running;
+    int old_running; /* Of earlier attempts: they may be saving, and they hold resources. */
+    const struct worker_view *old_first; /* Rank 0 of the attempt before, if it is still there. */
+    bool gated;
 };
 
 static void survey(struct situation *s, const struct run_status *status)
@@ -30,16 +31,19 @@ static void survey(struct situation *s, const struct run_status *status)
     for (size_t i = 0; i < s->seen->worker_count; i++) {
         const struct worker_view *worker = &s->seen->workers[i];
         if (worker->attempt != status->attempt)
-            s->old_running += worker->state == WORKER_RUNNING;
-        else if (worker->rank >= 0 && worker->rank < s->spec->workers)
+            s->old_running += worker->state == WORKER_RUNNING && !worker->unreachable;
+        else if (worker->rank >= 0 && worker->rank < status->workers)
             s->ranks[worker->rank] = worker;
+        if (worker->attempt == status->attempt - 1 && worker->rank == 0)
+            s->old_first = worker;
     }
-    for (int rank = 0; rank < s->spec->workers; rank++) {
+    for (int rank = 0; rank < status->workers; rank++) {
         const struct worker_view *worker = s->ranks[rank];
         s->present += worker != NULL;
         s->started += worker && worker->state != WORKER_STARTING;
         s->exited += worker && worker->state == WORKER_EXITED;
-        s->done += worker_is_done(worker);
+        s->done += worker_is_done(s->spec, worker);
+        s->gated |= worker && worker->gated;
     }
 }
 
@@ -88,22 +92,27 @@ static void fail(struct decision *d, int64_t now_ms)
 }
 
 /* Rank 0 speaks for the gang. */
-static void take_result(const struct situation *s, struct run_status *status)
+static void take_result(const struct worker_view *first, struct run_status *status)
 {
+    if (!first || first->state != WORKER_EXITED)
+        return;
     struct exit_record record;
-    exit_record_parse(&record,
-                      s->ranks[0] && s->ranks[0]->state == WORKER_EXITED ? s->ranks[0]->exit_text : NULL);
+    exit_record_parse(&record, first->exit_text);
     if (record.outcome == EXIT_DONE || record.result.step > 0)
         status->result = record.result;
+    else if (first->progress)
+        status->result.step = LS_MAX(status->result.step, first->progress->step);
 }
 
 static void succeed(const struct situation *s, struct decision *d)
 {
     const struct spec_goal *goal = &s->spec->goal;
     const struct run_result *result = &d->status.result;
-    take_result(s, &d->status);
+    take_result(s->ranks[0], &d->status);
     const double *value = goal->metric ? result_metric(result, goal->metric) : NULL;
-    if (!value)
+    if (s->spec->custom)
+        describe(&d->status, "Completed", "every worker exited with status 0");
+    else if (!value)
         describe(&d->status, "Completed", "finished after %" PRId64 " steps", result->step);
     else if (result->seconds_to_goal > 0)
         describe(&d->status, "GoalReached", "%s reached %.6g after %" PRId64 " steps and %.3g s",
@@ -115,43 +124,99 @@ static void succeed(const struct situation *s, struct decision *d)
     announce(d, false);
 }
 
-static void restart(const struct situation *s, struct decision *d, bool counts)
+/* From here on the workers of the attempt before are evicted. */
+static void next_attempt(struct decision *d, enum run_phase phase, int64_t now_ms, int64_t pause_ms)
 {
     struct run_status *status = &d->status;
-    int64_t pause_ms = status->phase == PHASE_RUNNING ? 0 : FIRST_BACKOFF_MS;
-    if (counts)
-        pause_ms = LS_MIN((int64_t)FIRST_BACKOFF_MS << LS_MIN(status->restarts, 10), MOST_BACKOFF_MS);
-    announce(d, true);
-    enter(status, PHASE_RESTARTING, s->seen->now_ms);
-    status->restarts += counts;
+    enter(status, phase, now_ms);
     status->attempt++;
     status->launched = false;
     status->progress_ms = 0;
-    status->attempt_due_ms = s->seen->now_ms + pause_ms;
+    status->attempt_due_ms = now_ms + pause_ms;
     wake_at(d, status->attempt_due_ms);
+}
+
+static void restart(const struct situation *s, struct decision *d, bool counts)
+{
+    int64_t pause_ms = d->status.phase == PHASE_RUNNING ? 0 : FIRST_BACKOFF_MS;
+    if (counts)
+        pause_ms = LS_MIN((int64_t)FIRST_BACKOFF_MS << LS_MIN(d->status.restarts, 10), MOST_BACKOFF_MS);
+    announce(d, true);
+    d->status.restarts += counts;
+    next_attempt(d, PHASE_RESTARTING, s->seen->now_ms, pause_ms);
+}
+
+/* A failure that may only be the echo of another waits a moment for that one to show. */
+static bool awaits_cause(const struct situation *s, const struct failure *failure, struct decision *d)
+{
+    int64_t now_ms = s->seen->now_ms, settled_ms = failure->time_ms + CAUSE_WAIT_MS;
+    /* The exit's time is by another machine's clock, which may be ahead. */
+    bool recent = now_ms < settled_ms && failure->time_ms < now_ms + CAUSE_WAIT_MS;
+    if (failure->kind > FAILURE_EXIT || s->exited == d->status.workers || !recent)
+        return false;
+    wake_at(d, settled_ms);
+    return true;
 }
 
 static void handle_failure(const struct situation *s, const struct failure *failure, struct decision *d)
 {
-    int64_t now_ms = s->seen->now_ms, settled_ms = failure->time_ms + CAUSE_WAIT_MS;
-    bool counts = failure->kind != FAILURE_DISRUPTION;
-    /* The exit's time is by another machine's clock, which may be ahead. */
-    bool recent = now_ms < settled_ms && failure->time_ms < now_ms + CAUSE_WAIT_MS;
-    if (failure->kind == FAILURE_PEER && s->exited < s->spec->workers && recent) {
-        wake_at(d, settled_ms);
+    struct run_status *status = &d->status;
+    if (awaits_cause(s, failure, d))
         return;
-    }
-    take_result(s, &d->status);
-    describe(&d->status, failure->reason, "%s", failure->message);
+    take_result(s->ranks[0], status);
+    describe(status, failure->reason, "%s", failure->message);
+    status->last_failure.attempt = status->attempt;
+    TEXT_COPY(status->last_failure.reason, failure->reason);
+    TEXT_COPY(status->last_failure.message, failure->message);
     if (failure->kind == FAILURE_INPUT) {
-        fail(d, now_ms);
-    } else if (counts && d->status.restarts >= s->spec->max_restarts) {
-        describe(&d->status, failure->reason, "no restarts left (maxRestarts is %d): %s",
-                 s->spec->max_restarts, failure->message);
-        fail(d, now_ms);
+        fail(d, s->seen->now_ms);
+    } else if (failure->counts && status->restarts >= s->spec->max_restarts) {
+        describe(status, failure->reason, "no restarts left (maxRestarts is %d): %s", s->spec->max_restarts,
+                 failure->message);
+        fail(d, s->seen->now_ms);
     } else {
-        restart(s, d, counts);
+        restart(s, d, failure->counts);
     }
+}
+
+/* The phase is Suspended only once the workers have saved and gone. */
+static void suspend(const struct situation *s, struct decision *d)
+{
+    struct run_status *status = &d->status;
+    int64_t now_ms = s->seen->now_ms;
+    if (s->present || status->launched) {
+        if (status->phase != PHASE_SUSPENDED)
+            describe(status, "Suspending", "the workers are saving");
+        next_attempt(d, status->phase, now_ms, 0);
+    } else if (s->old_running && now_ms < status->attempt_due_ms + s->spec->grace_ms) {
+        wake_at(d, status->attempt_due_ms + s->spec->grace_ms);
+    } else if (status->phase != PHASE_SUSPENDED) {
+        enter(status, PHASE_SUSPENDED, now_ms);
+        describe(status, "Suspended", "set spec.suspend to false to continue");
+        announce(d, false);
+    }
+}
+
+static void resume(const struct situation *s, struct decision *d)
+{
+    struct run_status *status = &d->status;
+    enter(status, status->started_ms ? PHASE_RESTARTING : PHASE_PENDING, s->seen->now_ms);
+    describe(status, "Resumed", "continuing on %d worker%s", s->spec->workers,
+             s->spec->workers == 1 ? "" : "s");
+    announce(d, false);
+    status->workers = s->spec->workers;
+    status->attempt_due_ms = s->seen->now_ms;
+    wake_at(d, s->seen->now_ms);
+}
+
+/* Always as a new attempt: workers of the old size may exist that have not been seen yet. */
+static void resize(const struct situation *s, struct decision *d)
+{
+    struct run_status *status = &d->status;
+    describe(status, "Resized", "going from %d to %d workers", status->workers, s->spec->workers);
+    announce(d, false);
+    status->workers = s->spec->workers;
+    next_attempt(d, status->started_ms ? PHASE_RESTARTING : PHASE_PENDING, s->seen->now_ms, 0);
 }
 
 static void keep_running(const struct situation *s, struct decision *d)
@@ -196,17 +261,33 @@ static bool explain_wait(const struct situation *s, struct run_status *status)
     return false;
 }
 
+static void keep_queued(struct decision *d)
+{
+    bool news = !text_equal(d->status.reason, "Queued");
+    describe(&d->status, "Queued", "waiting for the queue to admit the workers");
+    if (news)
+        announce(d, false);
+    d->start = !d->status.launched;
+}
+
 static void keep_starting(const struct situation *s, struct decision *d)
 {
     struct run_status *status = &d->status;
-    int64_t now_ms = s->seen->now_ms, deadline_ms = status->attempt_due_ms + s->spec->start_deadline_ms;
-    int64_t start_ms = status->attempt_due_ms + (s->old_running && !s->present ? LEAVING_WAIT_MS : 0);
+    int64_t now_ms = s->seen->now_ms;
     char reason_before[RUN_REASON_SIZE];
     TEXT_COPY(reason_before, status->reason);
+    if (text_equal(reason_before, "Queued")) {
+        status->attempt_due_ms = now_ms;
+        describe(status, "Starting", "the queue has admitted the workers");
+    }
+    /* Workers that are saving must be let finish, or this attempt would start from an older checkpoint. */
+    int64_t start_ms =
+        status->attempt_due_ms + (s->old_running && !s->present ? lifecycle_grace_ms(s->spec, status) : 0);
+    int64_t deadline_ms = start_ms + s->spec->start_deadline_ms;
     bool explained = explain_wait(s, status);
     if (now_ms >= deadline_ms) {
         describe(status, "StartDeadlineExceeded", "%d of %d workers started within %" PRId64 " s%s%s",
-                 s->started, s->spec->workers, s->spec->start_deadline_ms / 1000, explained ? ": " : "",
+                 s->started, status->workers, s->spec->start_deadline_ms / 1000, explained ? ": " : "",
                  explained ? status->message : "");
         fail(d, now_ms);
         return;
@@ -215,36 +296,87 @@ static void keep_starting(const struct situation *s, struct decision *d)
         announce(d, true);
     if (!explained && status->phase == PHASE_PENDING)
         describe(status, "Starting", "waiting for the workers to start");
-    d->start = s->present < s->spec->workers && now_ms >= start_ms;
-    wake_at(d, now_ms < start_ms ? LS_MIN(start_ms, deadline_ms) : deadline_ms);
+    d->start = s->present < status->workers && now_ms >= start_ms;
+    wake_at(d, now_ms < start_ms ? start_ms : deadline_ms);
+}
+
+/* Runs the clock of activeDeadlineSeconds. False once its time is up. */
+static bool keep_active_time(const struct situation *s, struct decision *d)
+{
+    struct run_status *status = &d->status;
+    int64_t now_ms = s->seen->now_ms;
+    if (s->spec->suspend || s->gated) {
+        status->active_before_ms += status->active_since_ms ? now_ms - status->active_since_ms : 0;
+        status->active_since_ms = 0;
+        return true;
+    }
+    if (!status->active_since_ms)
+        status->active_since_ms = now_ms;
+    int64_t deadline_ms = status->active_since_ms - status->active_before_ms + s->spec->active_deadline_ms;
+    if (s->spec->active_deadline_ms && now_ms < deadline_ms)
+        wake_at(d, deadline_ms);
+    return !s->spec->active_deadline_ms || now_ms < deadline_ms;
+}
+
+static void note_what_is_seen(struct situation *s, struct run_status *status)
+{
+    int64_t now_ms = s->seen->now_ms;
+    enter(status, status->phase, now_ms);
+    status->workers = status->workers ? status->workers : s->spec->workers;
+    status->attempt_due_ms = status->attempt_due_ms ? status->attempt_due_ms : now_ms;
+    survey(s, status);
+    status->launched |= s->present == status->workers;
+    if (!status->started_ms && s->started == status->workers)
+        status->started_ms = now_ms;
+    if (!s->started)
+        take_result(s->old_first, status);
+}
+
+static void decide_unfinished(struct situation *s, struct decision *d)
+{
+    struct run_status *status = &d->status;
+    struct failure failure;
+    note_what_is_seen(s, status);
+    failure_find(s->spec, status, s->ranks, &failure);
+    if (failure.kind == FAILURE_NONE && status->phase == PHASE_RUNNING &&
+        s->seen->now_ms >= status->phase_since_ms + s->spec->stall_ms)
+        failure_find_stall(s->spec, status, s->ranks, &failure);
+    bool in_time = keep_active_time(s, d);
+    bool changing = s->spec->suspend || s->spec->workers != status->workers;
+
+    if (s->done == status->workers) {
+        succeed(s, d);
+    } else if (!in_time) {
+        describe(status, "DeadlineExceeded", "it was active for over %" PRId64 " s",
+                 s->spec->active_deadline_ms / 1000);
+        fail(d, s->seen->now_ms);
+    } else if (failure.kind == FAILURE_INPUT || (failure.kind != FAILURE_NONE && !changing)) {
+        handle_failure(s, &failure, d);
+    } else if (s->spec->suspend) {
+        suspend(s, d);
+    } else if (status->phase == PHASE_SUSPENDED || text_equal(status->reason, "Suspending")) {
+        resume(s, d);
+    } else if (changing) {
+        resize(s, d);
+    } else if (s->started == status->workers) {
+        keep_running(s, d);
+    } else if (s->gated) {
+        keep_queued(d);
+    } else if (status->phase != PHASE_RUNNING) {
+        keep_starting(s, d);
+    }
 }
 
 void lifecycle_decide(const struct run_spec *spec, const struct run_status *status,
                       const struct observation *seen, struct decision *decision)
 {
     *decision = (struct decision){ .status = *status };
-    if (status_is_final(status))
-        return;
-    struct situation s = { .spec = spec, .seen = seen };
-    struct run_status *next = &decision->status;
-    struct failure failure;
-    survey(&s, status);
-    failure_find(spec, status, s.ranks, &failure);
-    enter(next, next->phase, seen->now_ms);
-    if (!next->attempt_due_ms)
-        next->attempt_due_ms = seen->now_ms;
-    next->launched |= s.present == spec->workers;
-    if (!next->started_ms && s.started == spec->workers)
-        next->started_ms = seen->now_ms;
-
-    if (s.done == spec->workers)
-        succeed(&s, decision);
-    else if (failure.kind != FAILURE_NONE)
-        handle_failure(&s, &failure, decision);
-    else if (s.started == spec->workers)
-        keep_running(&s, decision);
-    else if (status->phase != PHASE_RUNNING)
-        keep_starting(&s, decision);
+    if (!status_is_final(status)) {
+        decide_unfinished(&(struct situation){ .spec = spec, .seen = seen }, decision);
+    } else if (spec->ttl_ms >= 0 && status->recorded) {
+        decision->expire = seen->now_ms >= status->finished_ms + spec->ttl_ms;
+        decision->wake_ms = decision->expire ? 0 : status->finished_ms + spec->ttl_ms;
+    }
 }
 
 bool lifecycle_evicts(const struct run_status *decided, const struct worker_view *worker)
@@ -253,6 +385,25 @@ bool lifecycle_evicts(const struct run_status *decided, const struct worker_view
         return false;
     return worker->attempt != decided->attempt ||
            (status_is_final(decided) && worker->state != WORKER_EXITED);
+}
+
+int64_t lifecycle_grace_ms(const struct run_spec *spec, const struct run_status *decided)
+{
+    /* A gang with a dead or frozen member cannot agree on a step to save. */
+    bool broken = text_equal(decided->reason, decided->last_failure.reason) &&
+                  !text_equal(decided->reason, "Disrupted");
+    return broken ? LS_MIN(HURRIED_GRACE_MS, spec->grace_ms) : spec->grace_ms;
+}
+
+void lifecycle_reopen(const struct run_status *status, int64_t now_ms, struct decision *decision)
+{
+    *decision = (struct decision){ .status = *status };
+    struct run_status *next = &decision->status;
+    next->finished_ms = next->active_since_ms = next->active_before_ms = next->restarts = next->workers = 0;
+    next->recorded = false;
+    next_attempt(decision, PHASE_RESTARTING, now_ms, 0);
+    describe(next, "Resumed", "continuing from the last checkpoint");
+    announce(decision, false);
 }
 
 void lifecycle_abort(const struct run_status *status, const char *reason, const char *message, int64_t now_ms,

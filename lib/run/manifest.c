@@ -92,6 +92,11 @@ static const char *implied_optimizer(const cJSON *spec, bool is_mlp)
 cJSON *manifest_dependent_defaults(const cJSON *spec)
 {
     cJSON *defaults = cJSON_CreateObject();
+    if (!json_get(spec, "model"))
+        return defaults;
+    json_set_number(defaults, "stallSeconds", 300);
+    if (!json_get(spec, "checkpoint.everySteps"))
+        json_set_number(defaults, "checkpoint.everySeconds", 60);
     bool is_mlp = text_equal(json_string(spec, "model.type", NULL), "mlp");
     if (is_mlp) {
         json_set(defaults, "model.hidden", cJSON_CreateIntArray((const int[]){ 128 }, 1));

@@ -50,7 +50,13 @@ struct spec_goal {
 
 struct spec_volume {
     const char *claim_name, *size, *storage_class_name, *access_mode; /* Each may be NULL. */
-    bool retain;
+    bool enabled, retain;
+};
+
+struct spec_checkpoint {
+    int64_t every_ms, every_steps; /* Each may be 0. */
+    size_t keep;
+    const char *from; /* May be NULL. */
 };
 
 /* Strings and trees are borrowed from the document that it was read from. */
@@ -69,8 +75,18 @@ struct run_spec {
     const char *transport;
     int64_t sync_timeout_ms;
     const cJSON *resources, *pod_template; /* Each may be NULL. */
+    struct spec_checkpoint checkpoint;
+
+    bool custom;                /* The user's own trainer, in place of a model. */
+    const char *image, *files;  /* Each may be NULL. */
+    const cJSON *command, *env; /* Each may be NULL. */
+    int processes_per_worker;
+
+    bool suspend;
     int max_restarts;
-    int64_t start_deadline_ms;
+    int64_t start_deadline_ms, grace_ms;
+    int64_t active_deadline_ms, stall_ms; /* 0 for none. */
+    int64_t ttl_ms;                       /* Negative for none. */
 };
 
 /* `document` is a checked spec with its dependent defaults filled in. */

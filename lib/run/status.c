@@ -1,5 +1,6 @@
 #include "run/status.h"
 
+#include <math.h>
 #include <stdio.h>
 
 const char *const run_phase_names[PHASE_COUNT] = { "Pending",   "Running",   "Restarting",
@@ -24,6 +25,10 @@ void status_read(struct run_status *status, const cJSON *document)
     *status = (struct run_status){
         .attempt = (int)json_integer(document, "attempt", 0),
         .restarts = (int)json_integer(document, "restarts", 0),
+        .workers = (int)json_integer(document, "workers", 0),
+        .active_since_ms = json_time_ms(document, "activeSince"),
+        .active_before_ms = llround(1000 * json_number(document, "activeSecondsBefore", 0)),
+        .last_failure.attempt = (int)json_integer(document, "lastFailure.attempt", 0),
         .launched = json_bool(document, "launched", false),
         .recorded = text_equal(json_string(find_condition(document, "Recorded"), "status", NULL), "True"),
         .phase_since_ms = json_time_ms(document, "phaseSince"),
@@ -37,6 +42,8 @@ void status_read(struct run_status *status, const cJSON *document)
             status->phase = (enum run_phase)phase;
     TEXT_COPY(status->reason, json_string(document, "reason", NULL));
     TEXT_COPY(status->message, json_string(document, "message", NULL));
+    TEXT_COPY(status->last_failure.reason, json_string(document, "lastFailure.reason", NULL));
+    TEXT_COPY(status->last_failure.message, json_string(document, "lastFailure.message", NULL));
     result_read(&status->result, document);
 }
 
@@ -99,6 +106,14 @@ cJSON *status_write(const struct run_status *status, const cJSON *previous)
     json_set_time(document, "startedAt", status->started_ms, 3);
     json_set_time(document, "finishedAt", status->finished_ms, 3);
     json_set_time(document, "progressAt", status->progress_ms, 3);
+    json_set_number(document, "workers", status->workers);
+    json_set_time(document, "activeSince", status->active_since_ms, 3);
+    if (status->active_before_ms)
+        json_set_number(document, "activeSecondsBefore", (double)status->active_before_ms / 1000);
+    if (*status->last_failure.reason)
+        json_set_number(document, "lastFailure.attempt", status->last_failure.attempt);
+    json_set_string(document, "lastFailure.reason", status->last_failure.reason);
+    json_set_string(document, "lastFailure.message", status->last_failure.message);
     result_write(&status->result, document);
     write_loss(&status->result, document);
     write_conditions(status, previous, json_set(document, "conditions", cJSON_CreateArray()));

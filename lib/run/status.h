@@ -22,12 +22,18 @@ struct run_status {
     char reason[RUN_REASON_SIZE], message[RUN_MESSAGE_SIZE];
     int attempt;   /* From 0. */
     int restarts;  /* Those that count against maxRestarts. */
+    int workers;   /* Of this attempt; 0 before the first decision. */
     bool launched; /* Every rank of this attempt was seen, so one that is missing now has vanished. */
     bool recorded; /* Postgres has the outcome. The caller sets it; it is the condition `Recorded`. */
     int64_t phase_since_ms;
     int64_t attempt_due_ms; /* When this attempt may start. Its start deadline counts from here. */
     int64_t started_ms, finished_ms;
-    int64_t progress_ms; /* When `result` last took a running worker's progress. */
+    int64_t progress_ms;                       /* When `result` last took a running worker's progress. */
+    int64_t active_since_ms, active_before_ms; /* The former is 0 while it is suspended or queued. */
+    struct {
+        int attempt;
+        char reason[RUN_REASON_SIZE], message[RUN_MESSAGE_SIZE]; /* Empty while nothing has broken. */
+    } last_failure;
     struct run_result result;
 };
 

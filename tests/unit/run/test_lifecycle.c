@@ -12,7 +12,17 @@
 #define KILLED EXITED(137, "last line")
 #define UNDERWAY .phase = PHASE_RUNNING, .launched = true, .attempt_due_ms = NOW - 5000
 
-static const struct run_spec two_workers = { .workers = 2, .max_restarts = 1, .start_deadline_ms = 60000 };
+#define SPEC .workers = 2, .max_restarts = 1, .start_deadline_ms = 60000, .grace_ms = 30000
+#define QUIET(seconds, awaited) \
+    .progress = &(const struct run_progress) \
+    { \
+        .seconds_since_progress = (seconds), .awaited_rank = (awaited) \
+    }
+#define STOPPED_BY(rank) EXITED(1, "{\"outcome\":\"stopped\",\"blamedRank\":" #rank "}")
+
+static const struct run_spec two_workers = { SPEC }, custom = { SPEC, .custom = true },
+                             suspended = { SPEC, .suspend = true }, watched = { SPEC, .stall_ms = 10000 },
+                             hurried = { SPEC, .active_deadline_ms = 10000 };
 
 struct scene {
     const char *name;
@@ -26,6 +36,7 @@ struct scene {
         bool start;
         int attempt, restarts;
     } after;
+    const struct run_spec *spec; /* NULL is two_workers. */
 };
 
 static const struct scene scenes[] = {
@@ -110,6 +121,94 @@ static const struct scene scenes[] = {
       { { RUNNING }, { STARTING, .waiting_reason = "Unschedulable", .waiting_message = "no room" } },
       60000,
       .after = { PHASE_FAILED, "StartDeadlineExceeded", "no room" } },
+    { "an eviction for its own use counts",
+      { UNDERWAY },
+      2,
+      { { KILLED, .disruption = "disk", .overused = true }, { RUNNING } },
+      .after = { PHASE_RESTARTING, "Evicted", .attempt = 1, .restarts = 1 } },
+    { "nobody waits for a lost node",
+      { PHASE_RESTARTING, .attempt = 1, .attempt_due_ms = NOW },
+      1,
+      { { RUNNING, .unreachable = true } },
+      .after = { PHASE_RESTARTING, .attempt = 1, .start = true } },
+    { "the rank that got the signal is named",
+      { UNDERWAY },
+      2,
+      { { STOPPED_BY(1) }, { STOPPED_BY(1) } },
+      .after = { PHASE_RESTARTING, "Disrupted", "rank 1 was told", .attempt = 1 } },
+    { "a custom trainer succeeds on 0",
+      { UNDERWAY },
+      2,
+      { { EXITED(0, "") }, { EXITED(0, NULL) } },
+      .after = { PHASE_SUCCEEDED },
+      &custom },
+    { "unless it was being stopped",
+      { UNDERWAY },
+      2,
+      { { EXITED(0, "") }, { EXITED(0, ""), .leaving = true } },
+      .after = { PHASE_RESTARTING, "Disrupted", .attempt = 1 },
+      &custom },
+    { "a kill outranks the error that it caused",
+      { UNDERWAY },
+      2,
+      { { EXITED(1, "connection reset") }, { KILLED } },
+      .after = { PHASE_RESTARTING, "Crashed", "rank 1", .attempt = 1, .restarts = 1 },
+      &custom },
+    { "a stall names who waits for nobody",
+      { UNDERWAY, .phase_since_ms = 1 },
+      2,
+      { { RUNNING, QUIET(12, 1) }, { RUNNING, QUIET(11, -1) } },
+      .after = { PHASE_RESTARTING, "Stalled", "rank 1", .attempt = 1, .restarts = 1 },
+      &watched },
+    { "waiting for a busy rank is no stall",
+      { UNDERWAY, .phase_since_ms = 1 },
+      2,
+      { { RUNNING, QUIET(99, 1) }, { RUNNING, QUIET(1, -1) } },
+      .after = { PHASE_RUNNING },
+      &watched },
+    { "nor is an agent that never answered",
+      { UNDERWAY, .phase_since_ms = 1 },
+      2,
+      { { RUNNING, QUIET(99, 1) }, { RUNNING } },
+      .after = { PHASE_RUNNING },
+      &watched },
+    { "suspending stops the workers",
+      { UNDERWAY },
+      2,
+      { { RUNNING }, { RUNNING } },
+      .after = { PHASE_RUNNING, "Suspending", .attempt = 1 },
+      &suspended },
+    { "and is done when they have gone",
+      { PHASE_RUNNING, "Suspending", .attempt = 1 },
+      .after = { PHASE_SUSPENDED, .attempt = 1 },
+      &suspended },
+    { "a run may be born suspended", .after = { PHASE_SUSPENDED }, &suspended },
+    { "and outlast its start deadline",
+      { PHASE_SUSPENDED, .attempt_due_ms = 1 },
+      .after = { PHASE_PENDING, "Resumed" } },
+    { "a resize is a free restart",
+      { UNDERWAY, .workers = 1, .started_ms = 1 },
+      1,
+      { { RUNNING } },
+      .after = { PHASE_RESTARTING, "Resized", "from 1 to 2", .attempt = 1 } },
+    { "a queue stops the deadlines",
+      { .attempt_due_ms = 1, .active_since_ms = NOW - 1 },
+      2,
+      { { STARTING, .gated = true }, { STARTING, .gated = true } },
+      .after = { PHASE_PENDING, "Queued" },
+      &hurried },
+    { "which run from admission",
+      { PHASE_PENDING, "Queued", .attempt_due_ms = 1 },
+      2,
+      { { STARTING }, { STARTING } },
+      .after = { PHASE_PENDING, "Starting" },
+      &hurried },
+    { "active time adds up over suspensions",
+      { UNDERWAY, .active_since_ms = NOW - 4000, .active_before_ms = 6000 },
+      2,
+      { { RUNNING }, { RUNNING } },
+      .after = { PHASE_FAILED, "DeadlineExceeded" },
+      &hurried },
     { "a finished run stays so without its pods", { PHASE_SUCCEEDED }, .after = { PHASE_SUCCEEDED } },
 };
 
@@ -121,7 +220,8 @@ static void play(const struct scene *scene)
                                 .workers = workers,
                                 .worker_count = scene->count };
     struct decision d, again;
-    lifecycle_decide(&two_workers, &scene->before, &seen, &d);
+    const struct run_spec *spec = scene->spec ? scene->spec : &two_workers;
+    lifecycle_decide(spec, &scene->before, &seen, &d);
     if (d.status.phase != scene->after.phase || d.start != scene->after.start ||
         d.status.attempt != scene->after.attempt || d.status.restarts != scene->after.restarts ||
         (scene->after.reason && !text_equal(d.status.reason, scene->after.reason)) ||
@@ -130,7 +230,7 @@ static void play(const struct scene *scene)
                  run_phase_names[d.status.phase], d.status.reason, d.status.message, d.start,
                  d.status.attempt, d.status.restarts);
 
-    lifecycle_decide(&two_workers, &d.status, &seen, &again);
+    lifecycle_decide(spec, &d.status, &seen, &again);
     if (again.event_count || again.status.phase != d.status.phase || again.status.attempt != d.status.attempt)
         fail_now("%s: deciding again changes something", scene->name);
 }
@@ -171,11 +271,30 @@ static void survivors_go_and_evidence_stays(void **state)
     assert_false(lifecycle_evicts(&running, &(struct worker_view){ RUNNING, .attempt = 1 }));
 }
 
+static void a_run_expires_on_time_once_it_is_recorded(void **state)
+{
+    const struct run_spec spec = { SPEC, .ttl_ms = 5000 };
+    struct run_status status = { PHASE_SUCCEEDED, .finished_ms = NOW };
+    struct decision d;
+    (void)state;
+    lifecycle_decide(&spec, &status, &(struct observation){ .now_ms = NOW + 9000 }, &d);
+    assert_false(d.expire);
+    status.recorded = true;
+    lifecycle_decide(&spec, &status, &(struct observation){ .now_ms = NOW }, &d);
+    assert_true(!d.expire && d.wake_ms == NOW + 5000);
+    lifecycle_decide(&spec, &status, &(struct observation){ .now_ms = d.wake_ms }, &d);
+    assert_true(d.expire);
+    status.phase = PHASE_SUSPENDED;
+    lifecycle_decide(&spec, &status, &(struct observation){ .now_ms = NOW + 9000 }, &d);
+    assert_false(d.expire);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scenes_end_as_expected),
         cmocka_unit_test(progress_is_taken_at_most_every_ten_seconds),
+        cmocka_unit_test(a_run_expires_on_time_once_it_is_recorded),
         cmocka_unit_test(survivors_go_and_evidence_stays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
