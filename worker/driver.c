@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "run/layout.h"
+#include "base/memory.h"
 #include "worker/advice.h"
-#include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/keeper.h"
+#include "worker/checkpoint/resume.h"
+#include "worker/checkpoint/warm_start.h"
 #include "worker/evaluation.h"
 #include "worker/meter.h"
 
@@ -20,8 +22,9 @@ struct driver {
     struct trainer *trainer;
     struct evaluator evaluator;
     struct meter meter;
+    struct keeper keeper;
     bool advised;
-    double began, logged; /* Monotonic seconds. */
+    double began, logged; /* Monotonic seconds. `began` makes up for earlier attempts. */
 };
 
 static ls_status check_goal_is_measured(const struct job *job, struct ls_error *err)
@@ -92,70 +95,127 @@ static ls_status refuse_divergence(struct driver *d, double loss, struct ls_erro
                        : "lower spec.optimizer.learningRate, or scale the features");
 }
 
-static ls_status take_step(struct driver *d, bool *last, struct ls_error *err)
+/* Evaluates and reports as the step calls for, whatever else happens at it: so a checkpoint changes no
+ * result. */
+static ls_status review(struct driver *d, const struct step_outcome *outcome, struct run_result *figures,
+                        bool *last, struct ls_error *err)
 {
-    struct trainer *trainer = d->trainer;
-    struct step_outcome outcome = { .lap_start = clock_monotonic_seconds() };
-    ls_status rc = trainer->ops->step(trainer, d->record->result.step, &outcome, err);
-    if (rc != LS_OK)
-        return rc;
-    job_tick(d->job);
-    bool report_due = meter_add(&d->meter, &outcome);
+    bool report_due = meter_add(&d->meter, outcome);
     int64_t step = d->record->result.step, every = d->job->spec->evaluate_every_steps;
-    *last = step >= trainer->total_steps || outcome.converged;
-    bool evaluation_due = *last || step % (every ? every : trainer->steps_per_epoch) == 0;
-    if (!report_due && !evaluation_due && isfinite(outcome.loss))
+    *last = step >= d->trainer->total_steps || outcome->converged;
+    bool evaluation_due = *last || step % (every ? every : d->trainer->steps_per_epoch) == 0;
+    if (!report_due && !evaluation_due && isfinite(outcome->loss))
         return LS_OK;
-
-    struct run_result figures = { 0 };
-    if (outcome.exact) {
-        result_set_metric(&figures, "train/loss", outcome.loss);
-        result_set_metric(&figures, "train/objective", outcome.objective);
+    if (outcome->exact) {
+        result_set_metric(figures, "train/loss", outcome->loss);
+        result_set_metric(figures, "train/objective", outcome->objective);
     }
-    if (evaluation_due && isfinite(outcome.loss))
-        rc = evaluate(d, &figures, last, err);
+    ls_status rc = evaluation_due && isfinite(outcome->loss) ? evaluate(d, figures, last, err) : LS_OK;
     if (rc != LS_OK)
         return rc;
-    meter_report(&d->meter, &figures);
-    if (!d->advised && d->job->rank == 0)
-        d->advised = advise_on_slow_sync(d->job, &d->meter);
+    meter_report(&d->meter, figures);
     if (!isfinite(d->meter.progress.loss))
         return refuse_divergence(d, d->meter.progress.loss, err);
+    if (!d->advised && d->job->rank == 0)
+        d->advised = advise_on_slow_sync(d->job, &d->meter);
     if (*last && d->job->rank == 0)
-        advise_on_result(d->job, &d->meter, &outcome);
+        advise_on_result(d->job, &d->meter, outcome);
     return LS_OK;
 }
 
-static ls_status save(struct driver *d, struct ls_error *err)
+/* Ranks a checkpoint by the goal's metric if that is on held-out rows, or else by their loss. */
+static ls_status score(struct driver *d, struct run_result *figures, bool in_a_hurry, struct shelf_note *note,
+                       struct ls_error *err)
 {
-    const struct identity *identity = d->setup->identity;
-    struct checkpoint checkpoint = {
-        .description = checkpoint_describe(d->setup->spec_document, d->job),
-        .step = d->record->result.step,
-        .model = d->job->model,
-        .classes = d->job->classes,
-        .parameters = (float *)d->trainer->parameters,
-    };
-    struct checkpoint_file file;
-    char *path = layout_checkpoint(identity->run_folder, identity->attempt, checkpoint.step);
-    ls_status rc = checkpoint_save(&checkpoint, path, &file, err);
-    if (rc == LS_OK) {
-        cJSON *reference = cJSON_CreateObject();
-        json_set_number(reference, "step", (double)checkpoint.step);
-        json_set_string(reference, "path", path);
-        json_set_number(reference, "bytes", (double)file.bytes);
-        json_set_string(reference, "checksum", file.checksum);
-        reporter_post(d->setup->reporter, "/v1/checkpoints", reference);
-        TEXT_COPY(d->record->result.checkpoint, path);
-        log_info("saved %s", path);
-    }
-    cJSON_Delete(checkpoint.description);
-    free(path);
+    const struct spec_goal *goal = &d->job->spec->goal;
+    bool by_goal = goal->metric && !text_starts_with(goal->metric, "train/");
+    bool on_validation = by_goal ? text_starts_with(goal->metric, "validation/")
+                                 : d->job->splits[SPLIT_VALIDATION].data.rows > 0;
+    enum split split = on_validation ? SPLIT_VALIDATION : SPLIT_TEST;
+    const char *name = by_goal ? goal->metric : on_validation ? "validation/loss" : "test/loss";
+    ls_status rc = LS_OK;
+    if (d->job->splits[split].data.rows && !result_metric(figures, name) && !in_a_hurry)
+        rc = evaluator_score(&d->evaluator, split, d->trainer->parameters, figures, err);
+    const double *value = result_metric(figures, name);
+    note->has_score = value != NULL;
+    if (value)
+        note->score = by_goal && goal->at_least ? -*value : *value;
     return rc;
 }
 
-static ls_status train_and_save(struct driver *d, struct ls_error *err)
+static ls_status save(struct driver *d, enum save_kind kind, struct run_result *figures, struct ls_error *err)
 {
+    struct shelf_note note = { .result = d->record->result,
+                               .elapsed_seconds = clock_monotonic_seconds() - d->began };
+    meter_set_activity(&d->meter, "saving");
+    ls_status rc = score(d, figures, kind == SAVE_TO_STOP, &note, err);
+    if (rc == LS_OK)
+        rc = keeper_save(&d->keeper, kind, &note, &d->record->result, err);
+    meter_set_activity(&d->meter, "training");
+    return rc;
+}
+
+/* Sets the record's outcome once there is no step to follow. */
+static ls_status take_step(struct driver *d, struct ls_error *err)
+{
+    struct stop_control *stop = d->setup->stop;
+    struct step_outcome outcome = { .lap_start = clock_monotonic_seconds() };
+    struct run_result figures;
+    double began = outcome.lap_start;
+    bool stopping = atomic_load(&stop->requested), last = false;
+    outcome.votes[VOTE_SAVE] = keeper_wants(&d->keeper, d->record->result.step + 1);
+    outcome.votes[VOTE_STOP] = stopping;
+    outcome.votes[VOTE_STOPPING_RANKS] = stopping ? (float)d->job->rank : 0;
+    figures.metric_count = 0; /* Clearing all of it would take longer than a small model's step. */
+    ls_status rc = d->trainer->ops->step(d->trainer, d->record->result.step, &outcome, err);
+    job_tick(d->job);
+    if (rc == LS_OK)
+        rc = review(d, &outcome, &figures, &last, err);
+    if (rc != LS_OK)
+        return rc;
+    long long step_ms = (long long)(1000 * (outcome.lap_start - began));
+    if (step_ms > atomic_load(&stop->longest_step_ms))
+        atomic_store(&stop->longest_step_ms, step_ms);
+
+    if (last) {
+        d->record->outcome = EXIT_DONE;
+        return save(d, SAVE_FINAL, &figures, err);
+    }
+    if (outcome.votes[VOTE_STOP] > 0) {
+        d->record->outcome = EXIT_STOPPED;
+        d->record->blamed_rank =
+            stopping ? d->job->rank : (int)(outcome.votes[VOTE_STOPPING_RANKS] / outcome.votes[VOTE_STOP]);
+        return save(d, SAVE_TO_STOP, &figures, err);
+    }
+    return outcome.votes[VOTE_SAVE] > 0 ? save(d, SAVE_PERIODIC, &figures, err) : LS_OK;
+}
+
+static ls_status open_trainer(struct driver *d, const struct resume_point *point, struct ls_error *err)
+{
+    struct job *job = d->setup->job;
+    const struct trainer_ops *ops =
+        text_equal(job->spec->optimizer.type, "lbfgs") ? &trainer_lbfgs : &trainer_minibatch;
+    float *first = NULL;
+    ls_status rc = LS_OK;
+    if (job->spec->checkpoint.from && !point->path)
+        rc = warm_start_load(job, d->setup->identity, d->setup->data_folder, &first, err);
+    job->first_parameters = first;
+    if (rc == LS_OK)
+        rc = ops->open(job, &d->trainer, err);
+    job->first_parameters = NULL;
+    free(first);
+    if (rc == LS_OK)
+        rc = keeper_init(&d->keeper, d->trainer, d->setup->identity, err);
+    return rc == LS_OK && point->path ? resume_restore(&d->keeper.snapshot, point, err) : rc;
+}
+
+static ls_status train(struct driver *d, const struct resume_point *point, struct ls_error *err)
+{
+    ls_status rc = evaluator_init(&d->evaluator, d->job, err);
+    if (rc == LS_OK)
+        rc = open_trainer(d, point, err);
+    if (rc != LS_OK)
+        return rc;
     d->meter = (struct meter){
         .reporter = d->setup->reporter,
         .trainer = d->trainer,
@@ -163,33 +223,36 @@ static ls_status train_and_save(struct driver *d, struct ls_error *err)
         .speaks_for_gang = d->job->rank == 0,
     };
     meter_set_activity(&d->meter, "training");
-    d->began = clock_monotonic_seconds();
-    ls_status rc = LS_OK;
-    for (bool last = false; rc == LS_OK && !last;)
-        rc = take_step(d, &last, err);
-    if (rc != LS_OK)
-        return rc;
-    meter_set_activity(&d->meter, "saving");
-    if (d->job->rank == 0)
-        rc = save(d, err);
-    return rc == LS_OK ? collective_barrier(d->job->gang, err) : rc;
+    d->began = clock_monotonic_seconds() - point->note.elapsed_seconds;
+    atomic_store(&d->setup->stop->training, true);
+    while (rc == LS_OK && d->record->outcome == EXIT_UNKNOWN)
+        rc = take_step(d, err);
+    return rc;
 }
 
 ls_status driver_train(const struct driver_setup *setup, struct exit_record *record, struct ls_error *err)
 {
-    const struct job *job = setup->job;
-    const struct trainer_ops *ops =
-        text_equal(job->spec->optimizer.type, "lbfgs") ? &trainer_lbfgs : &trainer_minibatch;
-    struct driver d = { .setup = setup, .job = job, .record = record };
-    ls_status rc = check_goal_is_measured(job, err);
+    struct driver *d = memory_new(1, sizeof *d);
+    struct resume_point point = { 0 };
+    d->setup = setup;
+    d->job = d->keeper.job = setup->job;
+    d->record = record;
+    d->keeper.spec_document = setup->spec_document;
+    d->keeper.reporter = setup->reporter;
+    ls_status rc = check_goal_is_measured(d->job, err);
     if (rc == LS_OK)
-        rc = evaluator_init(&d.evaluator, job, err);
-    if (rc == LS_OK)
-        rc = ops->open(job, &d.trainer, err);
-    if (rc == LS_OK) {
-        rc = train_and_save(&d, err);
-        ops->close(d.trainer);
-    }
-    evaluator_free(&d.evaluator);
+        rc = resume_choose(d->job, setup->identity, setup->reporter, &point, err);
+    if (point.path)
+        record->result = point.note.result;
+    if (rc == LS_OK && point.finished)
+        record->outcome = EXIT_DONE;
+    else if (rc == LS_OK)
+        rc = train(d, &point, err);
+    keeper_free(&d->keeper, &record->result);
+    if (d->trainer)
+        d->trainer->ops->close(d->trainer);
+    evaluator_free(&d->evaluator);
+    free(point.path);
+    free(d);
     return rc;
 }

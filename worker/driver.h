@@ -4,14 +4,18 @@
 #include "run/environment.h"
 #include "worker/job.h"
 #include "worker/reporter.h"
+#include "worker/stop.h"
 
 struct driver_setup {
-    const struct job *job; /* With its inputs loaded. */
+    struct job *job; /* With its inputs loaded. */
     const struct identity *identity;
     const cJSON *spec_document;
     struct reporter *reporter;
+    const char *data_folder;
+    struct stop_control *stop;
 };
 
-/* Keeps record->result current, also when it fails, and may set record->reason. */
+/* On success record->outcome is EXIT_DONE or EXIT_STOPPED. Keeps record->result current, also when it fails,
+ * and may set record->reason. */
 LS_MUST_USE ls_status driver_train(const struct driver_setup *setup, struct exit_record *record,
                                    struct ls_error *err);

@@ -1,6 +1,8 @@
 /* What the parts of a worker share. The driver owns all of it. */
 #pragma once
 
+#include <string.h>
+
 #include "collective/collective.h"
 #include "worker/model/network.h"
 
@@ -14,6 +16,7 @@ struct job {
         columns; /* As in struct dataset_request; known to the ranks that read the data, rank 0 among them. */
     struct examples splits[SPLIT_COUNT]; /* A split that the run lacks has no rows. */
     struct network *network;
+    const float *first_parameters; /* While a trainer opens: another run's, or NULL. */
     atomic_llong *ticks; /* Raised during long work, which would otherwise look like a stall. May be NULL. */
 };
 
@@ -22,6 +25,16 @@ static inline struct slice job_share(const struct job *job, size_t count)
 {
     size_t rank = (size_t)job->rank, workers = (size_t)job->workers;
     return (struct slice){ count * rank / workers, count * (rank + 1) / workers };
+}
+
+/* Sets [begin, end) of zeroed parameters to their first values. */
+static inline void job_initialize(const struct job *job, float *parameters, size_t begin, size_t end)
+{
+    end = LS_MIN(end, job->model.parameter_count);
+    if (!job->first_parameters)
+        model_initialize(&job->model, job->spec->seed, parameters, begin, end);
+    else if (begin < end)
+        memcpy(parameters + begin, job->first_parameters + begin, (end - begin) * sizeof *parameters);
 }
 
 static inline void job_tick(const struct job *job)

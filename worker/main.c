@@ -9,7 +9,7 @@
 #include "worker/math/blas.h"
 #include "worker/worker.h"
 
-static struct worker_control control = { .signals.awaited_rank = -1 };
+static struct stop_control control = { .signals.awaited_rank = -1 };
 static sigset_t stop_signals;
 
 /* Returns the exit status. Only the first caller's record counts; a second waits here for the process to end.
@@ -29,9 +29,9 @@ static void *await_stop(void *unused)
 {
     int number;
     sigwait(&stop_signals, &number);
-    atomic_store(&control.signals.cancelled, true);
     if (!atomic_load(&control.training))
         _exit(leave_record(&(struct exit_record){ .outcome = EXIT_STOPPED, .blamed_rank = -1 }));
+    stop_and_watch(&control);
     return unused;
 }
 

@@ -9,6 +9,7 @@ bool meter_add(struct meter *meter, const struct step_outcome *outcome)
     struct run_result *result = meter->result;
     if (result->step++ == 0)
         meter->first_loss = outcome->loss;
+    bool first_of_attempt = meter->progress.step == 0;
     result->samples += (int64_t)outcome->rows;
     meter->steps++;
     meter->rows += outcome->rows;
@@ -23,7 +24,7 @@ bool meter_add(struct meter *meter, const struct step_outcome *outcome)
     meter->progress.epoch = (double)result->step / (double)meter->trainer->steps_per_epoch;
     reporter_progress(meter->reporter, &meter->progress);
     int64_t every = LS_MIN(LS_MAX(meter->trainer->total_steps / REPORTS_PER_RUN, 1), MOST_STEPS_BETWEEN);
-    return result->step == 1 || result->step % every == 0;
+    return first_of_attempt || result->step % every == 0;
 }
 
 static void report(struct meter *meter, const char *name, double value, bool from_every_rank)

@@ -11,7 +11,14 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-enum { MOST_POINTS = 1 << 16, BATCH_POINTS = 2000, ROUND_MS = 200, CALL_MS = 5000, FAREWELL_MS = 10000 };
+enum {
+    MOST_POINTS = 1 << 16,
+    BATCH_POINTS = 2000,
+    ROUND_MS = 200,
+    CALL_MS = 5000,
+    FLUSH_MS = 1000,
+    FAREWELL_MS = 5000
+};
 
 struct point {
     char name[32];
@@ -35,7 +42,8 @@ struct reporter {
     pthread_t thread;
 
     pthread_mutex_t lock;
-    pthread_cond_t wake;
+    pthread_cond_t wake, flushed;
+    uint64_t rounds_begun, rounds_ended;
     struct point *points; /* A ring. */
     size_t first, count, dropped;
     struct message *messages;
@@ -98,13 +106,13 @@ void reporter_event(struct reporter *reporter, const char *reason, const char *m
 }
 
 /* Turns the oldest points into a message. Only this thread takes points, so they stay put while it prints. */
-static void enqueue_points(struct reporter *r)
+static size_t enqueue_points(struct reporter *r, size_t most)
 {
     pthread_mutex_lock(&r->lock);
-    size_t count = r->messages ? 0 : LS_MIN(r->count, BATCH_POINTS);
+    size_t count = r->messages ? 0 : LS_MIN(most, BATCH_POINTS);
     pthread_mutex_unlock(&r->lock);
     if (count == 0)
-        return;
+        return 0;
     struct text body = { 0 };
     for (size_t i = 0; i < count; i++) {
         const struct point *point = &r->points[(r->first + i) % MOST_POINTS];
@@ -121,6 +129,7 @@ static void enqueue_points(struct reporter *r)
     r->first =
         r->count ? (r->first + count) % MOST_POINTS : 0; /* So that most of the ring is never touched. */
     pthread_mutex_unlock(&r->lock);
+    return count;
 }
 
 /* False if it is worth trying again. */
@@ -153,20 +162,20 @@ static void drop_first_message(struct reporter *r)
     free(message);
 }
 
-/* True once nothing is left. */
+/* True once all that was queued when it began is acknowledged. */
 static bool deliver(struct reporter *r)
 {
+    pthread_mutex_lock(&r->lock);
+    size_t points = r->count;
+    pthread_mutex_unlock(&r->lock);
     for (;;) {
-        enqueue_points(r);
+        points -= enqueue_points(r, points);
         pthread_mutex_lock(&r->lock);
         const struct message *message = r->messages;
-        bool backlog = r->count >= BATCH_POINTS || r->stop_by_ms;
         pthread_mutex_unlock(&r->lock);
         if (!message || !post(r, message->route, message->body, message->key))
             return !message;
         drop_first_message(r);
-        if (!backlog)
-            return false;
     }
 }
 
@@ -189,15 +198,34 @@ static void *report(void *context)
         if (!r->urgent || failing)
             clock_wait_until(&r->wake, &r->lock, clock_monotonic_ms() + ROUND_MS);
         r->urgent = false;
+        r->rounds_begun++;
         struct run_progress progress = r->progress;
         int64_t stop_by_ms = r->stop_by_ms;
         pthread_mutex_unlock(&r->lock);
 
         post_progress(r, progress);
-        failing = !deliver(r) && stop_by_ms;
+        failing = !deliver(r);
+        pthread_mutex_lock(&r->lock);
+        r->rounds_ended = r->rounds_begun;
+        r->urgent |= r->count >= BATCH_POINTS;
+        pthread_cond_broadcast(&r->flushed);
+        pthread_mutex_unlock(&r->lock);
         if (stop_by_ms && (!failing || clock_monotonic_ms() >= stop_by_ms))
             return NULL;
     }
+}
+
+void reporter_flush(struct reporter *reporter)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + FLUSH_MS;
+    pthread_mutex_lock(&reporter->lock);
+    uint64_t round = reporter->rounds_begun + 1;
+    reporter->urgent = true;
+    pthread_cond_signal(&reporter->wake);
+    while (reporter->rounds_ended < round &&
+           clock_wait_until(&reporter->flushed, &reporter->lock, deadline_ms))
+        continue;
+    pthread_mutex_unlock(&reporter->lock);
 }
 
 static void reporter_free(struct reporter *r)
@@ -220,6 +248,7 @@ ls_status reporter_start(const char *agent_url, const struct collective_signals 
         .http = http_client_new(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wake = PTHREAD_COND_INITIALIZER,
+        .flushed = PTHREAD_COND_INITIALIZER,
         .points = memory_new(MOST_POINTS, sizeof *r->points),
         .progress.activity = "starting",
     };

@@ -20,3 +20,6 @@ void reporter_progress(struct reporter *reporter, const struct run_progress *pro
 void reporter_post(struct reporter *reporter, const char *route, cJSON *body);
 /* A warning, which becomes an Event of the run. */
 void reporter_event(struct reporter *reporter, const char *reason, const char *message);
+
+/* Waits a short while for the agent to acknowledge all that has been queued so far. */
+void reporter_flush(struct reporter *reporter);

@@ -16,7 +16,7 @@ enum {
 }; /* So that the run's own start deadline, which knows the cause, comes first. */
 
 struct worker {
-    struct worker_control *control;
+    struct stop_control *control;
     struct identity identity;
     cJSON *spec_document;
     struct run_spec spec;
@@ -92,26 +92,24 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
         return rc;
     log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
              w->job.model.features);
-    atomic_store(&w->control->training, true);
-    struct driver_setup setup = { &w->job, &w->identity, w->spec_document, w->reporter };
+    struct driver_setup setup = { &w->job,     &w->identity,   w->spec_document,
+                                  w->reporter, w->data_folder, w->control };
     return driver_train(&setup, record, err);
 }
 
-static enum exit_outcome outcome_of(ls_status rc, bool cancelled)
+static enum exit_outcome outcome_of(ls_status rc, bool told_to_stop)
 {
     switch (rc) {
-    case LS_OK:
-        return EXIT_DONE;
     case LS_INVALID:
         return EXIT_INPUT;
     case LS_PEER:
-        return cancelled ? EXIT_STOPPED : EXIT_PEER;
+        return told_to_stop ? EXIT_STOPPED : EXIT_PEER;
     default:
         return EXIT_CRASH;
     }
 }
 
-void worker_run(struct worker_control *control, struct exit_record *record)
+void worker_run(struct stop_control *control, struct exit_record *record)
 {
     struct worker w = { .control = control };
     struct ls_error err = { "" };
@@ -119,8 +117,8 @@ void worker_run(struct worker_control *control, struct exit_record *record)
     ls_status rc = read_environment(&w, &err);
     if (rc == LS_OK)
         rc = work(&w, record, &err);
-    record->outcome = outcome_of(rc, atomic_load(&control->signals.cancelled));
     if (rc != LS_OK) {
+        record->outcome = outcome_of(rc, atomic_load(&control->requested));
         TEXT_COPY(record->message, err.text);
         log_error("%s", err.text);
     }

@@ -112,6 +112,24 @@ ls_status folder_make(const char *path, mode_t mode, struct ls_error *err)
     return ls_fail(err, LS_IO, "make the folder %s: %m", path);
 }
 
+static int is_real_failure(const char *path, int code)
+{
+    (void)path;
+    return code != ENOENT && code != ENOTDIR;
+}
+
+ls_status folder_find(const char *folder, const char *pattern, glob_t *found, struct ls_error *err)
+{
+    struct text whole = { 0 };
+    for (const char *at = folder; *at; at++)
+        text_printf(&whole, "%s%c", strchr("*?[]{},\\", *at) ? "\\" : "", *at);
+    text_printf(&whole, "/%s", pattern);
+    *found = (glob_t){ 0 };
+    int result = glob(whole.data, GLOB_BRACE, is_real_failure, found);
+    text_free(&whole);
+    return result == 0 || result == GLOB_NOMATCH ? LS_OK : ls_fail(err, LS_IO, "list %s: %m", folder);
+}
+
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
 {
     (void)info, (void)kind, (void)place;

@@ -1,6 +1,7 @@
 /* Files, folders and paths. Errors name the path. */
 #pragma once
 
+#include <glob.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -26,6 +27,10 @@ bool file_exists(const char *path);
 
 /* Makes `path` and any missing parents. */
 LS_MUST_USE ls_status folder_make(const char *path, mode_t mode, struct ls_error *err);
+/* The paths under `folder`, taken literally, that match `pattern`, braces included. None is fine, as is a
+ * missing folder. Call globfree also after a failure. */
+LS_MUST_USE ls_status folder_find(const char *folder, const char *pattern, glob_t *found,
+                                  struct ls_error *err);
 /* Removes a file or a whole tree without following links. A missing path is fine. */
 LS_MUST_USE ls_status folder_remove(const char *path, struct ls_error *err);
 

@@ -148,6 +148,12 @@ bool json_to_number(const cJSON *value, double *out)
     return true;
 }
 
+void json_to_numbers(const cJSON *array, double *out, size_t count)
+{
+    for (const cJSON *item = array ? array->child : NULL; item && count--; item = item->next)
+        json_to_number(item, out++);
+}
+
 double json_number(const cJSON *root, const char *path, double fallback)
 {
     json_to_number(json_get(root, path), &fallback);

@@ -31,6 +31,8 @@ bool json_bool(const cJSON *root, const char *path, bool fallback);
 /* Also reads the three spellings of json_write. */
 double json_number(const cJSON *root, const char *path, double fallback);
 bool json_to_number(const cJSON *value, double *out);
+/* Reads up to `count` items of an array, and leaves the rest of `out` alone. */
+void json_to_numbers(const cJSON *array, double *out, size_t count);
 /* An RFC 3339 time as milliseconds since 1970, or 0. */
 int64_t json_time_ms(const cJSON *root, const char *path);
 

@@ -1,8 +1,10 @@
 #include "run/layout.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "base/text.h"
+#include "base/files.h"
 
 char *layout_run(const char *volume, const char *name, const char *uid)
 {
@@ -22,4 +24,29 @@ char *layout_exchange(const char *run_folder, int attempt)
 char *layout_checkpoint(const char *run_folder, int attempt, int64_t step)
 {
     return text_format("%s/attempt-%d/step-%06" PRId64 ".h5", run_folder, attempt, step);
+}
+
+char *layout_own_checkpoints(const char *run_folder)
+{
+    return text_format("%s/checkpoints", run_folder);
+}
+
+int layout_parse_attempt(const char *folder)
+{
+    const char *dash = strrchr(folder, '-');
+    int64_t attempt = -1;
+    text_to_integer(dash ? dash + 1 : NULL, 0, INT32_MAX, &attempt);
+    return (int)attempt;
+}
+
+bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step)
+{
+    const char *name = strrchr(path, '/');
+    if (!name || !text_starts_with(name, "/step-"))
+        return false;
+    char *folder = path_parent(path), *rest;
+    *attempt = layout_parse_attempt(folder);
+    *step = strtoll(name + strlen("/step-"), &rest, 10);
+    free(folder);
+    return *attempt >= 0 && *step > 0 && text_equal(rest, ".h5");
 }

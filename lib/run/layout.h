@@ -2,12 +2,21 @@
  *
  *   runs/NAME/UID/attempt-N/exchange/         all-reduce files, removed at the end
  *   runs/NAME/UID/attempt-N/step-000123.h5    checkpoints
+ *   runs/NAME/UID/checkpoints/                for a user's own trainer, in all attempts
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 char *layout_run(const char *volume, const char *name, const char *uid);
 char *layout_attempt(const char *run_folder, int attempt);
 char *layout_exchange(const char *run_folder, int attempt);
 char *layout_checkpoint(const char *run_folder, int attempt, int64_t step);
+char *layout_own_checkpoints(const char *run_folder);
+
+/* Finds a run's checkpoints, from its folder. */
+#define LAYOUT_CHECKPOINT_PATTERN "attempt-*/step-*.h5"
+bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step);
+/* The number of an attempt's folder, or -1. */
+int layout_parse_attempt(const char *folder);

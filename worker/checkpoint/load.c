@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "worker/checkpoint/checkpoint.h"
 #include "worker/data/hdf5_file.h"
@@ -16,15 +17,13 @@ static ls_status read_attribute(hid_t file, const char *name, hid_t type, void *
                 : ls_fail(err, LS_INVALID, "damaged, or not a Lockstep checkpoint: it has no %s", name);
 }
 
-static ls_status read_description(hid_t file, cJSON **description, struct ls_error *err)
+static ls_status read_document(hid_t file, const char *name, cJSON **document, struct ls_error *err)
 {
     char *json = NULL;
-    hid_t text = H5Tcopy(H5T_C_S1);
-    H5Tset_size(text, H5T_VARIABLE);
-    H5Tset_cset(text, H5T_CSET_UTF8);
-    ls_status rc = read_attribute(file, "spec", text, &json, err);
+    hid_t text = hdf5_text_type();
+    ls_status rc = read_attribute(file, name, text, &json, err);
     if (rc == LS_OK)
-        rc = json_parse(json, json ? strlen(json) : 0, description, err);
+        rc = json_parse(json, json ? strlen(json) : 0, document, err);
     H5free_memory(json);
     H5Tclose(text);
     return rc;
@@ -48,7 +47,7 @@ static ls_status read_floats(hid_t file, const char *name, float *values, size_t
     if (rc != LS_OK)
         return rc;
     if (array.count != count)
-        rc = ls_fail(err, LS_INVALID, "%s has %zu values, and its model needs %zu", name, array.count, count);
+        rc = ls_fail(err, LS_INVALID, "%s has %zu values, and the model needs %zu", name, array.count, count);
     else if (H5Dread(array.id, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) < 0)
         rc = hdf5_fail(err, LS_INVALID, name);
     H5Dclose(array.id);
@@ -72,52 +71,95 @@ static ls_status read_shape(hid_t file, struct checkpoint *c, struct ls_error *e
     return rc == LS_OK ? model_shape(&c->model, &spec.model, features, c->classes.count, err) : rc;
 }
 
-static ls_status read_parameters(hid_t file, struct checkpoint *c, struct ls_error *err)
+/* `prefix` is empty, or a group and a slash. */
+static ls_status read_layers(hid_t file, const char *prefix, const struct model *model, float *values,
+                             struct ls_error *err)
 {
-    c->parameters = memory_large(c->model.parameter_count, sizeof(float), "the model", err);
-    ls_status rc = c->parameters ? LS_OK : LS_RETRY;
-    for (size_t i = 0; i < c->model.layer_count && rc == LS_OK; i++) {
-        const struct layer *layer = &c->model.layers[i];
-        char name[64];
-        snprintf(name, sizeof name, "layers/%zu/weights", i);
-        rc = read_floats(file, name, c->parameters + layer->weights, layer->inputs * layer->outputs, err);
-        snprintf(name, sizeof name, "layers/%zu/bias", i);
+    ls_status rc = LS_OK;
+    for (size_t i = 0; i < model->layer_count && rc == LS_OK; i++) {
+        const struct layer *layer = &model->layers[i];
+        char name[96];
+        snprintf(name, sizeof name, "%slayers/%zu/weights", prefix, i);
+        rc = read_floats(file, name, values + layer->weights, layer->inputs * layer->outputs, err);
+        snprintf(name, sizeof name, "%slayers/%zu/bias", prefix, i);
         if (rc == LS_OK)
-            rc = read_floats(file, name, c->parameters + layer->bias, layer->outputs, err);
+            rc = read_floats(file, name, values + layer->bias, layer->outputs, err);
     }
     return rc;
 }
 
-static ls_status read_file(hid_t file, struct checkpoint *c, struct ls_error *err)
+typedef ls_status file_reader(hid_t file, void *target, struct ls_error *err);
+
+static ls_status read_file(const char *path, file_reader *reader, void *target, struct ls_error *err)
 {
+    hid_t file;
     int64_t version = 0;
-    ls_status rc = read_attribute(file, "lockstep_format", H5T_NATIVE_INT64, &version, err);
+    ls_status rc = hdf5_open(path, &file, err);
+    if (rc != LS_OK)
+        return ls_wrap(err, rc, "%s", path);
+    rc = read_attribute(file, "lockstep_format", H5T_NATIVE_INT64, &version, err);
     if (rc == LS_OK && version > CHECKPOINT_FORMAT_VERSION)
         rc = ls_fail(err, LS_INVALID,
                      "its format is version %" PRId64 ", and this release reads up to %d: upgrade Lockstep",
                      version, CHECKPOINT_FORMAT_VERSION);
     if (rc == LS_OK)
-        rc = read_attribute(file, "step", H5T_NATIVE_INT64, &c->step, err);
+        rc = reader(file, target, err);
+    H5Fclose(file);
+    return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "%s", path);
+}
+
+static ls_status read_model(hid_t file, void *target, struct ls_error *err)
+{
+    struct checkpoint *c = target;
+    ls_status rc = read_attribute(file, "step", H5T_NATIVE_INT64, &c->step, err);
     if (rc == LS_OK)
-        rc = read_description(file, &c->description, err);
+        rc = read_document(file, "spec", &c->description, err);
     if (rc == LS_OK)
         rc = read_shape(file, c, err);
-    if (rc == LS_OK)
-        rc = read_parameters(file, c, err);
+    if (rc != LS_OK)
+        return rc;
     c->model.sparse = json_bool(c->description, "sparse", false);
-    return rc;
+    c->parameters = memory_large(c->model.parameter_count, sizeof(float), "the model", err);
+    return c->parameters ? read_layers(file, "", &c->model, c->parameters, err) : LS_RETRY;
 }
 
 ls_status checkpoint_load(struct checkpoint *checkpoint, const char *path, struct ls_error *err)
 {
-    hid_t file;
     *checkpoint = (struct checkpoint){ 0 };
     ls_status rc = seal_check(path, err);
-    if (rc == LS_OK)
-        rc = hdf5_open(path, &file, err);
-    if (rc == LS_OK) {
-        rc = read_file(file, checkpoint, err);
-        H5Fclose(file);
+    return rc == LS_OK ? read_file(path, read_model, checkpoint, err) : ls_wrap(err, rc, "%s", path);
+}
+
+static ls_status look_for_state(hid_t file, void *target, struct ls_error *err)
+{
+    (void)err;
+    *(bool *)target = H5Aexists(file, "trainer") > 0;
+    return LS_OK;
+}
+
+ls_status checkpoint_is_resumable(const char *path, bool *resumable, struct ls_error *err)
+{
+    return read_file(path, look_for_state, resumable, err);
+}
+
+static ls_status read_state(hid_t file, void *target, struct ls_error *err)
+{
+    struct checkpoint *c = target;
+    ls_status rc = read_document(file, "trainer", &c->numbers, err);
+    if (rc != LS_OK || !c->parameters)
+        return rc;
+    rc = read_layers(file, "", &c->model, c->parameters, err);
+    for (size_t i = 0; i < c->array_count && rc == LS_OK; i++) {
+        char group[48];
+        snprintf(group, sizeof group, "state/%s/", c->arrays[i].name);
+        rc = read_layers(file, group, &c->model, c->arrays[i].values, err);
     }
-    return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "%s", path);
+    return rc == LS_INVALID ? ls_wrap(err, rc, "the data has changed since it was saved") : rc;
+}
+
+ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path, struct ls_error *err)
+{
+    if (!file_exists(path)) /* Another node saw it, so this is the volume's trouble and not the user's. */
+        return ls_fail(err, LS_IO, "%s: %m", path);
+    return read_file(path, read_state, checkpoint, err);
 }

@@ -1,6 +1,5 @@
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "worker/checkpoint/checkpoint.h"
@@ -10,6 +9,7 @@
 struct writer {
     hid_t file;
     hid_t group_settings, dataset_settings; /* Both without timestamps. */
+    atomic_llong *ticks;
     ls_status rc;
     struct ls_error *err;
 };
@@ -48,43 +48,61 @@ static void write_floats(struct writer *w, const char *name, const float *values
     if (check(w, dataset, name))
         check(w, H5Dwrite(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
     check(w, H5Dclose(dataset), name);
+    atomic_fetch_add(w->ticks, 1);
     H5Sclose(space);
 }
 
-static void write_header(struct writer *w, const struct checkpoint *checkpoint)
+static void write_document(struct writer *w, const char *name, const cJSON *document)
 {
-    const int64_t version = CHECKPOINT_FORMAT_VERSION;
-    char *description = json_print(checkpoint->description);
-    hid_t text = H5Tcopy(H5T_C_S1);
-    H5Tset_size(text, H5T_VARIABLE);
-    H5Tset_cset(text, H5T_CSET_UTF8);
-    write_attribute(w, "lockstep_format", H5T_NATIVE_INT64, &version);
-    write_attribute(w, "step", H5T_NATIVE_INT64, &checkpoint->step);
-    write_attribute(w, "spec", text, &description);
+    char *json = json_print(document);
+    hid_t text = hdf5_text_type();
+    write_attribute(w, name, text, &json);
     H5Tclose(text);
-    free(description);
+    free(json);
 }
 
-static void write_model(struct writer *w, const struct checkpoint *checkpoint)
+/* `prefix` is empty, or a group and a slash. */
+static void write_layers(struct writer *w, const char *prefix, const struct model *model, const float *values)
 {
-    if (checkpoint->classes.count)
-        write_floats(w, "classes", checkpoint->classes.labels, 0, checkpoint->classes.count);
-    write_group(w, "layers");
-    for (size_t i = 0; i < checkpoint->model.layer_count; i++) {
-        const struct layer *layer = &checkpoint->model.layers[i];
-        char name[64];
-        snprintf(name, sizeof name, "layers/%zu", i);
+    char name[96];
+    snprintf(name, sizeof name, "%slayers", prefix);
+    write_group(w, name);
+    for (size_t i = 0; i < model->layer_count; i++) {
+        const struct layer *layer = &model->layers[i];
+        snprintf(name, sizeof name, "%slayers/%zu", prefix, i);
         write_group(w, name);
-        snprintf(name, sizeof name, "layers/%zu/weights", i);
-        write_floats(w, name, checkpoint->parameters + layer->weights, layer->inputs, layer->outputs);
-        snprintf(name, sizeof name, "layers/%zu/bias", i);
-        write_floats(w, name, checkpoint->parameters + layer->bias, 0, layer->outputs);
+        snprintf(name, sizeof name, "%slayers/%zu/weights", prefix, i);
+        write_floats(w, name, values + layer->weights, layer->inputs, layer->outputs);
+        snprintf(name, sizeof name, "%slayers/%zu/bias", prefix, i);
+        write_floats(w, name, values + layer->bias, 0, layer->outputs);
     }
 }
 
-static ls_status write_file(const struct checkpoint *checkpoint, const char *path, struct ls_error *err)
+static void write_contents(struct writer *w, const struct checkpoint *checkpoint)
 {
-    struct writer w = { .err = err };
+    const int64_t version = CHECKPOINT_FORMAT_VERSION;
+    write_attribute(w, "lockstep_format", H5T_NATIVE_INT64, &version);
+    write_attribute(w, "step", H5T_NATIVE_INT64, &checkpoint->step);
+    write_document(w, "spec", checkpoint->description);
+    if (checkpoint->classes.count)
+        write_floats(w, "classes", checkpoint->classes.labels, 0, checkpoint->classes.count);
+    write_layers(w, "", &checkpoint->model, checkpoint->parameters);
+    if (!checkpoint->numbers)
+        return;
+    write_document(w, "trainer", checkpoint->numbers);
+    write_group(w, "state");
+    for (size_t i = 0; i < checkpoint->array_count && w->rc == LS_OK; i++) {
+        char group[48];
+        snprintf(group, sizeof group, "state/%s/", checkpoint->arrays[i].name);
+        write_group(w, group);
+        write_layers(w, group, &checkpoint->model, checkpoint->arrays[i].values);
+    }
+}
+
+static ls_status write_file(const struct checkpoint *checkpoint, const char *path, atomic_llong *ticks,
+                            struct ls_error *err)
+{
+    struct writer w = { .ticks = ticks, .err = err };
     w.rc = hdf5_create(path, &w.file, err);
     if (w.rc != LS_OK)
         return w.rc;
@@ -92,30 +110,20 @@ static ls_status write_file(const struct checkpoint *checkpoint, const char *pat
     w.dataset_settings = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_obj_track_times(w.group_settings, false);
     H5Pset_obj_track_times(w.dataset_settings, false);
-    write_header(&w, checkpoint);
-    write_model(&w, checkpoint);
+    write_contents(&w, checkpoint);
     H5Pclose(w.group_settings);
     H5Pclose(w.dataset_settings);
     check(&w, H5Fclose(w.file), "close");
     return w.rc;
 }
 
-ls_status checkpoint_save(const struct checkpoint *checkpoint, const char *path, struct checkpoint_file *file,
-                          struct ls_error *err)
+ls_status checkpoint_write(const struct checkpoint *checkpoint, const char *path,
+                           struct checkpoint_file *file, atomic_llong *ticks, struct ls_error *err)
 {
-    char *folder = path_parent(path), *draft = text_format("%s.draft", path);
+    char *folder = path_parent(path);
     ls_status rc = folder_make(folder, 0775, err);
-    if (rc == LS_OK)
-        rc = write_file(checkpoint, draft, err);
-    if (rc == LS_OK)
-        rc = seal_file(draft, file, err);
-    if (rc == LS_OK)
-        rc = file_publish_draft(draft, path, err);
-    if (rc != LS_OK) {
-        unlink(draft);
-        rc = ls_wrap(err, LS_IO, "save the checkpoint %s", path);
-    }
-    free(draft);
     free(folder);
-    return rc;
+    if (rc == LS_OK)
+        rc = write_file(checkpoint, path, ticks, err);
+    return rc == LS_OK ? seal_file(path, file, err) : rc;
 }

@@ -73,7 +73,7 @@ ls_status seal_check(const char *path, struct ls_error *err)
     char found[SEAL_BYTES], expected[SEAL_BYTES + 1];
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        return ls_fail(err, errno == ENOENT || errno == EACCES ? LS_INVALID : LS_IO, "%m");
+        return ls_fail(err, errno == ENOENT ? LS_INVALID : LS_IO, "%m");
     off_t length = read_seal(fd, found);
     ls_status rc = LS_OK;
     if (length < 0)

@@ -191,3 +191,11 @@ ls_status hdf5_array_open(hid_t file, const char *name, struct hdf5_array *out, 
     *out = array;
     return LS_OK;
 }
+
+hid_t hdf5_text_type(void)
+{
+    hid_t text = H5Tcopy(H5T_C_S1);
+    H5Tset_size(text, H5T_VARIABLE);
+    H5Tset_cset(text, H5T_CSET_UTF8);
+    return text;
+}

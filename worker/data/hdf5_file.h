@@ -34,3 +34,6 @@ struct hdf5_array {
  * dataset. On failure *out is untouched. */
 LS_MUST_USE ls_status hdf5_array_open(hid_t file, const char *name, struct hdf5_array *out,
                                       struct ls_error *err);
+
+/* UTF-8 of any length, as a char pointer. Close it with H5Tclose. */
+hid_t hdf5_text_type(void);

@@ -11,10 +11,11 @@ ls_status optimizer_init(struct optimizer *optimizer, const struct run_spec *spe
         const char *name;
         update_kernel *update;
         size_t state_count;
+        const char *state_names[OPTIMIZER_MOST_STATES];
     } types[] = {
-        { "sgd", has_momentum ? kernels->momentum : kernels->sgd, has_momentum },
-        { "adam", kernels->adam, 2 },
-        { "adagrad", kernels->adagrad, 1 },
+        { "sgd", has_momentum ? kernels->momentum : kernels->sgd, has_momentum, { "velocity" } },
+        { "adam", kernels->adam, 2, { "mean", "mean_square" } },
+        { "adagrad", kernels->adagrad, 1, { "squares" } },
     };
     for (size_t i = 0; i < LS_COUNT(types); i++) {
         if (!text_equal(types[i].name, spec->optimizer.type))
@@ -22,6 +23,7 @@ ls_status optimizer_init(struct optimizer *optimizer, const struct run_spec *spe
         *optimizer = (struct optimizer){
             .update = types[i].update,
             .state_count = types[i].state_count,
+            .state_names = { types[i].state_names[0], types[i].state_names[1] },
             .settings = &spec->optimizer,
             .penalties = &spec->model,
             .steps_per_epoch = steps_per_epoch,

@@ -9,6 +9,7 @@ enum { OPTIMIZER_MOST_STATES = 2 };
 struct optimizer {
     update_kernel *update;
     size_t state_count; /* Arrays of state, each with one value for a parameter, that start at zero. */
+    const char *state_names[OPTIMIZER_MOST_STATES]; /* In checkpoints. */
     struct update_rule for_weights, for_biases;
     const struct spec_optimizer *settings;
     const struct spec_model *penalties;

@@ -102,8 +102,7 @@ static ls_status add_bucket(struct allreduce *a, size_t begin, size_t end, size_
         if (!b->states[i])
             return LS_RETRY;
     }
-    model_initialize(&job->model, job->spec->seed, a->parameters->values, begin + b->own.begin,
-                     begin + b->own.end);
+    job_initialize(job, a->parameters->values, begin + b->own.begin, begin + b->own.end);
     return collective_all_gather(job->gang, b->parameters, b->count, err);
 }
 
@@ -193,7 +192,17 @@ static ls_status allreduce_finish(struct strategy *strategy, float tallies[TALLY
     return rc;
 }
 
+static void allreduce_list_state(struct strategy *strategy, struct trainer_state *state)
+{
+    struct allreduce *a = (struct allreduce *)strategy;
+    state_add(state, "", 0, a->job->model.parameter_count, false, a->parameters->values);
+    for (size_t i = 0; i < a->optimizer->state_count; i++)
+        for (struct bucket *b = a->buckets; b < a->buckets + a->bucket_count; b++)
+            state_add(state, a->optimizer->state_names[i], b->begin, b->count, true, b->states[i]);
+}
+
 const struct strategy_ops strategy_allreduce = {
+    .list_state = allreduce_list_state,
     .open = allreduce_open,
     .begin = allreduce_begin,
     .layer_done = allreduce_layer_done,

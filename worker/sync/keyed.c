@@ -106,8 +106,7 @@ static ls_status allocate_parameters(struct keyed *k, struct ls_error *err)
     k->base.parameters = k->parameters = memory;
     for (size_t i = 0; i < k->optimizer->state_count; i++)
         k->states[i] = k->parameters + (i + 1) * count;
-    model_initialize(&job->model, job->spec->seed, k->parameters, node_share(k, count).begin,
-                     node_share(k, count).end);
+    job_initialize(job, k->parameters, node_share(k, count).begin, node_share(k, count).end);
     double followers = k->node.rank > 0;
     rc = collective_sum(job->gang, &followers, 1, err);
     k->shared = followers > 0;
@@ -239,7 +238,16 @@ static ls_status keyed_finish(struct strategy *strategy, float tallies[TALLY_COU
     return k->shared ? collective_barrier(k->job->gang, err) : LS_OK;
 }
 
+static void keyed_list_state(struct strategy *strategy, struct trainer_state *state)
+{
+    struct keyed *k = (struct keyed *)strategy;
+    state_add(state, "", 0, k->job->model.parameter_count, false, k->parameters);
+    for (size_t i = 0; i < k->optimizer->state_count; i++)
+        state_add(state, k->optimizer->state_names[i], 0, k->job->model.parameter_count, false, k->states[i]);
+}
+
 const struct strategy_ops strategy_keyed = {
+    .list_state = keyed_list_state,
     .open = keyed_open,
     .begin = keyed_begin,
     .finish = keyed_finish,

@@ -5,9 +5,10 @@
 #include "worker/job.h"
 #include "worker/optimizer/optimizer.h"
 #include "worker/train/order.h"
+#include "worker/train/trainer.h"
 
 /* Numbers that are summed over the ranks along with the gradient, at no cost in round trips. */
-enum tally { TALLY_LOSS, TALLY_COUNT };
+enum tally { TALLY_LOSS, TALLY_VOTES, TALLY_COUNT = TALLY_VOTES + VOTE_COUNT };
 
 /* A step's rows, over all ranks. */
 struct batch {
@@ -34,6 +35,7 @@ struct strategy_ops {
     void (*layer_done)(struct strategy *strategy, size_t layer);
     /* Applies the optimizer to the summed gradient, and sums `tallies` in place. */
     ls_status (*finish)(struct strategy *strategy, float tallies[TALLY_COUNT], struct ls_error *err);
+    void (*list_state)(struct strategy *strategy, struct trainer_state *state);
     void (*close)(struct strategy *strategy);
 };
 

@@ -1,5 +1,6 @@
 #include "worker/train/curvature.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,4 +113,39 @@ ls_status curvature_direction(struct curvature *c, struct collective *gang, cons
     for (size_t i = 0; i < c->count; i++)
         k->add_scaled(direction, (float)-weight[i], c->moves[i], c->length);
     return LS_OK;
+}
+
+void curvature_list_state(struct curvature *c, size_t count, struct trainer_state *state)
+{
+    for (size_t i = 0; i <= c->capacity; i++) {
+        char name[STATE_NAME_SIZE];
+        snprintf(name, sizeof name, "move%zu", i);
+        state_add(state, name, 0, count, true, c->moves[i]);
+        snprintf(name, sizeof name, "change%zu", i);
+        state_add(state, name, 0, count, true, c->changes[i]);
+    }
+}
+
+void curvature_save_numbers(const struct curvature *c, cJSON *numbers)
+{
+    cJSON *pairs = json_set(numbers, "pairs", cJSON_CreateArray());
+    json_set_bool(numbers, "offered", c->offered);
+    for (size_t i = 0; i < c->count; i++) {
+        cJSON *pair = json_append_object(pairs);
+        json_set(pair, "moveChange", cJSON_CreateDoubleArray(c->move_change[i], (int)c->count));
+        json_set(pair, "changeChange", cJSON_CreateDoubleArray(c->change_change[i], (int)c->count));
+    }
+}
+
+void curvature_restore(struct curvature *c, const cJSON *numbers)
+{
+    const cJSON *pair;
+    c->offered = json_bool(numbers, "offered", false);
+    c->count = 0;
+    cJSON_ArrayForEach(pair, json_get(numbers, "pairs")) {
+        if (c->count == c->capacity)
+            break;
+        json_to_numbers(json_get(pair, "moveChange"), c->move_change[c->count], c->capacity);
+        json_to_numbers(json_get(pair, "changeChange"), c->change_change[c->count++], c->capacity);
+    }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collective/collective.h"
+#include "worker/train/state.h"
 
 enum { CURVATURE_MOST_PAIRS = 64 };
 
@@ -26,3 +27,8 @@ void curvature_free(struct curvature *c);
 /* Takes in the offered pair unless it shows no positive curvature, then sets direction = -H * gradient. */
 LS_MUST_USE ls_status curvature_direction(struct curvature *c, struct collective *gang, const float *gradient,
                                           float *direction, struct ls_error *err);
+
+/* For checkpoints. `count` is the length of a whole vector. */
+void curvature_list_state(struct curvature *c, size_t count, struct trainer_state *state);
+void curvature_save_numbers(const struct curvature *c, cJSON *numbers);
+void curvature_restore(struct curvature *c, const cJSON *numbers);

@@ -24,8 +24,8 @@ static ls_status find_means(struct full_pass *pass, struct ls_error *err)
     const struct dataset *data = &pass->job->splits[SPLIT_TRAIN].data;
     struct slice rows = own_rows(pass->job);
     pass->means = memory_large(data->features, sizeof(float), "the features' means", err);
-    pass->uncentred = memory_large(pass->job->model.parameter_count, sizeof(float), "the model", err);
-    if (!pass->means || !pass->uncentred)
+    pass->shifted = memory_large(pass->job->model.parameter_count, sizeof(float), "the model", err);
+    if (!pass->means || !pass->shifted)
         return LS_RETRY;
     for (size_t row = rows.begin; row < rows.end; row++)
         for (size_t feature = 0; feature < data->features; feature++)
@@ -61,24 +61,24 @@ void full_pass_free(struct full_pass *pass)
 {
     free(pass->totals);
     free(pass->means);
-    free(pass->uncentred);
+    free(pass->shifted);
     *pass = (struct full_pass){ 0 };
 }
 
-const float *full_pass_uncentre(struct full_pass *pass, const float *parameters)
+const float *full_pass_shift(struct full_pass *pass, const float *parameters, enum shift shift)
 {
     if (!pass->means)
         return parameters;
     const struct layer *layer = &pass->job->model.layers[0];
-    memcpy(pass->uncentred, parameters, pass->job->model.parameter_count * sizeof(float));
+    memcpy(pass->shifted, parameters, pass->job->model.parameter_count * sizeof(float));
     for (size_t output = 0; output < layer->outputs; output++) {
         double bias = parameters[layer->bias + output];
         for (size_t feature = 0; feature < layer->inputs; feature++)
-            bias -=
-                (double)pass->means[feature] * parameters[layer->weights + feature * layer->outputs + output];
-        pass->uncentred[layer->bias + output] = (float)bias;
+            bias += (double)shift * pass->means[feature] *
+                    parameters[layer->weights + feature * layer->outputs + output];
+        pass->shifted[layer->bias + output] = (float)bias;
     }
-    return pass->uncentred;
+    return pass->shifted;
 }
 
 /* Leaves the totals zero for the next pass. */

@@ -10,7 +10,7 @@ struct full_pass {
     /* A linear model with biases sees dense rows less these means; otherwise NULL. Without that, a column
      * such as a year or a latitude looks so like the bias that float32 cannot tell them apart. */
     float *means;
-    float *uncentred;      /* Room for parameters, when there are means. */
+    float *shifted;        /* Room for parameters, when there are means. */
     size_t rows_per_round; /* Rows are summed in float32 for this many, and the rounds in double. */
 };
 
@@ -21,8 +21,9 @@ void full_pass_free(struct full_pass *pass);
  */
 double full_pass_gradient(struct full_pass *pass, const float *parameters, struct step_outcome *outcome);
 
-/* The same model for rows as they are stored. It may be `parameters` itself. */
-const float *full_pass_uncentre(struct full_pass *pass, const float *parameters);
+/* The same model for centred rows, or for rows as they are stored. It may be `parameters` itself. */
+enum shift { TO_STORED = -1, TO_CENTRED = 1 };
+const float *full_pass_shift(struct full_pass *pass, const float *parameters, enum shift shift);
 
 /* For a model of one layer, sets pass->gradient to this rank's part of each parameter's mean squared input.
  */

@@ -94,7 +94,10 @@ static ls_status set_up(struct lbfgs *l, struct ls_error *err)
         rc = choose_scaling(l, err);
     if (rc != LS_OK)
         return rc;
-    model_initialize(&job->model, job->spec->seed, l->parameters->values, l->own.begin, l->own.end);
+    struct job centred = *job;
+    if (job->first_parameters)
+        centred.first_parameters = full_pass_shift(&l->pass, job->first_parameters, TO_CENTRED);
+    job_initialize(&centred, l->parameters->values, l->own.begin, l->own.end);
     return collective_all_gather(job->gang, l->parameters, job->model.parameter_count, err);
 }
 
@@ -243,15 +246,20 @@ static ls_status lbfgs_step(struct trainer *trainer, int64_t step, struct step_o
                             struct ls_error *err)
 {
     struct lbfgs *l = (struct lbfgs *)trainer;
-    ls_status rc = LS_OK;
-    if (!l->measured) {
+    double votes[VOTE_COUNT];
+    for (size_t i = 0; i < VOTE_COUNT; i++)
+        votes[i] = outcome->votes[i];
+    ls_status rc = collective_sum(l->job->gang, votes, VOTE_COUNT, err);
+    for (size_t i = 0; i < VOTE_COUNT; i++)
+        outcome->votes[i] = (float)votes[i];
+    if (rc == LS_OK && !l->measured) {
         struct point start;
         rc = measure(l, &start, outcome, err);
         settle(l, &start);
     }
     if (rc == LS_OK && isfinite(l->here.objective))
         rc = descend(l, step, outcome, err);
-    trainer->parameters = full_pass_uncentre(&l->pass, l->parameters->values);
+    trainer->parameters = full_pass_shift(&l->pass, l->parameters->values, TO_STORED);
     step_lap(outcome, PART_SYNC);
     outcome->loss = l->here.loss;
     outcome->objective = l->here.objective;
@@ -259,4 +267,41 @@ static ls_status lbfgs_step(struct trainer *trainer, int64_t step, struct step_o
     return rc;
 }
 
-const struct trainer_ops trainer_lbfgs = { lbfgs_open, lbfgs_step, lbfgs_close };
+static void lbfgs_list_state(struct trainer *trainer, struct trainer_state *state)
+{
+    struct lbfgs *l = (struct lbfgs *)trainer;
+    size_t count = l->job->model.parameter_count;
+    state_add(state, "", 0, count, false, l->pass.means ? l->pass.shifted : l->parameters->values);
+    state_add(state, "position", 0, count, true, l->position);
+    state_add(state, "gradient", 0, count, true, l->gradient);
+    curvature_list_state(&l->curvature, count, state);
+}
+
+static void lbfgs_save_numbers(const struct trainer *trainer, cJSON *numbers)
+{
+    const struct lbfgs *l = (const struct lbfgs *)trainer;
+    json_set_number(numbers, "loss", l->here.loss);
+    json_set_number(numbers, "objective", l->here.objective);
+    json_set(numbers, "recent", cJSON_CreateDoubleArray(l->recent, WINDOW));
+    curvature_save_numbers(&l->curvature, numbers);
+}
+
+static ls_status lbfgs_restore(struct trainer *trainer, const cJSON *numbers, struct ls_error *err)
+{
+    struct lbfgs *l = (struct lbfgs *)trainer;
+    l->here = (struct point){ .loss = json_number(numbers, "loss", 0),
+                              .objective = json_number(numbers, "objective", 0) };
+    l->measured = true;
+    json_to_numbers(json_get(numbers, "recent"), l->recent, WINDOW);
+    curvature_restore(&l->curvature, numbers);
+    return move(l, 0, err);
+}
+
+const struct trainer_ops trainer_lbfgs = {
+    .open = lbfgs_open,
+    .step = lbfgs_step,
+    .list_state = lbfgs_list_state,
+    .save_numbers = lbfgs_save_numbers,
+    .restore = lbfgs_restore,
+    .close = lbfgs_close,
+};

@@ -87,7 +87,9 @@ static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct st
     optimizer_prepare(&m->optimizer, step);
     float tallies[TALLY_COUNT] = { 0 };
     tallies[TALLY_LOSS] = (float)(compute_gradient(m, &batch, outcome) / (double)batch.rows);
+    memcpy(tallies + TALLY_VOTES, outcome->votes, sizeof outcome->votes);
     ls_status rc = m->strategy->ops->finish(m->strategy, tallies, err);
+    memcpy(outcome->votes, tallies + TALLY_VOTES, sizeof outcome->votes);
     step_lap(outcome, PART_SYNC);
     outcome->seconds[PART_SYNC] -= m->strategy->update_seconds;
     outcome->seconds[PART_COMPUTE] += m->strategy->update_seconds;
@@ -96,4 +98,16 @@ static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct st
     return rc;
 }
 
-const struct trainer_ops trainer_minibatch = { minibatch_open, minibatch_step, minibatch_close };
+static void minibatch_list_state(struct trainer *trainer, struct trainer_state *state)
+{
+    struct strategy *strategy = ((struct minibatch *)trainer)->strategy;
+    strategy->ops->list_state(strategy, state);
+}
+
+/* The place in the data and in the schedule both follow from the step, so there are no numbers to keep. */
+const struct trainer_ops trainer_minibatch = {
+    .open = minibatch_open,
+    .step = minibatch_step,
+    .list_state = minibatch_list_state,
+    .close = minibatch_close,
+};

@@ -3,8 +3,13 @@
 
 #include "base/clock.h"
 #include "worker/job.h"
+#include "worker/train/state.h"
 
 enum step_part { PART_DATA, PART_COMPUTE, PART_SYNC, PART_COUNT };
+
+/* What a rank wants done after a step. Votes are summed along with the step's own numbers, so all act at one
+ * step. */
+enum vote { VOTE_SAVE, VOTE_STOP, VOTE_STOPPING_RANKS, VOTE_COUNT };
 
 /* All but `seconds` is the same on every rank. */
 struct step_outcome {
@@ -13,6 +18,7 @@ struct step_outcome {
     bool exact;  /* The loss is over all rows at the new parameters, and `objective` is set. */
     double objective;
     bool converged; /* No further step can help. */
+    float votes[VOTE_COUNT];
     double seconds[PART_COUNT];
     double lap_start;
 };
@@ -34,9 +40,15 @@ struct trainer {
 struct trainer_ops {
     /* `job` must outlive the trainer. */
     ls_status (*open)(const struct job *job, struct trainer **out, struct ls_error *err);
-    /* Steps count from 0. `outcome` comes zeroed but for lap_start. */
+    /* Steps count from 0. `outcome` comes zeroed but for lap_start and this rank's votes. */
     ls_status (*step)(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
                       struct ls_error *err);
+    /* Between steps. The arrays' addresses may change from step to step. */
+    void (*list_state)(struct trainer *trainer, struct trainer_state *state);
+    /* These two may be NULL. */
+    void (*save_numbers)(const struct trainer *trainer, cJSON *numbers);
+    /* After the arrays have been filled in, on all ranks. */
+    ls_status (*restore)(struct trainer *trainer, const cJSON *numbers, struct ls_error *err);
     void (*close)(struct trainer *trainer);
 };
 

@@ -19,6 +19,7 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale: {specReplicasPath: .spec.workers, statusReplicasPath: .status.workers}
     additionalPrinterColumns:
     - {name: Phase, type: string, jsonPath: .status.phase}
     - {name: Workers, type: integer, jsonPath: .spec.workers}
@@ -46,34 +47,101 @@ spec:
           spec:
             description: What to train, on what data, and with how many workers.
             type: object
-            required: [data, model]
             x-kubernetes-validations:
-            - rule: "!has(self.goal) || !self.goal.metric.startsWith('test/') || has(self.data.test)"
+            - rule: has(self.model) || has(self.command) || has(self.image)
+              fieldPath: .model
+              message: set model for a built-in trainer, or command for your own
+            - rule: "!has(self.model) || has(self.data)"
+              fieldPath: .data
+              message: a model needs data
+            - rule: "!has(self.model) || !has(self.command)"
+              fieldPath: .command
+              message: command runs your own trainer in place of model; set only one of them
+            - rule: "!has(self.model) || !has(self.processesPerWorker)"
+              fieldPath: .processesPerWorker
+              message: processesPerWorker is for your own trainer; a built-in one uses training.threads
+            - rule: "!has(self.model) || self.volume.enabled"
+              fieldPath: .volume.enabled
+              message: only your own trainer can go without a volume
+            - rule: has(self.model) || !has(self.goal)
+              fieldPath: .goal
+              message: a goal is for a built-in trainer; your own decides by itself when to stop
+            - rule: has(self.model) || !has(self.checkpoint.from)
+              fieldPath: .checkpoint.from
+              message: checkpoint.from is for a built-in trainer; give your own the path in command or env
+            - rule: >-
+                !has(self.goal) || !self.goal.metric.startsWith('test/') || has(self.data) && has(self.data.test)
               fieldPath: .goal.metric
               message: a goal on test data needs spec.data.test
             - rule: >-
-                !has(self.goal) || !self.goal.metric.startsWith('validation/') || has(self.data.validation)
+                !has(self.goal) || !self.goal.metric.startsWith('validation/') ||
+                has(self.data) && has(self.data.validation)
               fieldPath: .goal.metric
               message: a goal on validation data needs spec.data.validation
             - rule: >-
-                !has(self.goal) || self.goal.metric.endsWith('/loss') || self.goal.metric.endsWith('/objective')
-                || self.goal.metric.endsWith('/rmse') ==
+                !has(self.goal) || !has(self.model) || self.goal.metric.endsWith('/loss') ||
+                self.goal.metric.endsWith('/objective') || self.goal.metric.endsWith('/rmse') ==
                 (self.model.type == 'linear' || has(self.model.task) && self.model.task == 'regression')
               fieldPath: .goal.metric
               message: regression reports rmse, and classification reports accuracy and auc
+            - rule: self.seed == oldSelf.seed
+              fieldPath: .seed
+              message: &fixed >-
+                cannot change, since it decides the run's result. To run again, apply the manifest under a new name,
+                or use `kubectl replace --force -f FILE`; the old run's history and model are kept
+            - rule: self.volume == oldSelf.volume
+              fieldPath: .volume
+              message: *fixed
+            - rule: has(self.data) == has(oldSelf.data) && (!has(self.data) || self.data == oldSelf.data)
+              fieldPath: .data
+              message: *fixed
+            - rule: has(self.model) == has(oldSelf.model) && (!has(self.model) || self.model == oldSelf.model)
+              fieldPath: .model
+              message: *fixed
+            - rule: self.optimizer == oldSelf.optimizer
+              fieldPath: .optimizer
+              message: *fixed
+            - rule: self.training == oldSelf.training
+              fieldPath: .training
+              message: *fixed
+            - rule: self.sync == oldSelf.sync
+              fieldPath: .sync
+              message: *fixed
+            - rule: self.evaluation == oldSelf.evaluation
+              fieldPath: .evaluation
+              message: *fixed
+            - rule: has(self.goal) == has(oldSelf.goal) && (!has(self.goal) || self.goal == oldSelf.goal)
+              fieldPath: .goal
+              message: *fixed
             - rule: >-
-                self.workers == oldSelf.workers && self.seed == oldSelf.seed && self.volume == oldSelf.volume &&
-                self.data == oldSelf.data && self.model == oldSelf.model && self.optimizer == oldSelf.optimizer
-                && self.training == oldSelf.training && self.sync == oldSelf.sync &&
-                self.evaluation == oldSelf.evaluation && has(self.goal) == has(oldSelf.goal) &&
-                (!has(self.goal) || self.goal == oldSelf.goal)
-              message: >-
-                workers, seed, volume, data, model, optimizer, training, sync, evaluation and goal cannot change.
-                To run again, apply the manifest under a new name, or use `kubectl replace --force -f FILE`;
-                the old run's history and model are kept
+                has(self.checkpoint.from) == has(oldSelf.checkpoint.from) &&
+                (!has(self.checkpoint.from) || self.checkpoint.from == oldSelf.checkpoint.from)
+              fieldPath: .checkpoint.from
+              message: *fixed
+            - rule: has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image)
+              fieldPath: .image
+              message: *fixed
+            - rule: >-
+                has(self.command) == has(oldSelf.command) &&
+                (!has(self.command) || self.command == oldSelf.command)
+              fieldPath: .command
+              message: *fixed
+            - rule: has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env)
+              fieldPath: .env
+              message: *fixed
+            - rule: has(self.files) == has(oldSelf.files) && (!has(self.files) || self.files == oldSelf.files)
+              fieldPath: .files
+              message: *fixed
+            - rule: >-
+                has(self.processesPerWorker) == has(oldSelf.processesPerWorker) &&
+                (!has(self.processesPerWorker) || self.processesPerWorker == oldSelf.processesPerWorker)
+              fieldPath: .processesPerWorker
+              message: *fixed
             properties:
               workers:
-                description: How many pods, or local processes, train together.
+                description: >-
+                  How many pods, or local processes, train together. Changing it, also by `kubectl scale`, saves the
+                  run and continues it at the new size.
                 type: integer
                 minimum: 1
                 maximum: 512
@@ -96,7 +164,16 @@ spec:
                     !(has(self.size) || has(self.storageClassName) || has(self.accessMode) || !self.retain)
                   fieldPath: .claimName
                   message: size, storageClassName, accessMode and retain are for a claim that the operator makes
+                - rule: self.enabled || !(has(self.claimName) || has(self.size) || has(self.storageClassName))
+                  fieldPath: .enabled
+                  message: a run without a volume takes no other volume settings
                 properties:
+                  enabled:
+                    description: >-
+                      With false, which is for your own trainer only, /lockstep is an empty folder in each pod, and the
+                      pods may be on any nodes.
+                    type: boolean
+                    default: true
                   claimName:
                     description: An existing PersistentVolumeClaim in the run's namespace.
                     type: string
@@ -401,6 +478,87 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 1000000000000
+              checkpoint:
+                description: When a built-in trainer saves. It also does when it is told to stop, and at the end.
+                type: object
+                default: {}
+                properties:
+                  everySeconds:
+                    description: Seconds between checkpoints. The default is 60, unless everySteps is set.
+                    type: integer
+                    minimum: 1
+                    maximum: 2592000
+                  everySteps:
+                    description: Steps between checkpoints.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000000000
+                  keep:
+                    description: How many of the newest are kept, beside the one that scores best on held-out rows.
+                    type: integer
+                    minimum: 1
+                    maximum: 10000
+                    default: 2
+                  from:
+                    description: >-
+                      Takes the first weights from a checkpoint's path, or from the latest checkpoint of a run on the same
+                      volume, given by name or UID.
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+              image:
+                description: The worker container's image. The default is Lockstep's own. Ignored locally.
+                type: string
+                minLength: 1
+                maxLength: 512
+              command:
+                description: >-
+                  Your own trainer, in place of model: a program and its arguments, with no shell. Without it, the
+                  image's entry point runs. It succeeds by exiting with 0.
+                type: array
+                minItems: 1
+                maxItems: 256
+                items:
+                  description: One word. $(NAME) is replaced by that variable, as in a pod.
+                  type: string
+                  maxLength: 65536
+              env:
+                description: Environment variables for the worker. Their values are not stored in the database.
+                type: array
+                maxItems: 256
+                items:
+                  description: One variable.
+                  type: object
+                  required: [name]
+                  x-kubernetes-validations:
+                  - rule: "!has(self.value) || !has(self.valueFrom)"
+                    message: set value or valueFrom, not both
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                      maxLength: 253
+                      pattern: '^[-._a-zA-Z][-._a-zA-Z0-9]*$'
+                    value:
+                      description: Its value.
+                      type: string
+                      maxLength: 65536
+                    valueFrom:
+                      description: As in a pod. Locally the variable is taken from your own environment.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+              files:
+                description: >-
+                  A ConfigMap whose entries are the files of the worker's working folder. Locally it is looked for in the
+                  manifest's file, and without it the working folder is the manifest's.
+                type: string
+                maxLength: 253
+                pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+              processesPerWorker:
+                description: For your own trainer, how many processes torchrun starts in each worker. The default is 1.
+                type: integer
+                minimum: 1
+                maximum: 256
               resources:
                 description: The worker container's resources. Ignored locally.
                 type: object
@@ -441,10 +599,14 @@ spec:
                     description: Fields of a PodSpec. Containers, variables, volumes and mounts are merged by name.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                description: While true, the run is saved and has no pods. Setting it to false continues the run.
+                type: boolean
+                default: false
               maxRestarts:
                 description: >-
-                  How often the workers are started again after a crash. Bad input fails the run at once, and an
-                  eviction does not count.
+                  How often the workers are started again after a crash, an OOM kill or a stall. Bad input fails the
+                  run at once; eviction, preemption and node loss do not count.
                 type: integer
                 minimum: 0
                 maximum: 10000
@@ -455,6 +617,23 @@ spec:
                 minimum: 1
                 maximum: 2592000
                 default: 900
+              activeDeadlineSeconds:
+                description: The run fails after this long, not counting time suspended or queued.
+                type: integer
+                minimum: 1
+                maximum: 315360000
+              stallSeconds:
+                description: >-
+                  The workers are started again when none has got anything done for this long. The default is 300 for a
+                  built-in trainer. Your own is watched only when this is set, and shows progress by reporting scalars.
+                type: integer
+                minimum: 1
+                maximum: 2592000
+              ttlSecondsAfterFinished:
+                description: The run is deleted this long after it ends, once Postgres has its outcome. Ignored locally.
+                type: integer
+                minimum: 0
+                maximum: 315360000
           status:
             description: What has happened so far. The operator writes it.
             type: object
@@ -491,6 +670,23 @@ spec:
               restarts:
                 description: The restarts that counted against maxRestarts.
                 type: integer
+              workers:
+                description: How many workers the present attempt has.
+                type: integer
+              lastFailure:
+                description: The first cause of the latest attempt that broke. It stays when the run goes on.
+                type: object
+                properties:
+                  attempt: {description: That attempt., type: integer}
+                  reason: {description: "The cause, in one word.", type: string}
+                  message: {description: "The cause, with the last lines of a crashed worker's output.", type: string}
+              activeSince:
+                description: When the run last left suspension or a queue.
+                type: string
+                format: date-time
+              activeSecondsBefore:
+                description: How long it had been active before that.
+                type: number
               launched:
                 description: Whether every worker of the present attempt has been made.
                 type: boolean

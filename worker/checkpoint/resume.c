@@ -1,0 +1,107 @@
+#include "worker/checkpoint/resume.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "run/layout.h"
+#include "worker/checkpoint/saver.h"
+
+enum { CHOICE_FOUND, CHOICE_ATTEMPT, CHOICE_STEP, CHOICE_FINISHED, CHOICE_COUNT };
+
+static void pass_over(struct reporter *reporter, const struct shelf_entry *entry, const char *problem)
+{
+    char *message = text_format("%s; going back to the checkpoint before it, if there is one", problem);
+    log_warning("%s", message);
+    reporter_event(reporter, "CheckpointDamaged", message);
+    free(message);
+    shelf_set_aside(entry->path);
+    saver_report_removal(reporter, entry);
+}
+
+/* A checkpoint that cannot be read for another reason than damage is an error: passing it over would lose
+ * work. */
+static ls_status pick(const struct shelf *shelf, struct reporter *reporter, struct shelf_note *note,
+                      double choice[CHOICE_COUNT], struct ls_error *err)
+{
+    for (const struct shelf_entry *entry = shelf->entries; entry < shelf->entries + shelf->count; entry++) {
+        bool resumable = false;
+        ls_status rc = seal_check(entry->path, err);
+        if (rc == LS_INVALID) {
+            ls_error_prefix(err, "%s", entry->path);
+            pass_over(reporter, entry, err->text);
+            continue;
+        }
+        if (rc != LS_OK)
+            return ls_wrap(err, rc, "%s", entry->path);
+        rc = checkpoint_is_resumable(entry->path, &resumable, err);
+        if (rc != LS_OK)
+            return rc;
+        if (shelf_read_note(entry->path, note))
+            saver_report(reporter, entry->path, note); /* Its writer may have died before it could. */
+        else if (!resumable)
+            continue;
+        choice[CHOICE_FOUND] = 1;
+        choice[CHOICE_ATTEMPT] = entry->attempt;
+        choice[CHOICE_STEP] = (double)entry->step;
+        choice[CHOICE_FINISHED] = !resumable;
+        break;
+    }
+    return LS_OK;
+}
+
+ls_status resume_choose(const struct job *job, const struct identity *identity, struct reporter *reporter,
+                        struct resume_point *point, struct ls_error *err)
+{
+    double choice[CHOICE_COUNT] = { 0 };
+    ls_status rc = LS_OK;
+    *point = (struct resume_point){ 0 };
+    if (identity->attempt == 0)
+        return LS_OK;
+    if (job->rank == 0) {
+        struct shelf shelf;
+        rc = shelf_list(&shelf, identity->run_folder, identity->attempt - 1, err);
+        if (rc == LS_OK)
+            rc = pick(&shelf, reporter, &point->note, choice, err);
+        shelf_free(&shelf);
+        shelf_sweep(identity->run_folder, identity->attempt);
+    }
+    if (rc == LS_OK)
+        rc = collective_sum(job->gang, choice, CHOICE_COUNT, err);
+    if (rc != LS_OK || choice[CHOICE_FOUND] == 0)
+        return rc;
+    point->step = point->note.result.step = (int64_t)choice[CHOICE_STEP];
+    point->finished = choice[CHOICE_FINISHED] > 0;
+    point->path = layout_checkpoint(identity->run_folder, (int)choice[CHOICE_ATTEMPT], point->step);
+    TEXT_COPY(point->note.result.checkpoint, point->path);
+    log_info("resuming from %s", point->path);
+    return LS_OK;
+}
+
+void resume_mark_data(const struct job *job, cJSON *numbers)
+{
+    json_set_number(numbers, "rows", (double)job->splits[SPLIT_TRAIN].data.rows);
+}
+
+ls_status resume_restore(struct snapshot *snapshot, const struct resume_point *point, struct ls_error *err)
+{
+    const struct job *job = snapshot->job;
+    bool reads_arrays = collective_node(job->gang).rank == 0;
+    struct checkpoint target = {
+        .model = job->model,
+        .parameters = reads_arrays ? snapshot->parameters : NULL,
+        .arrays = snapshot->arrays,
+        .array_count = snapshot->array_count,
+    };
+    ls_status rc = checkpoint_read_state(&target, point->path, err);
+    size_t rows = job->splits[SPLIT_TRAIN].data.rows,
+           rows_before = (size_t)json_integer(target.numbers, "rows", 0);
+    if (rc == LS_OK && rows != rows_before)
+        rc = ls_fail(err, LS_INVALID, "spec.data.train has %zu rows, but had %zu when the run began", rows,
+                     rows_before);
+    if (rc == LS_OK)
+        rc = snapshot_give_back(snapshot, err);
+    if (rc == LS_OK && snapshot->trainer->ops->restore)
+        rc = snapshot->trainer->ops->restore(snapshot->trainer, target.numbers, err);
+    cJSON_Delete(target.numbers);
+    return rc;
+}

@@ -1,0 +1,136 @@
+#include "worker/checkpoint/shelf.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "run/layout.h"
+
+static int newest_first(const void *left, const void *right)
+{
+    const struct shelf_entry *a = left, *b = right;
+    if (a->attempt != b->attempt)
+        return a->attempt > b->attempt ? -1 : 1;
+    return (a->step < b->step) - (a->step > b->step);
+}
+
+ls_status shelf_list(struct shelf *shelf, const char *run_folder, int last_attempt, struct ls_error *err)
+{
+    glob_t found;
+    *shelf = (struct shelf){ 0 };
+    ls_status rc = folder_find(run_folder, LAYOUT_CHECKPOINT_PATTERN, &found, err);
+    shelf->entries = memory_new(found.gl_pathc, sizeof *shelf->entries);
+    for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
+        struct shelf_entry entry;
+        if (!layout_parse_checkpoint(found.gl_pathv[i], &entry.attempt, &entry.step) ||
+            entry.attempt > last_attempt)
+            continue;
+        entry.path = memory_string(found.gl_pathv[i]);
+        shelf->entries[shelf->count++] = entry;
+    }
+    globfree(&found);
+    qsort(shelf->entries, shelf->count, sizeof *shelf->entries, newest_first);
+    return rc;
+}
+
+void shelf_free(struct shelf *shelf)
+{
+    for (size_t i = 0; i < shelf->count; i++)
+        free(shelf->entries[i].path);
+    free(shelf->entries);
+    *shelf = (struct shelf){ 0 };
+}
+
+static char *note_path(const char *path)
+{
+    return text_format("%.*s.json", (int)(strlen(path) - strlen(".h5")), path);
+}
+
+bool shelf_read_note(const char *path, struct shelf_note *note)
+{
+    char *name = note_path(path);
+    struct text content = { 0 };
+    struct ls_error ignored;
+    cJSON *document = NULL;
+    bool found = file_read(name, 1 << 16, &content, &ignored) == LS_OK &&
+                 json_parse(content.data, content.length, &document, &ignored) == LS_OK;
+    *note = (struct shelf_note){ .elapsed_seconds = json_number(document, "elapsedSeconds", 0),
+                                 .bytes = json_integer(document, "bytes", 0) };
+    note->has_score = json_to_number(json_get(document, "score"), &note->score);
+    TEXT_COPY(note->checksum, json_string(document, "checksum", NULL));
+    result_read(&note->result, document);
+    cJSON_Delete(document);
+    text_free(&content);
+    free(name);
+    return found;
+}
+
+ls_status shelf_write_note(const char *path, const struct shelf_note *note, struct ls_error *err)
+{
+    cJSON *document = cJSON_CreateObject();
+    result_write(&note->result, document);
+    cJSON_DeleteItemFromObjectCaseSensitive(document, "checkpoint");
+    json_set_number(document, "elapsedSeconds", note->elapsed_seconds);
+    if (note->has_score)
+        json_set_number(document, "score", note->score);
+    json_set_number(document, "bytes", (double)note->bytes);
+    json_set_string(document, "checksum", note->checksum);
+    char *name = note_path(path), *text = json_print(document);
+    ls_status rc = file_publish(name, text, strlen(text), 0664, err);
+    free(text);
+    free(name);
+    cJSON_Delete(document);
+    return rc;
+}
+
+static void remove_note(const char *path)
+{
+    char *name = note_path(path);
+    unlink(name);
+    free(name);
+}
+
+bool shelf_remove(const char *path)
+{
+    if (unlink(path) != 0 && errno != ENOENT)
+        return false;
+    remove_note(path);
+    return true;
+}
+
+void shelf_set_aside(const char *path)
+{
+    char *name = text_format("%s.damaged", path);
+    if (rename(path, name) == 0)
+        remove_note(path);
+    free(name);
+}
+
+/* A note is written before its checkpoint appears, so it may be alone. */
+static bool is_lone_note(const char *path)
+{
+    char *checkpoint = text_format("%.*s.h5", (int)(strlen(path) - strlen(".json")), path);
+    bool alone = !file_exists(checkpoint);
+    free(checkpoint);
+    return alone;
+}
+
+void shelf_sweep(const char *run_folder, int attempt)
+{
+    struct ls_error ignored; /* What cannot be removed only takes room. */
+    for (int earlier = LS_MAX(attempt - 100, 0); earlier < attempt; earlier++) {
+        char *folder = layout_attempt(run_folder, earlier);
+        glob_t found;
+        ls_status rc = folder_find(folder, "{exchange,step-*.draft,step-*.json}", &found, &ignored);
+        for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++)
+            if (!text_ends_with(found.gl_pathv[i], ".json") || is_lone_note(found.gl_pathv[i]))
+                rc = folder_remove(found.gl_pathv[i], &ignored);
+        globfree(&found);
+        free(folder);
+    }
+}

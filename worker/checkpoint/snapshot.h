@@ -1,0 +1,26 @@
+/* A whole copy of a trainer's state on each node. Training pauses only to fill it, and it is written out
+ * meanwhile. */
+#pragma once
+
+#include "worker/checkpoint/checkpoint.h"
+#include "worker/train/trainer.h"
+
+struct snapshot {
+    const struct job *job;
+    struct trainer *trainer;
+    float *parameters;
+    struct checkpoint_array arrays[STATE_MOST_PIECES]; /* The rest of the state. */
+    size_t array_count;
+
+    /* For each piece: */
+    float *places[STATE_MOST_PIECES];
+    struct collective_buffer *gathers[STATE_MOST_PIECES]; /* NULL unless it is sliced. */
+};
+
+/* All ranks make these calls together. The memory is the collective's. */
+LS_MUST_USE ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct trainer *trainer,
+                                    struct ls_error *err);
+/* A rank calls this only when it has finished reading the last one. */
+LS_MUST_USE ls_status snapshot_take(struct snapshot *snapshot, struct ls_error *err);
+/* Gives the trainer what each node's first rank has put into the snapshot. */
+LS_MUST_USE ls_status snapshot_give_back(struct snapshot *snapshot, struct ls_error *err);

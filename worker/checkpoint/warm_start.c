@@ -1,0 +1,149 @@
+#include "worker/checkpoint/warm_start.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/shelf.h"
+
+/* Keeps in *path the newest sound checkpoint of the run in `folder`, if it is newer than *newest. */
+static void consider_run(const char *folder, struct timespec *newest, char **path)
+{
+    struct ls_error ignored;
+    struct shelf shelf;
+    struct stat info;
+    bool listed = shelf_list(&shelf, folder, INT32_MAX, &ignored) == LS_OK;
+    for (size_t i = 0; listed && i < shelf.count && stat(shelf.entries[i].path, &info) == 0; i++) {
+        if (info.st_mtim.tv_sec < newest->tv_sec ||
+            (info.st_mtim.tv_sec == newest->tv_sec && info.st_mtim.tv_nsec < newest->tv_nsec))
+            break;
+        if (seal_check(shelf.entries[i].path, &ignored) != LS_OK)
+            continue;
+        *newest = info.st_mtim;
+        free(*path);
+        *path = memory_string(shelf.entries[i].path);
+        break;
+    }
+    shelf_free(&shelf);
+}
+
+static ls_status find_run(const struct identity *identity, const char *reference, char **path,
+                          struct ls_error *err)
+{
+    const char *slash = strrchr(reference, '/'),
+               *name = slash ? slash + 1 : reference; /* Less any namespace. */
+    char *named = path_parent(identity->run_folder), *runs = path_parent(named);
+    char *pattern = text_format("{%s/*,*/%s}", name, name);
+    bool is_name =
+        *name && strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == strlen(name) && *name != '.';
+    struct timespec newest = { 0 };
+    glob_t found;
+    ls_status rc = folder_find(runs, pattern, &found, err);
+    for (size_t i = 0; rc == LS_OK && is_name && i < found.gl_pathc; i++)
+        if (!text_ends_with(found.gl_pathv[i], identity->run_uid))
+            consider_run(found.gl_pathv[i], &newest, path);
+    if (rc == LS_OK && !*path)
+        rc = ls_fail(
+            err, LS_INVALID,
+            "\"%s\" is no checkpoint, and no run with one in %s; on a cluster, both runs need the same claim",
+            reference, runs);
+    globfree(&found);
+    free(pattern);
+    free(runs);
+    free(named);
+    return rc;
+}
+
+/* The other run may go on saving, so the choice is written down, for all ranks and attempts. */
+static ls_status choose(const struct job *job, const struct identity *identity, const char *folder,
+                        const char *pointer, struct ls_error *err)
+{
+    const char *reference = job->spec->checkpoint.from;
+    char *path = path_resolve(folder, reference);
+    ls_status rc = LS_OK;
+    if (!text_ends_with(reference, ".h5") && !seal_is_present(path)) {
+        free(path);
+        path = NULL;
+        rc = find_run(identity, reference, &path, err);
+    }
+    if (rc == LS_OK)
+        rc = folder_make(identity->run_folder, 0775, err);
+    if (rc == LS_OK)
+        rc = file_publish(pointer, path, strlen(path), 0664, err);
+    free(path);
+    return rc;
+}
+
+static ls_status check_fit(const struct checkpoint *source, const struct job *job, struct ls_error *err)
+{
+    const struct model *from = &source->model, *to = &job->model;
+    if (source->classes.count != job->classes.count ||
+        (job->classes.count &&
+         memcmp(source->classes.labels, job->classes.labels, job->classes.count * sizeof(float)) != 0))
+        return ls_fail(err, LS_INVALID, "its %zu classes are not this run's %zu", source->classes.count,
+                       job->classes.count);
+    if (from->features != to->features && !(from->sparse && to->sparse))
+        return ls_fail(err, LS_INVALID, "it takes %zu features, and this run's data has %zu", from->features,
+                       to->features);
+    if (from->layer_count != to->layer_count)
+        return ls_fail(err, LS_INVALID, "it has %zu layers, and this run's model %zu", from->layer_count,
+                       to->layer_count);
+    for (size_t i = 0; i < to->layer_count; i++)
+        if (from->layers[i].outputs != to->layers[i].outputs)
+            return ls_fail(err, LS_INVALID, "its layer %zu is %zu wide, and this run's %zu", i,
+                           from->layers[i].outputs, to->layers[i].outputs);
+    const cJSON *columns = json_get(source->description, "columns");
+    if (columns && job->columns && !cJSON_Compare(columns, job->columns, true))
+        return ls_fail(
+            err, LS_INVALID,
+            "it was trained on other columns, or in another order; list them in spec.data.features");
+    return LS_OK;
+}
+
+/* Sparse features that the source never saw start at zero. */
+static ls_status copy_layers(const struct checkpoint *source, const struct model *model, float **out,
+                             struct ls_error *err)
+{
+    float *parameters = memory_large(model->parameter_count, sizeof(float), "the first weights", err);
+    if (!parameters)
+        return LS_RETRY;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        const struct layer *from = &source->model.layers[i], *to = &model->layers[i];
+        memcpy(parameters + to->weights, source->parameters + from->weights,
+               LS_MIN(from->inputs, to->inputs) * to->outputs * sizeof(float));
+        if (model->intercept)
+            memcpy(parameters + to->bias, source->parameters + from->bias, to->outputs * sizeof(float));
+    }
+    *out = parameters;
+    return LS_OK;
+}
+
+ls_status warm_start_load(const struct job *job, const struct identity *identity, const char *folder,
+                          float **out, struct ls_error *err)
+{
+    char *pointer = path_resolve(identity->run_folder, "started-from");
+    struct text path = { 0 };
+    struct checkpoint source = { 0 };
+    ls_status rc =
+        job->rank == 0 && !file_exists(pointer) ? choose(job, identity, folder, pointer, err) : LS_OK;
+    if (rc == LS_OK)
+        rc = collective_barrier(job->gang, err);
+    if (rc == LS_OK)
+        rc = file_read(pointer, RUN_PATH_SIZE * 4, &path, err);
+    if (rc == LS_OK)
+        rc = checkpoint_load(&source, path.data, err);
+    if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)
+        rc = ls_wrap(err, LS_INVALID, "%s", path.data);
+    if (rc == LS_OK)
+        rc = copy_layers(&source, &job->model, out, err);
+    if (rc == LS_OK)
+        log_info("the first weights are from %s", path.data);
+    checkpoint_free(&source);
+    text_free(&path);
+    free(pointer);
+    return rc == LS_INVALID ? ls_wrap(err, rc, "spec.checkpoint.from") : rc;
+}

@@ -1,0 +1,14 @@
+/* How a worker is told to stop. Shared between whoever handles signals and the driver. */
+#pragma once
+
+#include "collective/collective.h"
+
+struct stop_control {
+    struct collective_signals signals;
+    atomic_bool requested; /* The gang then agrees on a step, saves it, and leaves. */
+    atomic_bool training;  /* Before this is set there is nothing to save, and nobody looks at `requested`. */
+    atomic_llong longest_step_ms; /* A peer that is much later than this is taken for dead. */
+};
+
+/* Requests the stop, and returns only after it has cancelled a wait for a peer that is not coming. */
+void stop_and_watch(struct stop_control *control);
