@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "worker/math/auc.h"
 
+enum { ROWS_AT_A_TIME = 128 }; /* More is no faster, and touches memory that training may never need. */
 enum { SUM_LOSS, SUM_CORRECT, SUM_PENALTY, SUM_COUNT };
 
 ls_status evaluator_init(struct evaluator *evaluator, const struct job *job, struct ls_error *err)
@@ -40,7 +41,7 @@ static void score_rows(const struct job *job, const struct examples *examples, c
                        float *scores, double sums[SUM_COUNT])
 {
     struct slice own = collective_slice(examples->data.rows, job->rank, job->workers);
-    size_t capacity = network_capacity(job->network);
+    size_t capacity = LS_MIN(network_capacity(job->network), ROWS_AT_A_TIME);
     for (size_t first = own.begin; first < own.end; first += capacity) {
         size_t count = LS_MIN(capacity, own.end - first);
         network_load_range(job->network, examples, first, count);

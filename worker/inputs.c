@@ -1,5 +1,6 @@
 #include "worker/inputs.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,7 +17,7 @@ static size_t entry_count(const struct dataset *data)
 /* Gives the source's pages back as it goes, so that the data is never in memory twice. */
 static void move_array(char *target, char *source, size_t bytes)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), block = 4 << 20;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), block = 1 << 20;
     for (size_t at = 0, length = page - (uintptr_t)source % page; at < bytes; at += length, length = block) {
         length = LS_MIN(length, bytes - at);
         memcpy(target + at, source + at, length);
@@ -153,6 +154,7 @@ ls_status inputs_load(struct inputs *inputs, struct job *job, const char *folder
     for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
         if (job->spec->data.splits[split].path)
             rc = blame(job, split, share(job, &inputs->owned[split], &sets[split], err), err);
+    malloc_trim(0); /* The readers' buffers. */
     return rc == LS_OK ? fit_model(job, sets, err) : rc;
 }
 

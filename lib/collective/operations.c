@@ -56,6 +56,16 @@ static void reduce_in_place(struct collective *c, const struct buffer *buffer, s
     }
 }
 
+static void prefetch_to_write(const float *line)
+{
+#if defined(__x86_64__) /* The builtin gives a plain prefetch unless all targets are known to have this one. \
+                         */
+    __asm__("prefetchw %0" : : "m"(*line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /* One node, few values: all post a copy and all sum everything, which saves the second barrier. Two mailboxes
  * take turns, since a peer may still be reading the last one. */
 static ls_status reduce_by_mailbox(struct collective *c, const struct buffer *buffer, size_t count)
@@ -66,8 +76,15 @@ static ls_status reduce_by_mailbox(struct collective *c, const struct buffer *bu
     if (rc != LS_OK)
         return rc;
     gang_set_terms(c, (const struct buffer *)c->mailboxes, begin);
+    /* Moving a line between cores takes long, but many can be under way at once. The peers have finished with
+     * this rank's other mailbox, so it can be fetched back now, ahead of the next round. */
+    const float *peer = c->tree.terms[(c->watch.rank + 1) % c->watch.size].values;
+    for (size_t at = 0; at < count; at += SLICE_UNIT)
+        __builtin_prefetch(peer + at);
     c->tree.terms[c->watch.rank].values = buffer->public.values;
     tree_sum(&c->tree, 0, c->watch.size, 0, count, buffer->public.values, NULL);
+    for (size_t at = 0; at < count; at += SLICE_UNIT)
+        prefetch_to_write(c->mailboxes->values + (MAILBOX_FLOATS - begin) + at);
     return LS_OK;
 }
 

@@ -12,7 +12,7 @@ STRETCH = 7001
 
 
 def spread_out(path, x, y):
-    """The rows with feature i renumbered as i * STRETCH, which makes the model wide and changes nothing else."""
+    """Renumbers feature i as i * STRETCH, which makes the model wide and changes nothing else."""
     lines = (
         f"{label:g} " + " ".join(f"{i * STRETCH}:{row[i]:.9g}" for i in np.flatnonzero(row))
         for row, label in zip(x, y)

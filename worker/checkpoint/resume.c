@@ -86,13 +86,16 @@ ls_status resume_restore(struct snapshot *snapshot, const struct resume_point *p
 {
     const struct job *job = snapshot->job;
     bool reads_arrays = collective_node(job->gang).rank == 0;
+    ls_status rc = snapshot_make_room(snapshot, err);
+    if (rc != LS_OK)
+        return rc;
     struct checkpoint target = {
         .model = job->model,
         .parameters = reads_arrays ? snapshot->parameters : NULL,
         .arrays = snapshot->arrays,
         .array_count = snapshot->array_count,
     };
-    ls_status rc = checkpoint_read_state(&target, point->path, err);
+    rc = checkpoint_read_state(&target, point->path, err);
     size_t rows = job->splits[SPLIT_TRAIN].data.rows,
            rows_before = (size_t)json_integer(target.numbers, "rows", 0);
     if (rc == LS_OK && rows != rows_before)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+enum { LARGE_MODEL_FLOATS = 16 << 20 };
 enum { SPARE_FLOATS = 16 }; /* A piece may run past the parameters, over the tallies. */
 
 /* What this rank copies of a piece: the ranks of a node divide a whole one. */
@@ -31,14 +32,15 @@ static ls_status add_array(struct snapshot *s, const struct state_piece *piece,
     return LS_OK;
 }
 
-ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct trainer *trainer,
-                        struct ls_error *err)
+ls_status snapshot_make_room(struct snapshot *snapshot, struct ls_error *err)
 {
+    if (snapshot->parameters)
+        return LS_OK;
+    const struct job *job = snapshot->job;
     struct trainer_state state = { 0 };
     struct collective_buffer *buffer = NULL;
     float *values = NULL;
-    *snapshot = (struct snapshot){ .job = job, .trainer = trainer };
-    trainer->ops->list_state(trainer, &state);
+    snapshot->trainer->ops->list_state(snapshot->trainer, &state);
     for (size_t i = 0; i < state.count; i++) {
         const struct state_piece *piece = &state.pieces[i];
         if (!values || piece->begin == 0) {
@@ -54,6 +56,13 @@ ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct
         job_tick(job);
     }
     return collective_barrier(job->gang, err);
+}
+
+ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct trainer *trainer,
+                        struct ls_error *err)
+{
+    *snapshot = (struct snapshot){ .job = job, .trainer = trainer };
+    return job->model.parameter_count >= LARGE_MODEL_FLOATS ? snapshot_make_room(snapshot, err) : LS_OK;
 }
 
 static ls_status copy_pieces(struct snapshot *s, bool taking, struct ls_error *err)
@@ -75,7 +84,8 @@ static ls_status copy_pieces(struct snapshot *s, bool taking, struct ls_error *e
 
 ls_status snapshot_take(struct snapshot *snapshot, struct ls_error *err)
 {
-    return copy_pieces(snapshot, true, err);
+    ls_status rc = snapshot_make_room(snapshot, err);
+    return rc == LS_OK ? copy_pieces(snapshot, true, err) : rc;
 }
 
 ls_status snapshot_give_back(struct snapshot *snapshot, struct ls_error *err)

@@ -17,9 +17,12 @@ struct snapshot {
     struct collective_buffer *gathers[STATE_MOST_PIECES]; /* NULL unless it is sliced. */
 };
 
-/* All ranks make these calls together. The memory is the collective's. */
+/* All ranks make these calls together. The memory is the collective's. A small snapshot gets it only when it
+ * is first used, so short runs never do; a large one at once, so that neither a long pause nor a lack of
+ * memory comes later. */
 LS_MUST_USE ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct trainer *trainer,
                                     struct ls_error *err);
+LS_MUST_USE ls_status snapshot_make_room(struct snapshot *snapshot, struct ls_error *err);
 /* A rank calls this only when it has finished reading the last one. */
 LS_MUST_USE ls_status snapshot_take(struct snapshot *snapshot, struct ls_error *err);
 /* Gives the trainer what each node's first rank has put into the snapshot. */

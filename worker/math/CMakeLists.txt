@@ -1,16 +1,17 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
-add_library(ls_math STATIC auc.c blas.c kernels.c)
+add_library(ls_math STATIC auc.c blas.c kernels.c product.c)
 target_link_libraries(ls_math PUBLIC ls_base PkgConfig::OPENBLAS)
 
 function(add_kernels name)
-  add_library(kernels_${name} OBJECT loops.c)
-  target_compile_definitions(kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")
+  add_library(kernels_${name} OBJECT loops.c skipping.c)
+  target_compile_definitions(kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}"
+                             SKIPPING=skipping_${name})
   target_compile_options(kernels_${name} PRIVATE -O3 -fno-trapping-math ${ARGN})
   target_sources(ls_math PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 
 add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernels(avx2 -mavx2)
-  add_kernels(avx512 -mavx512f -mavx512bw -mavx512vl -mavx512dq -mprefer-vector-width=512)
+  add_kernels(avx2 -mavx2 -mfma -mprfchw)
+  add_kernels(avx512 -mavx512f -mavx512bw -mavx512vl -mavx512dq -mfma -mprfchw -mprefer-vector-width=512)
 endif()

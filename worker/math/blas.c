@@ -7,12 +7,12 @@
 #include "base/error.h"
 #include "worker/math/kernels.h"
 
-void blas_multiply(float *out, const float *a, const float *b, size_t m, size_t k, size_t n)
+void blas_multiply(float *out, const float *a, const float *b, size_t m, size_t k, size_t n, bool accumulate)
 {
     if (n == 1)
-        cblas_sgemv(CblasRowMajor, CblasNoTrans, m, k, 1, a, k, b, 1, 0, out, 1);
+        cblas_sgemv(CblasRowMajor, CblasNoTrans, m, k, 1, a, k, b, 1, accumulate, out, 1);
     else
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, a, k, b, n, 0, out, n);
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, a, k, b, n, accumulate, out, n);
 }
 
 void blas_multiply_by_transpose(float *out, const float *a, const float *b, size_t m, size_t k, size_t n)
@@ -34,6 +34,11 @@ void blas_set_threads(int threads)
     openblas_set_num_threads(threads);
 }
 
+int blas_threads(void)
+{
+    return openblas_get_num_threads();
+}
+
 const char *blas_kernel_name(void)
 {
     return openblas_get_corename();
@@ -44,7 +49,7 @@ const char *blas_better_kernel(const char *present)
 #if defined(__x86_64__)
     static const char *const generic[] = { "Unknown", "Katmai", "Prescott", "Core2", "Nehalem", "Barcelona" };
     for (size_t i = 0; i < LS_COUNT(generic); i++)
-        if (strcasecmp(present, generic[i]) == 0 && kernels_version(1) && __builtin_cpu_supports("fma"))
+        if (strcasecmp(present, generic[i]) == 0 && kernels_version(1))
             return kernels_version(2) ? "SkylakeX" : "Haswell";
 #else
     (void)present;

@@ -9,7 +9,7 @@ extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512;
 const struct kernels *kernels_version(size_t index)
 {
 #if defined(__x86_64__)
-    if (index == 1 && __builtin_cpu_supports("avx2"))
+    if (index == 1 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return &kernels_avx2;
     if (index == 2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))

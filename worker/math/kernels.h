@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "worker/math/skipping.h"
+
 /* One optimizer step over a range of parameters. */
 struct update_rule {
     float rate;
@@ -28,6 +30,7 @@ struct sparse_rows {
 
 struct kernels {
     const char *name;
+    const struct skipping *skipping;
     update_kernel *sgd, *momentum, *adam, *adagrad;
 
     /* out = in / 255 */

@@ -243,7 +243,10 @@ static double dot(const float *a, const float *b, const float *weights, size_t c
     return sum_lanes(lanes);
 }
 
+extern const struct skipping SKIPPING;
+
 const struct kernels KERNELS = {
+    .skipping = &SKIPPING,
     .name = KERNELS_NAME,
     .sgd = sgd,
     .momentum = momentum,

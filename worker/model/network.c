@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "worker/math/blas.h"
+#include "worker/math/product.h"
 
 enum { MOST_ROWS = 512, FEWEST_ROWS = 16, SCRATCH_FLOATS = 4 << 20, ALIGNMENT = 16 };
 
@@ -19,6 +20,7 @@ struct network {
     struct sparse_rows sparse;
 
     float *memory;
+    float *scratch;                        /* For products. */
     float *gathered;                       /* [capacity, features] */
     float *activations[MODEL_MOST_LAYERS]; /* Each layer's output. */
     float *deltas[MODEL_MOST_LAYERS];      /* The gradient at that output; the last is the output itself. */
@@ -38,7 +40,8 @@ ls_status network_new(const struct model *model, bool dense_input, struct networ
     for (size_t i = 0; i < model->layer_count; i++)
         widths += model->layers[i].outputs;
     size_t capacity = LS_MAX(LS_MIN(SCRATCH_FLOATS / (inputs + 2 * widths + 1), MOST_ROWS), FEWEST_ROWS);
-    size_t floats = capacity * (inputs + 2 * widths) + widths + ALIGNMENT * (2 * model->layer_count + 3);
+    size_t floats = PRODUCT_SCRATCH_FLOATS + capacity * (inputs + 2 * widths) + widths +
+                    ALIGNMENT * (2 * model->layer_count + 3);
     float *memory = memory_large(floats, sizeof *memory, "a batch", err);
     if (!memory)
         return LS_RETRY;
@@ -47,6 +50,7 @@ ls_status network_new(const struct model *model, bool dense_input, struct networ
     *n =
         (struct network){ .model = model, .kernels = kernels_best(), .capacity = capacity, .memory = memory };
     float *next = memory + (ALIGNMENT - (uintptr_t)memory / sizeof *memory % ALIGNMENT);
+    n->scratch = carve(&next, PRODUCT_SCRATCH_FLOATS);
     n->gathered = carve(&next, capacity * inputs);
     n->unused_sums = carve(&next, widths);
     for (size_t i = 0; i < model->layer_count; i++) {
@@ -151,7 +155,9 @@ const float *network_forward(struct network *network, const float *parameters)
         const float *weights = parameters + layer->weights, *bias = parameters + layer->bias;
         float *output = network->activations[i];
         if (input)
-            blas_multiply(output, input, weights, network->count, layer->inputs, layer->outputs);
+            product_compute(&(struct product){ output, input, weights, network->count, layer->inputs,
+                                               layer->outputs, false, false },
+                            network->scratch);
         else
             kernels->sparse_forward(output, &network->sparse, weights, layer->outputs);
         (i + 1 < model->layer_count ? kernels->add_bias_relu
@@ -195,8 +201,9 @@ void network_backward_layer(struct network *network, size_t index, const float *
         kernels->sum_rows(bias_sums, delta, count, layer->outputs);
 
     if (input) {
-        blas_transpose_multiply(gradient->weights[index], input, delta, layer->inputs, count, layer->outputs,
-                                accumulate);
+        product_compute(&(struct product){ gradient->weights[index], input, delta, layer->inputs, count,
+                                           layer->outputs, true, accumulate },
+                        network->scratch);
     } else {
         if (!accumulate && !gradient->slots)
             memset(gradient->weights[index], 0, layer->inputs * layer->outputs * sizeof(float));

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/memory.h"
 #include "worker/math/auc.h"
 #include "worker/math/blas.h"
 #include "worker/math/hash.h"
@@ -67,6 +68,48 @@ static void every_version_gives_the_portable_bits(void **state)
             assert_memory_equal(&got, &expected, sizeof got);
         }
     }
+}
+
+static void check_product(size_t m, size_t k, size_t n, bool transposed, bool accumulate)
+{
+    static _Alignas(64) char scratch[SKIPPING_SCRATCH_BYTES];
+    /* Of exactly their sizes, so that the sanitizer sees any overrun. */
+    float *a = memory_new(1, m * k * sizeof *a), *b = memory_new(1, k * n * sizeof *b);
+    float *expected = memory_new(1, m * n * sizeof *a), *got = memory_new(1, m * n * sizeof *a);
+    for (size_t i = 0; i < m * k; i++)
+        a[i] = fmaxf(hash_signed_unit(1, i), 0);
+    for (size_t i = 0; i < k * n; i++)
+        b[i] = hash_signed_unit(2, i);
+    for (size_t i = 0; i < m * n; i++) {
+        expected[i] = accumulate ? hash_signed_unit(3, i) : 0;
+        for (size_t level = 0; level < k; level++)
+            expected[i] = fmaf(a[transposed ? level * m + i / n : i / n * k + level], b[level * n + i % n],
+                               expected[i]);
+    }
+    for (size_t version = 0; kernels_version(version); version++) {
+        for (size_t i = 0; i < m * n; i++)
+            got[i] = hash_signed_unit(3, i);
+        kernels_version(version)->skipping->multiply(
+            &(struct product){ got, a, b, m, k, n, transposed, accumulate }, scratch);
+        for (size_t i = 0; i < m * n; i++)
+            if (got[i] != expected[i])
+                fail_now("%s, %zu by %zu by %zu: element %zu differs", kernels_version(version)->name, m, k,
+                         n, i);
+    }
+    free(a);
+    free(b);
+    free(expected);
+    free(got);
+}
+
+static void skipping_zeros_changes_no_product(void **state)
+{
+    static const size_t shapes[][3] = { { 1, 1, 1 },    { 16, 8, 64 },   { 131, 7, 33 },
+                                        { 9, 263, 70 }, { 3, 130, 580 }, { 140, 129, 64 } };
+    (void)state;
+    for (size_t i = 0; i < LS_COUNT(shapes); i++)
+        for (int variant = 0; variant < 4; variant++)
+            check_product(shapes[i][0], shapes[i][1], shapes[i][2], variant & 1, variant & 2);
 }
 
 static void logistic_loss_is_accurate_at_any_score(void **state)
@@ -143,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_gives_the_portable_bits),
+        cmocka_unit_test(skipping_zeros_changes_no_product),
         cmocka_unit_test(logistic_loss_is_accurate_at_any_score),
         cmocka_unit_test(auc_counts_pairs),
         cmocka_unit_test(an_epoch_has_each_row_once),
