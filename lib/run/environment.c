@@ -21,7 +21,7 @@ static void set_owned(cJSON *variables, const char *name, char *value)
 
 bool environment_is_networked(const struct run *run)
 {
-    return text_equal(run->spec.transport, "tcp");
+    return run->spec.custom || text_equal(run->spec.transport, "tcp");
 }
 
 cJSON *environment_for_agent(const struct run *run, int rank, const char *volume)
@@ -33,6 +33,9 @@ cJSON *environment_for_agent(const struct run *run, int rank, const char *volume
     set_integer(variables, ENV_RANK, rank);
     set_integer(variables, ENV_WORKERS, run->spec.workers);
     set_owned(variables, ENV_RUN_DIR, layout_run(volume, run->name, run->uid));
+    if (run->spec.custom)
+        set_owned(variables, ENV_CHECKPOINT_DIR,
+                  layout_own_checkpoints(json_string(variables, ENV_RUN_DIR, "")));
     return variables;
 }
 
@@ -43,9 +46,31 @@ static char *print_worker_spec(const struct run *run)
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "podTemplate");
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "resources");
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "volume");
+    cJSON_DeleteItemFromObjectCaseSensitive(spec, "env");
     char *text = json_print(spec);
     cJSON_Delete(spec);
     return text;
+}
+
+/* What torch.distributed reads in a plain script, and what torchrun reads in place of its flags. */
+static void add_torch_variables(cJSON *variables, const struct run *run, int rank,
+                                const struct worker_site *site, int threads)
+{
+    int processes = run->spec.processes_per_worker;
+    json_set_string(variables, "MASTER_ADDR", site->master_address);
+    set_integer(variables, "MASTER_PORT", site->master_port);
+    set_integer(variables, "RANK", rank);
+    set_integer(variables, "WORLD_SIZE", run->spec.workers * processes);
+    set_integer(variables, "LOCAL_RANK", 0);
+    set_integer(variables, "LOCAL_WORLD_SIZE", processes);
+    json_set_string(variables, "PET_MASTER_ADDR", site->master_address);
+    set_integer(variables, "PET_MASTER_PORT", site->master_port);
+    set_integer(variables, "PET_NNODES", run->spec.workers);
+    set_integer(variables, "PET_NODE_RANK", rank);
+    set_integer(variables, "PET_NPROC_PER_NODE", processes);
+    set_integer(variables, "PYTHONUNBUFFERED", 1);
+    if (threads) /* Or each process starts a thread for every core of the node. */
+        set_integer(variables, "OMP_NUM_THREADS", LS_MAX(threads / processes, 1));
 }
 
 cJSON *environment_for_worker(const struct run *run, int rank, const struct worker_site *site)
@@ -53,7 +78,6 @@ cJSON *environment_for_worker(const struct run *run, int rank, const struct work
     cJSON *variables = environment_for_agent(run, rank, site->volume);
     int threads = run->spec.threads ? run->spec.threads : site->threads;
     set_owned(variables, ENV_METRICS_URL, text_format("http://127.0.0.1:%d", site->metrics_port));
-    set_owned(variables, ENV_SPEC, print_worker_spec(run));
     json_set_string(variables, ENV_DATA_DIR, site->data_folder);
     json_set_string(variables, ENV_EXIT_FILE, site->exit_file);
     if (site->exchange_folder)
@@ -66,6 +90,12 @@ cJSON *environment_for_worker(const struct run *run, int rank, const struct work
     json_set_string(variables, ENV_GANG_ADDRESSES, site->addresses);
     if (threads)
         set_integer(variables, ENV_THREADS, threads);
+    if (run->spec.custom) {
+        json_set_string(variables, ENV_TRANSPORT, run->spec.volume.enabled ? run->spec.transport : "tcp");
+        add_torch_variables(variables, run, rank, site, threads);
+        return variables;
+    }
+    set_owned(variables, ENV_SPEC, print_worker_spec(run));
     /* Or OpenBLAS starts a thread for each of the node's cores before the worker can say how many it wants.
      */
     set_integer(variables, "OPENBLAS_NUM_THREADS", 1);

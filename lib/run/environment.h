@@ -24,11 +24,15 @@
 #define ENV_GANG_ADDRESSES "LOCKSTEP_GANG_ADDRESSES"
 enum { GANG_SECRET_SIZE = 65 };
 
+/* For a user's own trainer. The agent makes this folder, which all attempts share. */
+#define ENV_CHECKPOINT_DIR "LOCKSTEP_CHECKPOINT_DIR"
+#define ENV_TRANSPORT "LOCKSTEP_TRANSPORT"
+
 /* The agent alone gets this, from whoever starts it: a libpq connection string for the run's own role. */
 #define ENV_DATABASE_URL "LOCKSTEP_DATABASE_URL"
 
 #define POD_VOLUME "/lockstep"
-enum { POD_METRICS_PORT = 7570, POD_STATUS_PORT = 7571, POD_GANG_PORT = 7572 };
+enum { POD_METRICS_PORT = 7570, POD_STATUS_PORT = 7571, POD_GANG_PORT = 7572, POD_MASTER_PORT = 29500 };
 
 /* What differs between a pod and a local process. */
 struct worker_site {
@@ -37,6 +41,8 @@ struct worker_site {
     const char *exit_file;
     const char *exchange_folder; /* NULL keeps the exchange in the attempt's folder. */
     const char *addresses;       /* For ENV_GANG_ADDRESSES, or NULL. */
+    const char *master_address;  /* For a user's own trainer: rank 0's host, and a free port there. */
+    int master_port;
     int metrics_port;
     int threads; /* 0 leaves it to the worker. */
 };
@@ -45,7 +51,7 @@ struct worker_site {
 bool environment_is_networked(const struct run *run);
 
 /* Names and values for `rank` of run->status.attempt, as an object that the caller deletes. Values are
- * literal: Kubernetes needs each `$` doubled. */
+ * literal: Kubernetes needs each `$` doubled. The caller adds spec.env after them. */
 cJSON *environment_for_agent(const struct run *run, int rank, const char *volume);
 cJSON *environment_for_worker(const struct run *run, int rank, const struct worker_site *site);
 
