@@ -122,9 +122,12 @@ void text_copy(char *target, size_t size, const char *source)
 
 void text_disarm(char *text)
 {
-    for (; *text; text++)
-        if (iscntrl((unsigned char)*text) && *text != '\n' && *text != '\t')
-            *text = '?';
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f) /* U+009B starts a sequence as ESC [ does. */
+            at[0] = at[1] = '?';
+        else if (iscntrl(*at) && *at != '\n' && *at != '\t')
+            *at = '?';
+    }
 }
 
 bool text_is_utf8(const char *bytes, size_t length)
