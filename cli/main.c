@@ -5,7 +5,7 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &command_run, &command_validate, &command_runs, &command_metrics,
+    &command_run, &command_validate, &command_runs, &command_metrics, &command_logs,
     &command_sql, &command_evaluate, &command_cp,   &command_bench,
 };
 

@@ -124,6 +124,8 @@ void store_batch_add_checkpoint(struct store_batch *batch, const struct store_ch
     add_string(list, "path", checkpoint->path);
     add_size(list, "bytes", checkpoint->bytes);
     add_string(list, "checksum", checkpoint->checksum);
+    if (checkpoint->removed)
+        text_add(list, ",\"removed\":true");
     text_printf(list, ",\"step\":%" PRId64 "}", checkpoint->step);
 }
 

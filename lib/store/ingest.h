@@ -25,6 +25,7 @@ struct store_checkpoint {
     const char *path;
     int64_t bytes;        /* Negative when not known. */
     const char *checksum; /* May be NULL. */
+    bool removed;         /* The file at `path` is gone. */
 };
 
 /* All copy what they are given. Strings must be UTF-8. */

@@ -199,3 +199,18 @@ ls_status store_list_points(struct store *store, const char *run_uid, const cJSO
     free(wanted);
     return rc;
 }
+
+static const char logs_sql[] =
+    "SELECT attempt, rank, text FROM lockstep.logs "
+    "WHERE run_uid = $1 AND ($2::integer < 0 OR attempt = $2) AND ($3::integer < 0 OR rank = $3) "
+    "ORDER BY attempt, rank";
+
+ls_status store_list_logs(struct store *store, const char *run_uid, int attempt, int rank,
+                          const struct store_sink *sink, struct ls_error *err)
+{
+    char *attempt_text = text_format("%d", attempt), *rank_text = text_format("%d", rank);
+    ls_status rc = list(store, STATEMENT(logs_sql, run_uid, attempt_text, rank_text), sink, err);
+    free(attempt_text);
+    free(rank_text);
+    return rc;
+}

@@ -49,6 +49,10 @@ LS_MUST_USE ls_status store_list_series(struct store *store, const char *run_uid
 LS_MUST_USE ls_status store_list_points(struct store *store, const char *run_uid, const cJSON *names,
                                         const struct store_sink *sink, struct ls_error *err);
 
+/* The attempt, rank and text of each kept log, in that order. A negative attempt or rank matches all. */
+LS_MUST_USE ls_status store_list_logs(struct store *store, const char *run_uid, int attempt, int rank,
+                                      const struct store_sink *sink, struct ls_error *err);
+
 /* One statement that a user wrote. LS_INVALID if it is wrong, would write, or returns no rows by its nature.
  */
 LS_MUST_USE ls_status store_query(struct store *store, const char *sql, int64_t timeout_ms,

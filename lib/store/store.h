@@ -19,8 +19,18 @@ bool store_is_away(const struct store *store);
 /* Brings the schema up to date. Safe when several programs do so at once. LS_INVALID if it is newer. */
 LS_MUST_USE ls_status store_migrate(struct store *store, struct ls_error *err);
 
-/* Adds or updates a run from the document of run_record (run/run.h). A final phase is never replaced. */
+/* Adds or updates a run from the document of run_record (run/run.h). A record of an earlier attempt is
+ * dropped, and only one of a later attempt replaces a final phase. */
 LS_MUST_USE ls_status store_put_run(struct store *store, const cJSON *record, struct ls_error *err);
+/* The record that stands. LS_INVALID if the run is not stored. The caller deletes *record. */
+LS_MUST_USE ls_status store_get_run(struct store *store, const char *run_uid, cJSON **record,
+                                    struct ls_error *err);
+
+enum { STORE_LOG_BYTES = 64 << 10 };
+/* Keeps the last STORE_LOG_BYTES of one worker's output in place of what was kept, unless `text` is NULL or
+ * empty. Bytes that are not UTF-8 become '?'. LS_INVALID if the run is not stored. */
+LS_MUST_USE ls_status store_put_log(struct store *store, const char *run_uid, int attempt, int rank,
+                                    const char *text, struct ls_error *err);
 
 struct store_event {
     const char *run_uid;

@@ -1,12 +1,13 @@
 """Migrations, the records of runs, the views, and what a run's own login may do."""
 
+import json
 import subprocess
 
 from integration.agents import Agent, point
 from integration.postgres import STORE_TOOL, Database, psql
 from support import ROOT
 
-VIEWS = ["runs", "scalars", "curves", "resources", "checkpoints", "events"]
+VIEWS = ["runs", "scalars", "curves", "resources", "checkpoints", "events", "logs"]
 
 
 def ingest(stream="s", sequence=1, step=1):
@@ -127,3 +128,64 @@ def test_a_login_is_granted_and_revoked_any_number_of_times(database, postgres):
     assert database.rows(f"SELECT 1 FROM pg_roles WHERE rolname = 'lockstep_run_{uid}'") == []
     assert database.rows("SELECT count(*) FROM scalars") == [("1",)]
     assert "no run" in database.tool("grant", "missing", "password", status=2)
+
+
+def test_only_a_later_attempt_reopens_a_run_and_an_earlier_one_changes_nothing(database):
+    ended = {"phase": "Failed", "attempt": 1, "finishedAt": "2026-01-01T00:01:00Z"}
+    uid = database.put_run(status=ended)
+    for status, expected in [
+        ({"phase": "Running", "attempt": 1}, ("Failed", "2", "f")),
+        ({"phase": "Failed", "attempt": 0}, ("Failed", "2", "f")),
+        ({**ended, "phase": "Running", "attempt": 2}, ("Running", "3", "t")),
+        (ended, ("Running", "3", "t")),
+        ({**ended, "phase": "Succeeded", "attempt": 2}, ("Succeeded", "3", "f")),
+    ]:
+        database.put_run(uid=uid, status=status)
+        assert database.rows("SELECT phase, attempts, finished_at IS NULL FROM runs") == [expected], status
+
+
+def test_a_record_comes_back_as_it_was_put(database):
+    fields = {
+        "labels": {"a.b/c": "é"},
+        "spec": {"optimizer": {"learningRate": 0.1 + 0.2}, "model": {"l2": 5e-324, "hidden": [3, 2]}},
+        "createdAt": "2026-01-02T03:04:05.678Z",
+        "status": {"phase": "Running", "step": 2**53, "metrics": {"loss": "NaN"}},
+    }
+    uid = database.put_run(**fields)
+    expected = {"uid": uid, "namespace": "local", "name": "run", "workers": 1, **fields}
+    assert json.loads(database.tool("get", uid)) == expected
+    assert "no run" in database.tool("get", "missing", status=2)
+
+
+def test_curves_drop_the_redone_steps_of_a_rank_that_is_gone(database):
+    uid = database.put_run()
+    url = database.grant(uid)
+    for attempt, rank, steps in [(0, 0, [1, 2, 3]), (0, 1, [1, 2, 3]), (1, 0, [3, 4])]:
+        with Agent(url, uid, attempt=attempt, rank=rank) as agent:
+            agent.post([point(step) for step in steps])
+            agent.stop()
+    query = "SELECT rank, string_agg(step || '@' || attempt, ' ' ORDER BY step) FROM curves GROUP BY 1"
+    assert sorted(database.rows(query)) == [("0", "1@0 2@0 3@1 4@1"), ("1", "1@0 2@0")]
+
+
+def test_checkpoints_are_those_that_exist(database):
+    uid = database.put_run(status={"phase": "Running", "checkpoint": "c"})
+    url = database.grant(uid)
+
+    def after(attempt, *reports):
+        with Agent(url, uid, attempt=attempt) as agent:
+            for step, path, checksum in reports:
+                fields = {"checksum": checksum} if checksum else {"removed": True}
+                agent.post({"step": step, "path": path, **fields}, "checkpoints")
+            agent.stop()
+        rows = database.rows("SELECT path || step || '@' || attempt FROM checkpoints ORDER BY path")
+        return " ".join(row[0] for row in rows), database.rows("SELECT checkpoint, 1 FROM runs")[0][0]
+
+    assert after(0, (1, "a", "x"), (1, "a", None), (2, "b", None), (2, "b", "y"), (3, "c", "z")) == (
+        "b2@0 c3@0",
+        "c",
+    )
+    assert after(2, (2, "b", "y"), (3, "c", None), (1, "d", None)) == ("b2@0", "b")
+    assert after(1, (1, "d", "late"), (2, "b", None)) == ("b2@0", "b")
+    assert after(2, (4, "b", "written over")) == ("b4@2", "b")
+    assert after(2, (4, "b", None)) == ("", "")

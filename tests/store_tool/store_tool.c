@@ -16,6 +16,19 @@ static ls_status put(struct store *store, const char *text, struct ls_error *err
     return rc;
 }
 
+static ls_status print_run(struct store *store, const char *uid, struct ls_error *err)
+{
+    cJSON *record = NULL;
+    ls_status rc = store_get_run(store, uid, &record, err);
+    if (rc != LS_OK)
+        return rc;
+    char *text = json_print(record);
+    puts(text);
+    free(text);
+    cJSON_Delete(record);
+    return LS_OK;
+}
+
 static ls_status print_url(const char *owner_url, const char *uid, const char *password, struct ls_error *err)
 {
     char *url = NULL;
@@ -32,6 +45,11 @@ static ls_status act(struct store *store, int count, char **words, struct ls_err
         return store_migrate(store, err);
     if (count == 2 && text_equal(words[0], "put"))
         return put(store, words[1], err);
+    if (count == 2 && text_equal(words[0], "get"))
+        return print_run(store, words[1], err);
+    if (count == 5 && text_equal(words[0], "log"))
+        return store_put_log(store, words[1], (int)strtol(words[2], NULL, 10),
+                             (int)strtol(words[3], NULL, 10), words[4], err);
     if (count == 2 && text_equal(words[0], "revoke"))
         return store_revoke_run(store, words[1], err);
     if (count == 3 && text_equal(words[0], "grant"))

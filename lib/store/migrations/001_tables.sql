@@ -57,17 +57,29 @@ CREATE TABLE lockstep_private.resources (
 );
 CREATE INDEX ON lockstep_private.resources (run_id);
 
+-- A row for each path. It outlasts its file, so that an earlier attempt's late report cannot bring that back.
 CREATE TABLE lockstep_private.checkpoints (
     run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
-    attempt integer NOT NULL,
+    attempt integer NOT NULL, -- The first to report this content.
+    last_attempt integer NOT NULL, -- The latest to say anything about this path.
+    removed boolean NOT NULL,
     step bigint NOT NULL,
     path text NOT NULL,
     bytes bigint,
     checksum text,
     time timestamptz NOT NULL
 );
-CREATE UNIQUE INDEX ON lockstep_private.checkpoints
-    (run_id, attempt, step, hashtextextended(path, 0), hashtextextended(coalesce(checksum, ''), 0));
+-- A path can be too long for an index.
+CREATE UNIQUE INDEX ON lockstep_private.checkpoints (run_id, hashtextextended(path, 0));
+
+CREATE TABLE lockstep_private.logs (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    attempt integer NOT NULL,
+    rank integer NOT NULL,
+    time timestamptz NOT NULL,
+    text text NOT NULL,
+    PRIMARY KEY (run_id, attempt, rank)
+);
 
 CREATE TABLE lockstep_private.events (
     run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,

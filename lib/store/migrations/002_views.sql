@@ -13,9 +13,16 @@ SELECT r.uid, r.namespace, r.name, r.labels, r.phase,
        (r.status -> 'samples')::bigint AS samples,
        (r.status ->> 'trainSeconds')::double precision AS train_seconds,
        coalesce(r.status -> 'metrics', '{}') AS metrics,
-       coalesce(r.status ->> 'checkpoint',
-                (SELECT c.path FROM lockstep_private.checkpoints c WHERE c.run_id = r.id
-                 ORDER BY c.attempt DESC, c.step DESC, c.time DESC LIMIT 1)) AS checkpoint
+       -- Until a run has succeeded, its status may name an older checkpoint than its workers have reported.
+       (SELECT coalesce(CASE WHEN r.phase = 'Succeeded' THEN named.path END,
+                        (SELECT c.path FROM lockstep_private.checkpoints c
+                         WHERE c.run_id = r.id AND NOT c.removed
+                         ORDER BY c.attempt DESC, c.step DESC, c.time DESC LIMIT 1),
+                        named.path)
+        FROM (SELECT CASE WHEN NOT EXISTS (
+                  SELECT FROM lockstep_private.checkpoints c
+                  WHERE c.run_id = r.id AND c.removed AND c.path = r.status ->> 'checkpoint'
+              ) THEN r.status ->> 'checkpoint' END AS path) AS named) AS checkpoint
 FROM lockstep_private.runs r;
 
 CREATE VIEW lockstep.scalars AS
@@ -25,14 +32,15 @@ JOIN lockstep_private.series s ON s.run_id = r.id
 JOIN lockstep_private.chunks c ON c.series_id = s.id
 CROSS JOIN LATERAL unnest(c.steps, c.times, c.numbers) AS p (step, time, value);
 
--- An attempt's points count up to the step where a later attempt took the series up again.
+-- An attempt's points count up to the step where a later attempt took that name up again. Any rank will do:
+-- after a resize, this one may be gone.
 CREATE VIEW lockstep.curves AS
 SELECT r.uid AS run_uid, s.attempt, s.rank, s.name, p.step, p.time, p.value
 FROM lockstep_private.runs r
 JOIN lockstep_private.series s ON s.run_id = r.id
 CROSS JOIN LATERAL (
     SELECT min(later.first_step) AS step FROM lockstep_private.series later
-    WHERE (later.run_id, later.name, later.rank) = (s.run_id, s.name, s.rank) AND later.attempt > s.attempt
+    WHERE (later.run_id, later.name) = (s.run_id, s.name) AND later.attempt > s.attempt
 ) AS redone
 JOIN lockstep_private.chunks c ON c.series_id = s.id
 CROSS JOIN LATERAL unnest(c.steps, c.times, c.numbers) AS p (step, time, value)
@@ -46,7 +54,13 @@ JOIN lockstep_private.resources u ON u.run_id = r.id;
 CREATE VIEW lockstep.checkpoints AS
 SELECT r.uid AS run_uid, c.attempt, c.step, c.path, c.bytes, c.checksum, c.time
 FROM lockstep_private.runs r
-JOIN lockstep_private.checkpoints c ON c.run_id = r.id;
+JOIN lockstep_private.checkpoints c ON c.run_id = r.id
+WHERE NOT c.removed;
+
+CREATE VIEW lockstep.logs AS
+SELECT r.uid AS run_uid, l.attempt, l.rank, l.time, l.text
+FROM lockstep_private.runs r
+JOIN lockstep_private.logs l ON l.run_id = r.id;
 
 CREATE VIEW lockstep.events AS
 SELECT r.uid AS run_uid, e.time, CASE WHEN e.warning THEN 'Warning' ELSE 'Normal' END AS type,

@@ -33,19 +33,52 @@ CREATE FUNCTION lockstep_private.add_points(
     FROM named JOIN (SELECT name, id FROM known WHERE is_current UNION ALL TABLE written) s USING (name)
 $$;
 
+CREATE FUNCTION lockstep_private.add_checkpoint(
+    run bigint, from_attempt integer, report lockstep_private.checkpoints
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    known lockstep_private.checkpoints;
+BEGIN
+    INSERT INTO lockstep_private.checkpoints
+    VALUES (run, from_attempt, from_attempt, report.removed IS TRUE,
+            report.step, report.path, report.bytes, report.checksum, report.time)
+    ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        RETURN;
+    END IF;
+    SELECT * INTO known FROM lockstep_private.checkpoints c
+    WHERE c.run_id = run AND hashtextextended(c.path, 0) = hashtextextended(report.path, 0) FOR UPDATE;
+    IF report.removed IS NOT TRUE AND NOT known.removed
+        AND report.checksum IS NOT DISTINCT FROM known.checksum
+        AND (report.checksum IS NOT NULL OR report.step = known.step) THEN
+        UPDATE lockstep_private.checkpoints c
+        SET attempt = least(c.attempt, from_attempt), last_attempt = greatest(c.last_attempt, from_attempt),
+            time = least(c.time, report.time), bytes = coalesce(c.bytes, report.bytes)
+        WHERE c.run_id = run AND hashtextextended(c.path, 0) = hashtextextended(report.path, 0);
+    ELSIF from_attempt >= known.last_attempt THEN -- The file was removed or written over.
+        UPDATE lockstep_private.checkpoints c
+        SET attempt = from_attempt, last_attempt = from_attempt, removed = report.removed IS TRUE,
+            step = report.step, bytes = report.bytes, checksum = report.checksum, time = report.time
+        WHERE c.run_id = run AND hashtextextended(c.path, 0) = hashtextextended(report.path, 0);
+    END IF;
+END $$;
+
 CREATE FUNCTION lockstep_private.add_records(
     run bigint, from_attempt integer, from_rank integer, records jsonb
 ) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    report lockstep_private.checkpoints;
 BEGIN
     INSERT INTO lockstep_private.resources
         (run_id, attempt, rank, time, cpu_cores, cpu_seconds, memory_bytes, source)
     SELECT run, from_attempt, from_rank, time, cpu_cores, cpu_seconds, memory_bytes, source
     FROM jsonb_populate_recordset(NULL::lockstep_private.resources, records -> 'resources');
 
-    INSERT INTO lockstep_private.checkpoints (run_id, attempt, step, path, bytes, checksum, time)
-    SELECT run, from_attempt, step, path, bytes, checksum, time
-    FROM jsonb_populate_recordset(NULL::lockstep_private.checkpoints, records -> 'checkpoints')
-    ON CONFLICT DO NOTHING;
+    FOR report IN
+        SELECT * FROM jsonb_populate_recordset(NULL::lockstep_private.checkpoints, records -> 'checkpoints')
+    LOOP
+        PERFORM lockstep_private.add_checkpoint(run, from_attempt, report);
+    END LOOP;
 
     INSERT INTO lockstep_private.events (run_id, attempt, rank, time, warning, reason, message)
     SELECT run, from_attempt, from_rank, time, warning, reason, message
