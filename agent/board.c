@@ -15,6 +15,8 @@ struct board {
     struct outbox *outbox;
     struct run_progress progress;
     double progressed_at_seconds;
+    bool told;         /* The worker posts its own progress. */
+    int64_t loss_step; /* Of a loss that was taken from its scalars. */
     cJSON *notices;
     cJSON *warned; /* Its keys are the agent's own reasons so far. */
 };
@@ -25,6 +27,7 @@ struct board *board_new(struct outbox *outbox)
     pthread_mutex_init(&board->lock, NULL);
     board->outbox = outbox;
     progress_read(&board->progress, NULL);
+    TEXT_COPY(board->progress.activity, "starting");
     board->progressed_at_seconds = clock_monotonic_seconds();
     board->notices = cJSON_CreateArray();
     board->warned = cJSON_CreateObject();
@@ -44,9 +47,50 @@ void board_free(struct board *board)
 void board_set_progress(struct board *board, const struct run_progress *progress)
 {
     pthread_mutex_lock(&board->lock);
-    if (progress->ticks != board->progress.ticks || !board->progress.activity[0])
+    if (progress->ticks != board->progress.ticks || !board->told)
         board->progressed_at_seconds = clock_monotonic_seconds();
+    board->told = true;
     board->progress = *progress;
+    if (!progress->activity[0])
+        TEXT_COPY(board->progress.activity, "training");
+    pthread_mutex_unlock(&board->lock);
+}
+
+/* The lock is held. */
+static void advance(struct board *board, int64_t step)
+{
+    board->progressed_at_seconds = clock_monotonic_seconds();
+    board->progress.ticks++;
+    board->progress.step = LS_MAX(board->progress.step, step);
+    TEXT_COPY(board->progress.activity, "training");
+}
+
+void board_note_points(struct board *board, const struct points *points)
+{
+    pthread_mutex_lock(&board->lock);
+    size_t count = board->told ? 0 : points->count;
+    int64_t highest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct point *point = &points->items[i];
+        const char *name = points->names.data + point->name;
+        highest = LS_MAX(highest, point->step);
+        if ((text_equal(name, "loss") || text_equal(name, "train/loss")) &&
+            (!board->progress.has_loss || point->step >= board->loss_step)) {
+            board->progress.has_loss = true;
+            board->progress.loss = point->value;
+            board->loss_step = point->step;
+        }
+    }
+    if (count > 0)
+        advance(board, highest);
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_note_checkpoint(struct board *board, const struct store_checkpoint *checkpoint)
+{
+    pthread_mutex_lock(&board->lock);
+    if (!board->told)
+        advance(board, checkpoint->removed ? 0 : checkpoint->step);
     pthread_mutex_unlock(&board->lock);
 }
 

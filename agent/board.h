@@ -11,6 +11,9 @@ struct board *board_new(struct outbox *outbox);
 void board_free(struct board *board); /* Accepts NULL. */
 
 void board_set_progress(struct board *board, const struct run_progress *progress);
+/* Reports stand in for progress until board_set_progress is first called. */
+void board_note_points(struct board *board, const struct points *points);
+void board_note_checkpoint(struct board *board, const struct store_checkpoint *checkpoint);
 /* Shows it, unless the same one is shown already or there is no room. */
 void board_add_notice(struct board *board, const char *reason, const char *message);
 /* One of the agent's own troubles. The first for each reason is logged, shown and stored as an event. */

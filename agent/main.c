@@ -10,6 +10,7 @@
 #include "agent/delivery.h"
 #include "agent/receiver.h"
 #include "agent/sampler.h"
+#include "agent/volume.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -83,6 +84,7 @@ static ls_status start(struct agent *agent, struct ls_error *err)
     struct receiver *receiver = agent->receiver = memory_new(1, sizeof *receiver);
     receiver->outbox = outbox_new(QUEUE_BYTES, LINGER_MS);
     receiver->board = board_new(receiver->outbox);
+    volume_prepare(receiver->board);
     agent->sampler =
         sampler_new("/proc", agent->local ? NULL : &agent->identity, receiver->outbox, receiver->board);
     rc = delivery_start(url, &agent->identity, receiver->outbox, receiver->board, &agent->delivery, err);
@@ -128,6 +130,8 @@ static void stop(struct agent *agent)
     struct ls_error err;
     sampler_finish(agent->sampler, clock_monotonic_seconds());
     http_server_free(agent->server);
+    if (agent->receiver && !agent->local)
+        volume_sweep("/proc", &agent->identity);
     if (agent->delivery && delivery_finish(agent->delivery, FLUSH_TIMEOUT_MS, &err) != LS_OK) {
         log_error("%s", err.text);
         _exit(1);

@@ -14,6 +14,7 @@ struct field {
     const char *name;
     bool required;
     size_t most_bytes; /* Of a string; 0 for a whole number that is not negative. */
+    bool is_flag;
 };
 
 static ls_status check_field(const cJSON *record, const struct field *field, struct ls_error *err)
@@ -22,6 +23,9 @@ static ls_status check_field(const cJSON *record, const struct field *field, str
     const char *string = cJSON_GetStringValue(value);
     if (!value || cJSON_IsNull(value) || text_equal(string, ""))
         return field->required ? ls_fail(err, LS_INVALID, "%s is missing", field->name) : LS_OK;
+    if (field->is_flag)
+        return cJSON_IsBool(value) ? LS_OK
+                                   : ls_fail(err, LS_INVALID, "%s must be true or false", field->name);
     if (field->most_bytes && (!string || strlen(string) > field->most_bytes))
         return ls_fail(err, LS_INVALID, "%s must be a string of at most %zu bytes", field->name,
                        field->most_bytes);
@@ -61,6 +65,9 @@ static ls_status take_scalars(struct receiver *receiver, const struct text *body
 {
     struct points points = { 0 };
     ls_status rc = points_parse(body->data, body->length, clock_wall_us(), &points, err);
+    /* Also when they are refused for want of room: an outage of Postgres must not look like a stall. */
+    if (rc == LS_OK)
+        board_note_points(receiver->board, &points);
     if (rc == LS_OK && !outbox_add_points(receiver->outbox, &points))
         rc = LS_RETRY;
     points_free(&points);
@@ -91,10 +98,11 @@ static ls_status take_progress(struct receiver *receiver, const struct text *bod
 static ls_status take_checkpoint(struct receiver *receiver, const struct text *body, struct ls_error *err)
 {
     static const struct field fields[] = {
-        { "step", true, 0 },
-        { "path", true, PATH_BYTES },
-        { "bytes", false, 0 },
-        { "checksum", false, 256 },
+        { .name = "step", .required = true },
+        { .name = "path", .required = true, .most_bytes = PATH_BYTES },
+        { .name = "bytes" },
+        { .name = "checksum", .most_bytes = 256 },
+        { .name = "removed", .is_flag = true },
         { 0 },
     };
     cJSON *record = NULL;
@@ -107,7 +115,10 @@ static ls_status take_checkpoint(struct receiver *receiver, const struct text *b
         .path = json_string(record, "path", NULL),
         .bytes = json_integer(record, "bytes", -1),
         .checksum = json_string(record, "checksum", NULL),
+        .removed = json_bool(record, "removed", false),
     };
+    if (rc == LS_OK)
+        board_note_checkpoint(receiver->board, &checkpoint);
     if (rc == LS_OK && !outbox_add_checkpoint(receiver->outbox, &checkpoint))
         rc = LS_RETRY;
     cJSON_Delete(record);
@@ -117,9 +128,9 @@ static ls_status take_checkpoint(struct receiver *receiver, const struct text *b
 static ls_status take_event(struct receiver *receiver, const struct text *body, struct ls_error *err)
 {
     static const struct field fields[] = {
-        { "reason", true, WORD_BYTES },
-        { "message", false, MESSAGE_BYTES },
-        { "type", false, WORD_BYTES },
+        { .name = "reason", .required = true, .most_bytes = WORD_BYTES },
+        { .name = "message", .most_bytes = MESSAGE_BYTES },
+        { .name = "type", .most_bytes = WORD_BYTES },
         { 0 },
     };
     cJSON *record = NULL;

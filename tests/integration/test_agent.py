@@ -78,6 +78,7 @@ def test_bad_requests_name_the_cause_and_store_nothing(agent, database):
         ("progress", [], 400, "object"),
         ("checkpoints", {"step": 1}, 400, "path is missing"),
         ("checkpoints", {"step": 1, "path": "p", "bytes": -1}, 400, "bytes"),
+        ("checkpoints", {"step": 1, "path": "p", "removed": 1}, 400, "removed must be true or false"),
         ("events", {"reason": "R", "mesage": "m"}, 400, "mesage"),
         ("events", {"reason": "R" * 129}, 400, "reason"),
         ("events", {"reason": "R", "type": "Loud"}, 400, "type"),
@@ -135,6 +136,34 @@ def test_status_tells_how_long_the_worker_has_been_still(agent):
     assert still["secondsSinceProgress"] > 1 and progress.items() <= still.items()
     agent.post({**progress, "ticks": 2}, "progress")
     assert agent.status()["secondsSinceProgress"] < still["secondsSinceProgress"]
+
+
+def test_reports_stand_in_for_progress_until_the_worker_posts_its_own(agent):
+    wait_for("time to pass", lambda: agent.status()["secondsSinceProgress"] > 1)
+    agent.post([])
+    idle = agent.status()
+    assert idle["activity"] == "starting" and idle["secondsSinceProgress"] > 1
+    agent.post([point(7, "train/loss", 0.25), point(6, "loss", 9), point(8, "accuracy", 1)])
+    moved = agent.status()
+    assert {"activity": "training", "step": 8, "loss": 0.25}.items() <= moved.items()
+    assert moved["secondsSinceProgress"] < idle["secondsSinceProgress"]
+    agent.post({"step": 9, "path": "p"}, "checkpoints")
+    assert agent.status()["step"] == 9
+    agent.post({"step": 3}, "progress")
+    agent.post(point(20))
+    told = agent.status()
+    assert told["step"] == 3 and told["activity"] and "loss" not in told
+
+
+def test_the_checkpoint_folder_is_there_once_the_agent_is_ready(database, tmp_path, monkeypatch):
+    uid = database.put_run()
+    (tmp_path / "file").touch()
+    for parent, reasons in [("run", []), ("file", ["CheckpointFolderMissing"])]:
+        folder = tmp_path / parent / "checkpoints"
+        monkeypatch.setenv("LOCKSTEP_CHECKPOINT_DIR", str(folder))
+        with Agent(database.grant(uid), uid) as agent:
+            assert folder.is_dir() == (not reasons)
+            assert [notice["reason"] for notice in agent.status()["notices"]] == reasons
 
 
 def test_checkpoints_and_events(agent, database):

@@ -6,6 +6,7 @@
 #include "agent/cgroup.h"
 #include "agent/process_tree.h"
 #include "agent/sampler.h"
+#include "agent/volume.h"
 #include "base/files.h"
 
 /* Above any real process id, so never the test's own. */
@@ -68,6 +69,40 @@ static void assert_row(struct outbox *outbox, const char *expected)
     require(outbox_count(outbox) > 0);
     assert_contains(outbox_oldest(outbox)->content.resources.data, expected);
     outbox_remove_oldest(outbox);
+}
+
+static bool has(const char *folder, const char *name)
+{
+    char *path = path_resolve(folder, name);
+    bool exists = file_exists(path);
+    free(path);
+    return exists;
+}
+
+static void exchange_files_go_with_the_last_killed_worker(void **state)
+{
+    const char *folder = *state;
+    struct identity identity = { .run_uid = "u", .run_folder = folder, .attempt = 1, .rank = 1 };
+    static const char *const files[] = { "attempt-0/exchange/rank-5",   "attempt-0/step-000001.h5",
+                                         "attempt-1/exchange/rank-0",   "attempt-1/exchange/rank-1",
+                                         "attempt-1/exchange/outbox-0", "attempt-1/exchange/outbox-1" };
+    for (size_t i = 0; i < LS_COUNT(files); i++)
+        put(folder, files[i], "");
+    put_v2_worker(folder);
+    volume_sweep(folder, &identity);
+    assert_true(has(folder, "attempt-1/exchange/rank-1"));
+
+    remove_file(folder, WORKER);
+    remove_file(folder, "5000002");
+    volume_sweep(folder, &identity);
+    assert_false(has(folder, "attempt-1/exchange/rank-1"));
+    assert_true(has(folder, "attempt-1/exchange/outbox-1"));
+
+    identity.rank = 0;
+    volume_sweep(folder, &identity);
+    assert_false(has(folder, "attempt-1/exchange"));
+    assert_false(has(folder, "attempt-0/exchange"));
+    assert_true(has(folder, "attempt-0/step-000001.h5"));
 }
 
 static void a_v2_container_gives_a_row_each_second(void **state)
@@ -162,6 +197,7 @@ static void a_tree_counts_each_descendant_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        scratch_test(exchange_files_go_with_the_last_killed_worker),
         scratch_test(a_v2_container_gives_a_row_each_second),
         scratch_test(a_nodes_cgroup_is_not_taken_for_the_workers),
         scratch_test(a_v1_container_has_other_files_and_units),
