@@ -23,11 +23,19 @@ struct service_state {
     bool exists;
 };
 
+/* As the metrics last saw the run. */
+struct counted {
+    bool known;
+    enum run_phase phase;
+    int attempt;
+};
+
 /* It lasts while there is a run, a pod or a request. */
 struct tracked {
     char uid[OBJECT_ID_SIZE]; /* First, so that a UID serves as a key. */
     LIST_ENTRY(tracked) link;
     struct work_item work;
+    struct counted counted;
     char *resource; /* As JSON text, which is a fifth of the size of its tree. NULL when there is none. */
     bool gone; /* The watch saw it go, so nothing older can come. `resource` may still be its last state. */
     char version[OBJECT_ID_SIZE];

@@ -42,7 +42,7 @@ struct recorder {
     pthread_cond_t changed;
     struct task_list tasks, done;
     const struct task *current; /* Still in `tasks`, and not to be changed. */
-    int64_t stop_by_ms;
+    int64_t stop_by_ms, begin_by_ms;
 };
 
 static void task_free(struct task *task)
@@ -140,6 +140,8 @@ static struct task *next_task(struct recorder *recorder, int64_t *due_ms)
 {
     int64_t now_ms = clock_monotonic_ms();
     *due_ms = now_ms + 60000;
+    if (now_ms >= recorder->begin_by_ms)
+        return NULL;
     for (struct task *task = TAILQ_FIRST(&recorder->tasks); task; task = TAILQ_NEXT(task, link)) {
         if (task->due_ms <= now_ms)
             return task;
@@ -189,6 +191,7 @@ struct recorder *recorder_start(const char *database_url, void (*wake)(void *con
     *recorder = (struct recorder){
         .wake = wake, .context = context, .store = store_new(database_url), .stop_by_ms = INT64_MAX
     };
+    recorder->begin_by_ms = INT64_MAX;
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_cond_init(&recorder->changed, NULL);
     TAILQ_INIT(&recorder->tasks);
@@ -216,6 +219,25 @@ void recorder_stop(struct recorder *recorder)
     pthread_cond_destroy(&recorder->changed);
     pthread_mutex_destroy(&recorder->lock);
     free(recorder);
+}
+
+void recorder_fence(struct recorder *recorder, int64_t begin_by_ms)
+{
+    pthread_mutex_lock(&recorder->lock);
+    if (begin_by_ms > recorder->begin_by_ms)
+        pthread_cond_signal(&recorder->changed);
+    recorder->begin_by_ms = begin_by_ms;
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+size_t recorder_backlog(struct recorder *recorder)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&recorder->lock);
+    for (const struct task *task = TAILQ_FIRST(&recorder->tasks); task; task = TAILQ_NEXT(task, link))
+        count++;
+    pthread_mutex_unlock(&recorder->lock);
+    return count;
 }
 
 /* A newer record takes the place of one that still waits, so an outage costs one record a run. */

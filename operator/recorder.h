@@ -17,6 +17,11 @@ struct recorder *recorder_start(const char *database_url, void (*wake)(void *con
 /* Finishes what it can in a few seconds. The rest is asked for again by the next operator. */
 void recorder_stop(struct recorder *recorder);
 
+/* No write begins after this monotonic time, until it is moved. There is no such time at first. */
+void recorder_fence(struct recorder *recorder, int64_t begin_by_ms);
+/* How many writes are yet to be made. */
+size_t recorder_backlog(struct recorder *recorder);
+
 /* Call this first for a run. `record` is from run_record. Only a `final` one gets a receipt. */
 void recorder_put_run(struct recorder *recorder, const char *run_uid, const cJSON *record, bool final);
 void recorder_add_event(struct recorder *recorder, const char *run_uid, const struct run_event *event,
