@@ -749,6 +749,24 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: lockstep-operator
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lockstep
+      app.kubernetes.io/instance: "lockstep"
+      app.kubernetes.io/component: operator
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -796,6 +814,32 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lockstep
 subjects:
   - {kind: ServiceAccount, name: lockstep-operator, namespace: "lockstep"}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lockstep-setup
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: setup
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [lockstep-operator], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lockstep-setup
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: setup
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lockstep-setup}
+subjects:
+  - {kind: ServiceAccount, name: lockstep-operator, namespace: "lockstep"}
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -823,8 +867,11 @@ metadata:
     app.kubernetes.io/instance: "lockstep"
     app.kubernetes.io/component: operator
 spec:
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: 2
+  # A new replica stands by before an old one goes.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: lockstep
@@ -836,8 +883,21 @@ spec:
         app.kubernetes.io/name: lockstep
         app.kubernetes.io/instance: "lockstep"
         app.kubernetes.io/component: operator
-      annotations: {kubectl.kubernetes.io/default-container: operator}
+      annotations:
+        kubectl.kubernetes.io/default-container: operator
+        prometheus.io/port: "8080"
+        prometheus.io/scrape: "true"
     spec:
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: lockstep
+              app.kubernetes.io/instance: "lockstep"
+              app.kubernetes.io/component: operator
       serviceAccountName: lockstep-operator
       enableServiceLinks: false
       securityContext:
@@ -876,6 +936,10 @@ spec:
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/lockstep-operator]
           args:
+            - --lease=lockstep-operator
+            - --lease-namespace=$(NAMESPACE)
+            - --identity=$(POD)
+            - --port=8080
             - --image=lockstep:0.1.0
             - --image-pull-policy=IfNotPresent
             - --volume-size=10Gi
@@ -883,6 +947,20 @@ spec:
           env:
             - name: LOCKSTEP_DATABASE_URL
               valueFrom: {secretKeyRef: {name: "lockstep-database", key: url}}
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false

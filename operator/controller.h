@@ -13,9 +13,11 @@ struct controller {
     struct kube *kube;
     struct recorder *recorder;
     struct cache cache;
-    int polls; /* In flight, of all runs. */
+    int polls;                /* In flight, of all runs. */
+    int64_t leading_since_ms; /* Wall clock. */
 };
 
-/* Returns within a second of *stop being set, plus the recorder's time. */
-void controller_run(const struct settings *settings, struct credentials *credentials,
-                    const volatile sig_atomic_t *stop);
+/* Stands by until it leads. Returns within three seconds of *stop being set, plus the recorder's time, or
+ * fails once the lead is lost. */
+LS_MUST_USE ls_status controller_run(const struct settings *settings, struct credentials *credentials,
+                                     const volatile sig_atomic_t *stop, struct ls_error *err);

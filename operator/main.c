@@ -1,9 +1,12 @@
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/options.h"
+#include "base/random.h"
 #include "base/yaml.h"
 #include "operator/controller.h"
 #include "operator/database_secret.h"
@@ -23,6 +26,12 @@ static const char usage[] =
     "  --namespace NAME          watch only this one\n"
     "  --kubeconfig FILE         ($KUBECONFIG, the pod's service account, ~/.kube/config)\n"
     "  --context NAME            of the kubeconfig\n"
+    "  --lease NAME              act only while holding this Lease, so that replicas can stand by\n"
+    "  --lease-namespace NAME    of that Lease (--namespace)\n"
+    "  --lease-seconds N         how long a silent leader keeps it (15)\n"
+    "  --identity NAME           in that Lease; no two live replicas may share it (host and a random part)\n"
+    "  --port N                  serve /healthz, /readyz and /metrics\n"
+    "  --address ADDRESS         on this numeric address (all)\n"
     "\n"
     "Usage: lockstep-operator --make-database-secret NAME --namespace NAME --database-host HOST\n"
     "Makes the Secret of the bundled Postgres, with a random password, unless it exists.\n";
@@ -30,6 +39,7 @@ static const char usage[] =
 struct arguments {
     struct settings settings;
     const char *kubeconfig, *context, *pod_template, *database_secret, *database_host;
+    char own_identity[HOST_NAME_MAX + 16];
 };
 
 static volatile sig_atomic_t stop;
@@ -40,6 +50,34 @@ static void on_signal(int signal)
     stop = 1;
 }
 
+static bool is_object_name(const char *name)
+{
+    return *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")];
+}
+
+static ls_status settle_election(struct arguments *arguments, struct ls_error *err)
+{
+    struct settings *settings = &arguments->settings;
+    if (!settings->lease && (settings->lease_namespace || settings->identity))
+        return ls_fail(err, LS_INVALID, "--lease-namespace and --identity need --lease");
+    if (!settings->lease)
+        return LS_OK;
+    if (!settings->lease_namespace)
+        settings->lease_namespace = settings->namespace;
+    if (!settings->lease_namespace)
+        return ls_fail(err, LS_INVALID, "--lease needs --lease-namespace or --namespace");
+    if (!is_object_name(settings->lease) || !is_object_name(settings->lease_namespace))
+        return ls_fail(err, LS_INVALID, "a Lease's name and namespace take only a-z, 0-9, '-' and '.'");
+    if (settings->identity && *settings->identity)
+        return LS_OK;
+    char host[HOST_NAME_MAX + 1] = "", suffix[13];
+    gethostname(host, sizeof host - 1);
+    random_hex(suffix, sizeof suffix);
+    snprintf(arguments->own_identity, sizeof arguments->own_identity, "%s_%s", host, suffix);
+    settings->identity = arguments->own_identity;
+    return LS_OK;
+}
+
 static ls_status read_arguments(int argc, char **argv, struct arguments *arguments, struct ls_error *err)
 {
     struct settings *settings = &arguments->settings;
@@ -47,7 +85,8 @@ static ls_status read_arguments(int argc, char **argv, struct arguments *argumen
                                    .image = "lockstep:" LOCKSTEP_VERSION,
                                    .image_pull_policy = "IfNotPresent",
                                    .volume_size = "10Gi",
-                                   .access_mode = "ReadWriteOnce" };
+                                   .access_mode = "ReadWriteOnce",
+                                   .lease_seconds = 15 };
     const struct option_spec table[] = {
         { "image", .text = &settings->image },
         { "image-pull-policy", .text = &settings->image_pull_policy },
@@ -58,6 +97,12 @@ static ls_status read_arguments(int argc, char **argv, struct arguments *argumen
         { "namespace", 'n', .text = &settings->namespace },
         { "kubeconfig", .text = &arguments->kubeconfig },
         { "context", .text = &arguments->context },
+        { "lease", .text = &settings->lease },
+        { "lease-namespace", .text = &settings->lease_namespace },
+        { "lease-seconds", .integer = &settings->lease_seconds, .low = 2, .high = 3600 },
+        { "identity", .text = &settings->identity },
+        { "port", .integer = &settings->port, .low = 1, .high = 65535 },
+        { "address", .text = &settings->address },
         { "make-database-secret", .text = &arguments->database_secret },
         { "database-host", .text = &arguments->database_host },
         { 0 },
@@ -65,7 +110,7 @@ static ls_status read_arguments(int argc, char **argv, struct arguments *argumen
     ls_status rc = options_parse(argc, argv, table, NULL, err);
     if (rc == LS_OK && arguments->database_secret && !(settings->namespace && arguments->database_host))
         return ls_fail(err, LS_INVALID, "--make-database-secret needs --namespace and --database-host");
-    return rc;
+    return rc == LS_OK ? settle_election(arguments, err) : rc;
 }
 
 static ls_status check_database_url(const char *url, struct ls_error *err)
@@ -94,9 +139,9 @@ static ls_status operate(const struct arguments *arguments, struct credentials *
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     log_info("version " LOCKSTEP_VERSION ", API server %s", credentials->server);
-    controller_run(&settings, credentials, &stop);
+    rc = controller_run(&settings, credentials, &stop, err);
     cJSON_Delete(template);
-    return LS_OK;
+    return rc;
 }
 
 int main(int argc, char **argv)

@@ -8,6 +8,7 @@
 #include "operator/merge.h"
 #include "operator/objects.h"
 #include "operator/polling.h"
+#include "operator/replay.h"
 #include "run/manifest.h"
 
 /* Held until Postgres has the outcome and the run's login is gone. A run without it needs nothing more. */
@@ -207,7 +208,8 @@ static void wake_at(struct pass *pass, int64_t wall_ms)
 
 static bool out_of_patience(struct pass *pass)
 {
-    int64_t limit_ms = deleted_ms(&pass->run) + DELETION_PATIENCE_MS;
+    int64_t limit_ms =
+        LS_MAX(deleted_ms(&pass->run), pass->controller->leading_since_ms) + DELETION_PATIENCE_MS;
     if (deleted_ms(&pass->run) && pass->now_ms < limit_ms)
         wake_at(pass, limit_ms);
     return deleted_ms(&pass->run) && pass->now_ms >= limit_ms;
@@ -263,6 +265,9 @@ static void step(struct pass *pass, const char *invalid)
             set_finalizer(pass, true);
         return;
     }
+    struct run_event untold;
+    if ((!tracked->record_hash || tracked->status_failed) && replay_event(&pass->run.status, &untold))
+        publish(pass, &untold, 1);
     struct decision decision;
     decide(pass, invalid, &decision);
     pass->run.status = decision.status;

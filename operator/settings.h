@@ -10,4 +10,8 @@ struct settings {
     const cJSON *pod_template; /* Merged into every pod before the run's own, or NULL. */
     /* For a claim that the operator makes. A NULL class is the cluster's default. */
     const char *volume_size, *storage_class, *access_mode;
+    const char *lease, *lease_namespace, *identity; /* Without a Lease there is no election. */
+    int64_t lease_seconds;
+    const char *address; /* For probes and metrics. NULL for all. */
+    int64_t port;        /* 0 for none. */
 };

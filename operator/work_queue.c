@@ -62,6 +62,14 @@ void *work_queue_take(struct work_queue *queue, int64_t now_ms)
     return item->owner;
 }
 
+size_t work_queue_count_due(const struct work_queue *queue, int64_t now_ms)
+{
+    size_t count = 0;
+    for (size_t place = 1; place <= queue->count; place++)
+        count += queue->heap[place]->due_ms <= now_ms;
+    return count;
+}
+
 void work_queue_free(struct work_queue *queue)
 {
     free(queue->heap);

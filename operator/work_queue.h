@@ -22,4 +22,5 @@ void work_queue_remove(struct work_queue *queue, struct work_item *item);
 void *work_queue_take(struct work_queue *queue, int64_t now_ms);
 /* INT64_MAX when it is empty. */
 int64_t work_queue_next_ms(const struct work_queue *queue);
+size_t work_queue_count_due(const struct work_queue *queue, int64_t now_ms);
 void work_queue_free(struct work_queue *queue);

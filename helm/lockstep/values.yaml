@@ -11,6 +11,12 @@ crd:
   install: true
 
 operator:
+  # One leads, and the others stand by.
+  replicas: 2
+  # For /healthz, /readyz and /metrics.
+  port: 8080
+  podAnnotations: {}
+  priorityClassName: ""
   # Watch only this namespace, with rights in it alone. All when empty.
   watchNamespace: ""
   resources:

@@ -9,7 +9,13 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-enum { MOST_IN_FLIGHT = 16, MOST_TRIES = 8, CALL_TIMEOUT_MS = 30000, MOST_REPLY_BYTES = 128 << 20 };
+enum {
+    MOST_IN_FLIGHT = 16,
+    MOST_TRIES = 8,
+    MOST_INSISTENT_TRIES = 24, /* Some 40 s, which outlasts a restart of the server. */
+    CALL_TIMEOUT_MS = 30000,
+    MOST_REPLY_BYTES = 128 << 20,
+};
 
 struct pending {
     STAILQ_ENTRY(pending) link;
@@ -23,8 +29,9 @@ struct kube {
     struct credentials *credentials;
     struct http_loop *loop;
     STAILQ_HEAD(, pending) waiting;
-    int in_flight;
-    int64_t paused_until_ms;
+    int in_flight, unfinished;
+    int64_t paused_until_ms, begin_by_ms, end_by_ms;
+    struct kube_counts counts;
     bool closing;
 };
 
@@ -34,6 +41,7 @@ struct kube *kube_new(struct credentials *credentials)
     kube->credentials = credentials;
     kube->loop = http_loop_new();
     STAILQ_INIT(&kube->waiting);
+    kube_fence(kube, INT64_MAX, INT64_MAX);
     return kube;
 }
 
@@ -42,9 +50,45 @@ struct http_loop *kube_loop(struct kube *kube)
     return kube->loop;
 }
 
+void kube_fence(struct kube *kube, int64_t begin_by_ms, int64_t end_by_ms)
+{
+    kube->begin_by_ms = begin_by_ms;
+    kube->end_by_ms = end_by_ms;
+}
+
+bool kube_is_busy(const struct kube *kube)
+{
+    return kube->unfinished > 0;
+}
+
+const struct kube_counts *kube_counts(const struct kube *kube)
+{
+    return &kube->counts;
+}
+
+static void count_call(struct kube_counts *counts, const struct kube_call *call, long status)
+{
+    const char *method = call->method ? call->method : "GET";
+    bool urgent = call->urgent_ms > 0;
+    struct kube_count *row = counts->rows, *end = row + counts->row_count;
+    while (row < end && !(row->status == status && row->urgent == urgent && text_equal(row->method, method)))
+        row++;
+    if (row == counts->rows + LS_COUNT(counts->rows))
+        return;
+    if (row == end) {
+        *row = (struct kube_count){ .urgent = urgent, .status = status };
+        TEXT_COPY(row->method, method);
+        counts->row_count++;
+    }
+    row->calls++;
+}
+
 static void conclude(struct pending *pending, const struct http_outcome *outcome)
 {
-    struct kube_reply reply = { .status = outcome->status, .message = outcome->failure };
+    struct kube_reply reply = { .status = outcome->status,
+                                .message = outcome->failure,
+                                .retry_after_ms = outcome->retry_after_ms,
+                                .abandoned = pending->kube->closing };
     struct ls_error err;
     bool readable =
         outcome->status && json_parse(outcome->body->data, outcome->body->length, &reply.body, &err) == LS_OK;
@@ -53,6 +97,7 @@ static void conclude(struct pending *pending, const struct http_outcome *outcome
         ls_error_set(&err, "an unreadable reply with HTTP status %ld", outcome->status);
         reply.message = json_string(reply.body, "message", err.text);
     }
+    pending->kube->unfinished -= !pending->call.on_line;
     pending->call.on_reply(pending->call.context, &reply);
     cJSON_Delete(reply.body);
     free(pending->url);
@@ -71,32 +116,37 @@ void kube_free(struct kube *kube)
     free(kube);
 }
 
+/* What the server asks of one call holds for all that queue, also when that call is not tried again. */
 static bool arrange_retry(struct pending *pending, const struct http_outcome *outcome)
 {
     struct kube *kube = pending->kube;
-    if (kube->closing || ++pending->tries == MOST_TRIES)
-        return false;
-    if (outcome->status == HTTP_UNAUTHORIZED && pending->tries == 1) {
+    bool refused = outcome->status == HTTP_UNAUTHORIZED && pending->tries == 0;
+    if (refused)
         kube->credentials->fresh_until_ms = 0;
-        return true;
-    }
+    pending->tries++;
+    if (kube->closing || pending->call.urgent_ms)
+        return false;
     bool away = outcome->status == 0 || outcome->status >= 500;
     if (outcome->status != HTTP_TOO_MANY_REQUESTS &&
         !(away && (pending->call.insist || outcome->retry_after_ms)))
-        return false;
-    int64_t pause_ms = LS_MIN(outcome->retry_after_ms, 60000) + random_backoff_ms(pending->tries, 100, 3000);
+        return refused;
+    int64_t pause_ms = outcome->retry_after_ms + random_backoff_ms(pending->tries, 100, 3000);
     kube->paused_until_ms = LS_MAX(kube->paused_until_ms, clock_monotonic_ms() + pause_ms);
-    return true;
+    return pending->tries < (pending->call.insist ? MOST_INSISTENT_TRIES : MOST_TRIES);
 }
 
 static void on_done(void *context, const struct http_outcome *outcome)
 {
     struct pending *pending = context;
-    pending->kube->in_flight--;
-    if (arrange_retry(pending, outcome))
-        STAILQ_INSERT_HEAD(&pending->kube->waiting, pending, link);
-    else
+    struct kube *kube = pending->kube;
+    kube->in_flight--;
+    count_call(&kube->counts, &pending->call, outcome->status);
+    if (arrange_retry(pending, outcome)) {
+        STAILQ_INSERT_HEAD(&kube->waiting, pending, link);
+        kube->counts.waiting++;
+    } else {
         conclude(pending, outcome);
+    }
 }
 
 static bool on_line(void *context, const char *line, size_t length)
@@ -105,12 +155,27 @@ static bool on_line(void *context, const char *line, size_t length)
     return pending->call.on_line(pending->call.context, line, length);
 }
 
+/* curl looks at the time before it sends, so a write that was frozen with the process is dropped. */
+static int64_t timeout_ms(const struct kube *kube, const struct kube_call *call)
+{
+    if (call->urgent_ms)
+        return call->urgent_ms;
+    if (!call->method || text_equal(call->method, "GET"))
+        return call->stream_ms + CALL_TIMEOUT_MS;
+    int64_t left_ms = kube->end_by_ms - clock_monotonic_ms();
+    return LS_MAX(LS_MIN(left_ms, CALL_TIMEOUT_MS), 1);
+}
+
+static void refresh_credentials(struct kube *kube)
+{
+    struct ls_error err;
+    if (credentials_refresh(kube->credentials, &err) != LS_OK)
+        log_warning("%s", err.text);
+}
+
 static void launch(struct kube *kube, struct pending *pending)
 {
-    struct credentials *credentials = kube->credentials;
-    struct ls_error err;
-    if (credentials_refresh(credentials, &err) != LS_OK)
-        log_warning("%s", err.text);
+    const struct credentials *credentials = kube->credentials;
     char *authorization =
         credentials->token ? text_format("Authorization: Bearer %s", credentials->token) : NULL;
     const char *headers[] = {
@@ -126,7 +191,7 @@ static void launch(struct kube *kube, struct pending *pending)
                   .url = pending->url,
                   .headers = headers,
                   .body = pending->body,
-                  .timeout_ms = pending->call.stream_ms + CALL_TIMEOUT_MS },
+                  .timeout_ms = timeout_ms(kube, &pending->call) },
         .tls = &credentials->tls,
         .proxy = credentials->proxy,
         .most_bytes = MOST_REPLY_BYTES,
@@ -146,6 +211,13 @@ void kube_send(struct kube *kube, const struct kube_call *call)
     pending->call = *call;
     pending->url = text_format("%s%s", kube->credentials->server, call->path);
     pending->body = call->body ? json_print(call->body) : NULL;
+    kube->unfinished += !call->on_line;
+    if (call->urgent_ms && !kube->closing) {
+        refresh_credentials(kube);
+        launch(kube, pending);
+        return;
+    }
+    kube->counts.waiting++;
     if (call->on_line) /* Every decision rests on the watches. */
         STAILQ_INSERT_HEAD(&kube->waiting, pending, link);
     else
@@ -157,8 +229,12 @@ void kube_run(struct kube *kube, int64_t deadline_ms)
     int64_t now_ms = clock_monotonic_ms();
     bool paused = now_ms < kube->paused_until_ms;
     while (!paused && kube->in_flight < MOST_IN_FLIGHT && !STAILQ_EMPTY(&kube->waiting)) {
+        refresh_credentials(kube); /* Before the look at the fence, since a plugin takes time. */
+        if (clock_monotonic_ms() >= kube->begin_by_ms)
+            break;
         struct pending *pending = STAILQ_FIRST(&kube->waiting);
         STAILQ_REMOVE_HEAD(&kube->waiting, link);
+        kube->counts.waiting--;
         launch(kube, pending);
     }
     http_loop_run(kube->loop, (paused ? LS_MIN(deadline_ms, kube->paused_until_ms) : deadline_ms) - now_ms);

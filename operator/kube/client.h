@@ -19,6 +19,19 @@ struct kube_reply {
     long status; /* 0 when no reply came. */
     cJSON *body;
     const char *message; /* Unless ok: the server's words, or why there was no reply. */
+    int64_t retry_after_ms;
+    bool abandoned; /* By kube_free. */
+};
+
+/* For the metrics. Every try counts. */
+struct kube_counts {
+    struct kube_count {
+        char method[8];
+        bool urgent;
+        long status;
+        uint64_t calls;
+    } rows[128];
+    size_t row_count, waiting;
 };
 
 struct kube_call {
@@ -26,6 +39,7 @@ struct kube_call {
     const char *path;   /* Copied. */
     const cJSON *body;  /* Copied. */
     bool insist;        /* Try again a few times while the server is away. */
+    int64_t urgent_ms;  /* If set, it waits for nothing, not even the fence, and gets one try this long. */
     int64_t stream_ms;  /* For a watch: how long it may last. */
     bool (*on_line)(void *context, const char *line, size_t length); /* As in struct http_request. */
     /* Called exactly once, never from within kube_send. */
@@ -45,6 +59,13 @@ struct http_loop *kube_loop(struct kube *kube);
 void kube_send(struct kube *kube, const struct kube_call *call);
 /* Waits until something happens, at most until the monotonic deadline, and runs callbacks. */
 void kube_run(struct kube *kube, int64_t deadline_ms);
+
+/* No call begins after `begin_by_ms` until the fence is moved, and a write is cut off at `end_by_ms`. Both
+ * are monotonic. There is no fence at first. */
+void kube_fence(struct kube *kube, int64_t begin_by_ms, int64_t end_by_ms);
+/* Whether any call but a watch is waiting or in flight. */
+bool kube_is_busy(const struct kube *kube);
+const struct kube_counts *kube_counts(const struct kube *kube);
 
 /* A core resource's path; with a NULL `name`, its collection's. The caller frees it. */
 char *kube_path(const char *namespace, const char *plural, const char *name);

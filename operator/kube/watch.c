@@ -20,7 +20,8 @@ void watch_close(struct watch *watch)
 
 static void back_off(struct watch *watch)
 {
-    watch->due_ms = clock_monotonic_ms() + random_backoff_ms(++watch->failures, 200, 10000);
+    watch->due_ms =
+        LS_MAX(watch->due_ms, clock_monotonic_ms()) + random_backoff_ms(++watch->failures, 200, 4000);
 }
 
 static void on_page(void *context, const struct kube_reply *reply)
@@ -29,7 +30,8 @@ static void on_page(void *context, const struct kube_reply *reply)
     watch->busy = false;
     watch_close(watch);
     if (!reply->ok) {
-        log_warning("list %s: %s", watch->path, reply->message);
+        if (!reply->abandoned && (watch->failures & (watch->failures - 1)) == 0) /* Ever less in a streak. */
+            log_warning("list %s: %s", watch->path, reply->message);
         back_off(watch);
         return;
     }
@@ -61,6 +63,9 @@ static bool on_event(void *context, const char *line, size_t length)
     bool failed = text_equal(type, "ERROR");
     if (failed) {
         log_info("watch %s: %s", watch->path, json_string(object, "message", "an unknown error"));
+        /* Once the stream has begun, this stands in for Retry-After. */
+        int64_t seconds = json_integer(object, "details.retryAfterSeconds", 0);
+        watch->due_ms = clock_monotonic_ms() + 1000 * LS_MIN(LS_MAX(seconds, 0), 3600);
         watch->listed = false;
     } else {
         TEXT_COPY(watch->version, json_string(object, "metadata.resourceVersion", ""));
@@ -80,10 +85,14 @@ static void on_watch_end(void *context, const struct kube_reply *reply)
     /* A 504 says that the server is behind our version, as after a restore. */
     if (reply->status == HTTP_GONE || reply->status == 504)
         watch->listed = false;
-    if (clock_monotonic_ms() - watch->began_ms >= SHORTEST_HEALTHY_WATCH_MS)
+    if (clock_monotonic_ms() - watch->began_ms >= SHORTEST_HEALTHY_WATCH_MS && reply->status < 400) {
         watch->failures = 0;
-    else
-        back_off(watch);
+        return;
+    }
+    /* It cannot be taken up again, so what the owner knows is ageing, and is no ground for decisions. */
+    if (!reply->ok && (watch->failures || !reply->status))
+        watch->listed = false;
+    back_off(watch);
 }
 
 static void add_parameter(struct text *path, const char *name, const char *value)

@@ -7,8 +7,11 @@ kind: Deployment
 metadata:
   {{- include "lockstep.metadata" (list . "operator") | nindent 2 }}
 spec:
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ .Values.operator.replicas }}
+  # A new replica stands by before an old one goes.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       {{- include "lockstep.labels" (list . "operator") | nindent 6 }}
@@ -16,8 +19,22 @@ spec:
     metadata:
       labels:
         {{- include "lockstep.labels" (list . "operator") | nindent 8 }}
-      annotations: {kubectl.kubernetes.io/default-container: operator}
+      annotations:
+        {{- $annotations := dict "kubectl.kubernetes.io/default-container" "operator" "prometheus.io/scrape" "true" }}
+        {{- $_ := set $annotations "prometheus.io/port" (toString .Values.operator.port) }}
+        {{- toYaml (merge (dict) .Values.operator.podAnnotations $annotations) | nindent 8 }}
     spec:
+      {{- with .Values.operator.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "lockstep.labels" (list . "operator") | nindent 14 }}
       serviceAccountName: {{ include "lockstep.name" . }}-operator
       {{- include "lockstep.podSettings" (list . .Values.operator 65532) | nindent 6 }}
       {{- if include "lockstep.bundled" . }}
@@ -41,6 +58,10 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/usr/local/bin/lockstep-operator]
           args:
+            - --lease={{ include "lockstep.name" . }}-operator
+            - --lease-namespace=$(NAMESPACE)
+            - --identity=$(POD)
+            - --port={{ .Values.operator.port }}
             - --image={{ include "lockstep.image" . }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
             - --volume-size={{ .Values.runs.volume.size }}
@@ -57,4 +78,31 @@ spec:
           env:
             - name: LOCKSTEP_DATABASE_URL
               valueFrom: {secretKeyRef: {name: {{ include "lockstep.databaseSecret" . | quote }}, key: url}}
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.operator.port }}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
           {{- include "lockstep.containerSettings" .Values.operator | nindent 10 }}
+{{- if gt (int .Values.operator.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "lockstep.metadata" (list . "operator") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "lockstep.labels" (list . "operator") | nindent 6 }}
+{{- end }}

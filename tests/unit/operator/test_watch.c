@@ -158,11 +158,28 @@ static void refusal_reloads_the_token_and_throttling_is_obeyed(void **state)
     assert_true(script[2].time_ms - script[1].time_ms >= 1000);
 }
 
+static void a_throttled_watch_waits_and_keeps_its_place(void **state)
+{
+    (void)state;
+    struct exchange script[] = {
+        STEP("?limit=50 ", "200 OK", PAGE("", "\"resourceVersion\":\"5\"")),
+        STEP("&resourceVersion=5 ", "429 Slow\r\nRetry-After: 1", "{}"),
+        STEP("&resourceVersion=5 ", "200 OK",
+             EVENT("ERROR", "{\"code\":429,\"details\":{\"retryAfterSeconds\":1}}")),
+        STEP("?limit=50 ", "503 Away\r\nRetry-After: 1", "{}"),
+        STEP("?limit=50 ", "500 Oops", ""),
+    };
+    follow(script, LS_COUNT(script), NULL, "listed ");
+    for (size_t i = 2; i < LS_COUNT(script); i++)
+        assert_true(script[i].time_ms - script[i - 1].time_ms >= 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pages_then_events_then_a_new_list),
         cmocka_unit_test(gone_restarts_a_list_and_a_watch),
+        cmocka_unit_test(a_throttled_watch_waits_and_keeps_its_place),
         scratch_test(refusal_reloads_the_token_and_throttling_is_obeyed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,200 @@
+"""Election, throttling, probes and metrics of real operators, on an API server that misbehaves on request."""
+
+import json
+import re
+import signal
+import subprocess
+import time
+import urllib.error
+import urllib.request
+
+import pytest
+
+from integration.api_server import ApiServer
+from integration.postgres import free_port
+from support import BIN, wait_for
+
+LONG = 600  # A Lease that no test could wait out.
+
+
+@pytest.fixture
+def api():
+    server = ApiServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def start(api, tmp_path):
+    processes = []
+
+    def start(name, seconds=3):
+        config = {
+            "current-context": "it",
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{api.server_port}"}}],
+            "users": [{"name": "it", "user": {"token": name}}],
+        }
+        (tmp_path / name).write_text(json.dumps(config))
+        port = free_port()
+        options = [
+            f"--kubeconfig={tmp_path / name}",
+            "--namespace=runs",
+            "--address=127.0.0.1",
+            f"--port={port}",
+        ]
+        election = ["--lease=lead", f"--identity={name}", f"--lease-seconds={seconds}"]
+        environment = {"LOCKSTEP_DATABASE_URL": f"host={tmp_path} user=nobody"}
+        processes.append(subprocess.Popen([BIN / "lockstep-operator", *options, *election], env=environment))
+        processes[-1].port = port
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait(30)
+
+
+def fetch(operator, path):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(f"http://127.0.0.1:{operator.port}{path}", timeout=30) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, refusal.read().decode()
+    except urllib.error.URLError:
+        return None, ""
+
+
+def metrics(operator):
+    """Also checks the page's form."""
+    samples, family = {}, None
+    page = fetch(operator, "/metrics")[1]
+    assert page.endswith("\n")
+    for line in page.splitlines():
+        if described := re.fullmatch(r"# TYPE (\w+) (?:counter|gauge)|# HELP \w+ [^\\]+", line):
+            family = described[1]
+            continue
+        sample = re.fullmatch(r'((\w+)(?:\{\w+="[^"]*"(?:,\w+="[^"]*")*\})?) (\S+)', line)
+        assert sample and sample[2] == family and sample[1] not in samples, line
+        samples[sample[1].removeprefix("lockstep_operator_")] = float(sample[3])
+    return samples
+
+
+def await_writes(api, name):
+    since = time.monotonic()
+    wait_for(f"{name} to write", lambda: api.writes(name, since))
+
+
+def await_ready(operator):
+    wait_for("readiness", lambda: fetch(operator, "/readyz")[0] == 200)
+
+
+def start_pair(api, start, seconds):
+    leader = start("a", seconds)
+    await_writes(api, "a")
+    standby = start("b", seconds)
+    await_ready(standby)
+    return leader, standby
+
+
+def assert_only_holders_wrote(api):
+    assert [call for name in "ab" for call in api.writes(name) if call.holder != name] == []
+
+
+def test_standby_is_ready_and_takes_a_released_lease(api, start):
+    leader, standby = start_pair(api, start, LONG)
+    await_ready(leader)
+    conflicts = 'api_calls_total{purpose="runs",method="PATCH",code="409"}'
+    wait_for("the counts", lambda: metrics(leader).get(conflicts))
+    leading, waiting = metrics(leader), metrics(standby)
+    assert (leading["leader"], waiting["leader"], waiting["reconciles_total"]) == (1, 0, 0)
+    assert leading['runs{phase="Pending"}'] > 0 and leading["reconciles_total"] > 0
+    assert fetch(leader, "/healthz")[0] == fetch(standby, "/healthz")[0] == 200
+    assert all(call.lease and call.method == "GET" for call in api.calls[:] if call.who == "b")
+
+    leader.terminate()
+    assert leader.wait(30) == 0
+    await_writes(api, "b")
+    assert api.lease["spec"]["leaseTransitions"] == 1
+    assert re.fullmatch(r".*:\d\d\.\d{6}Z", api.lease["spec"]["renewTime"])
+    assert_only_holders_wrote(api)
+
+
+def test_restarted_leader_does_not_wait_for_itself(api, start):
+    leader, _ = start_pair(api, start, LONG)
+    leader.kill()
+    leader.wait(30)
+    renewals = api.version
+    start("a", LONG)
+    wait_for("a renewal", lambda: api.version > renewals)
+    await_writes(api, "a")
+    assert not api.writes("b")
+
+
+def test_frozen_leader_wakes_up_and_writes_nothing(api, start):
+    leader, _ = start_pair(api, start, 3)
+    leader.send_signal(signal.SIGSTOP)
+    await_writes(api, "b")
+    leader.send_signal(signal.SIGCONT)
+    assert leader.wait(30) == 1
+    assert api.holder() == "b"
+    assert_only_holders_wrote(api)
+
+
+def test_leader_that_cannot_renew_stops_before_another_starts(api, start):
+    leader, _ = start_pair(api, start, 3)
+    api.trouble = lambda who, lease: who == "a" and lease and 500
+    await_writes(api, "b")
+    wait_for("it to be unready", lambda: fetch(leader, "/readyz")[0] == 503)
+    assert metrics(leader)["leader"] == 0
+    api.trouble = lambda who, lease: None
+    assert leader.wait(30) == 1
+    assert_only_holders_wrote(api)
+
+
+def test_leader_carries_on_after_an_outage_longer_than_its_lease(api, start):
+    leader, standby = start_pair(api, start, 3)
+    api.trouble = lambda who, lease: 503
+    wait_for("the standby to be unready", lambda: fetch(standby, "/readyz")[0] == 503)
+    api.trouble = lambda who, lease: None
+    await_writes(api, "a")
+    assert leader.poll() is None and not api.writes("b")
+
+
+def test_throttling_holds_every_call_but_the_renewals(api, start):
+    start("a")
+    await_writes(api, "a")
+    api.retry_after, api.trouble = LONG, lambda who, lease: not lease and 429
+    wait_for("a throttled call", lambda: any(call.status == 429 for call in api.calls[:]))
+
+    def await_renewals(count):
+        version = api.version + count
+        wait_for("renewals", lambda: api.version >= version)
+
+    await_renewals(2)  # What was already on its way has arrived by then.
+    since = time.monotonic()
+    await_renewals(4)
+    assert not api.writes("a", since)
+
+
+def test_throttled_lease_is_left_alone_for_as_long_as_asked(api, start):
+    api.retry_after, api.trouble = 2, lambda who, lease: not api.calls and 429
+    start("a")
+    await_writes(api, "a")
+    assert api.calls[1].time - api.calls[0].time >= 1.99
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        (["--lease=a"], "needs --lease-namespace"),
+        (["--identity=a"], "need --lease"),
+        (["--lease=a/b", "-n", "c"], "take only"),
+        (["--lease-seconds=1"], "lease-seconds"),
+    ],
+)
+def test_bad_usage(options, message, tmp_path):
+    command = [BIN / "lockstep-operator", f"--kubeconfig={tmp_path / 'none'}", *options]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert result.returncode == 2 and message in result.stderr
