@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "cli/local/ledger.h"
 #include "cli/postgres_keeper.h"
 
 enum { START_TIMEOUT_MS = 180000, STOP_TIMEOUT_MS = 30000, POLL_MS = 3 };
@@ -179,6 +180,14 @@ static void leave_private_server(struct database *database)
     close(server_lock);
 }
 
+static void settle_abandoned_runs(struct store *store)
+{
+    char *home = home_path();
+    if (home)
+        ledger_sweep(home, store);
+    free(home);
+}
+
 ls_status database_open(struct database **out, struct ls_error *err)
 {
     struct database *database = memory_new(1, sizeof *database);
@@ -200,6 +209,7 @@ ls_status database_open(struct database **out, struct ls_error *err)
         database_close(database);
         return rc;
     }
+    settle_abandoned_runs(database->store);
     *out = database;
     return LS_OK;
 }

@@ -9,7 +9,8 @@ LS_MUST_USE ls_status home_folder(char **out, struct ls_error *err);
 
 struct database;
 
-/* Starts the private server unless another command has, and migrates the schema. */
+/* Starts the private server unless another command has, migrates the schema, and records the local runs whose
+ * command was killed. */
 LS_MUST_USE ls_status database_open(struct database **out, struct ls_error *err);
 /* Accepts NULL. The private server stops when its last user has closed it or died. */
 void database_close(struct database *database);

@@ -47,12 +47,55 @@ static ls_status apply_change(cJSON *manifest, const char *change, struct ls_err
     return LS_OK;
 }
 
-ls_status manifest_file_read(const struct option_list *files, const struct option_list *changes, cJSON **out,
-                             struct ls_error *err)
+ls_status manifest_file_change(cJSON *manifest, const struct option_list *changes, struct ls_error *err)
 {
-    if (files->count != 1)
+    ls_status rc = LS_OK;
+    for (size_t i = 0; rc == LS_OK && cJSON_IsObject(manifest) && i < changes->count; i++)
+        rc = apply_change(manifest, changes->items[i], err);
+    return rc == LS_OK ? manifest_check(manifest, err) : rc;
+}
+
+bool manifest_file_is_likely(const char *path)
+{
+    struct text content = { 0 };
+    bool likely = text_ends_with(path, ".yaml") || text_ends_with(path, ".yml") || text_ends_with(path, ".json") || text_starts_with(path, "/dev/") ||
+                  (file_read(path, MOST_MANIFEST_BYTES, &content, &(struct ls_error){ 0 }) == LS_OK && strstr(content.data, RUN_KIND));
+    text_free(&content);
+    return likely;
+}
+
+ls_status manifest_file_unpack(const cJSON *config_map, const char *folder, struct ls_error *err)
+{
+    const char *name = json_string(config_map, "metadata.name", "");
+    if (json_get(config_map, "binaryData"))
+        return ls_fail(err, LS_INVALID, "ConfigMap %s: binaryData is not supported locally", name);
+    ls_status rc = folder_make(folder, 0775, err);
+    const cJSON *entry;
+    cJSON_ArrayForEach(entry, json_get(config_map, "data")) {
+        if (!entry->string || strchr(entry->string, '/') || strspn(entry->string, ".") == strlen(entry->string) || !cJSON_IsString(entry))
+            return ls_fail(err, LS_INVALID, "ConfigMap %s: each entry of data must be a plain file name and text", name);
+        char *path = path_resolve(folder, entry->string);
+        if (rc == LS_OK)
+            rc = file_publish(path, entry->valuestring, strlen(entry->valuestring), 0755, err);
+        free(path);
+    }
+    return rc;
+}
+
+static cJSON *find_config_map(const cJSON *documents, const char *name)
+{
+    const cJSON *document;
+    cJSON_ArrayForEach(document, documents)
+        if (text_equal(json_string(document, "kind", NULL), "ConfigMap") && text_equal(json_string(document, "metadata.name", NULL), name))
+            return json_copy(document);
+    return NULL;
+}
+
+ls_status manifest_file_read(const struct option_list *operands, const struct option_list *changes, cJSON **out, cJSON **files, struct ls_error *err)
+{
+    if (operands->count != 1)
         return ls_fail(err, LS_INVALID, "give one manifest file");
-    const char *path = files->items[0];
+    const char *path = operands->items[0];
     bool piped = text_equal(path, "-");
     struct text content = { 0 };
     cJSON *documents = NULL, *manifest = NULL;
@@ -62,15 +105,15 @@ ls_status manifest_file_read(const struct option_list *files, const struct optio
     rc = yaml_to_json_all(content.data, content.length, &documents, err);
     if (rc == LS_OK)
         rc = pick_run(documents, &manifest, err);
-    for (size_t i = 0; rc == LS_OK && cJSON_IsObject(manifest) && i < changes->count; i++)
-        rc = apply_change(manifest, changes->items[i], err);
     if (rc == LS_OK)
-        rc = manifest_check(manifest, err);
-    if (rc != LS_OK) {
+ rc = manifest_file_change(manifest, changes, err);
+if (rc != LS_OK) {
         ls_error_prefix(err, "%s", piped ? "standard input" : path);
         goto done;
     }
     cJSON_DeleteItemFromObjectCaseSensitive(manifest, "status"); /* As in a file from `kubectl get`. */
+    if (files)
+ *files = find_config_map(documents, json_string(manifest, "spec.files", NULL));
     *out = manifest;
     manifest = NULL;
 done:

@@ -1,16 +1,37 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "cli/command.h"
 #include "cli/database.h"
+#include "cli/local/ledger.h"
+#include "cli/local/summary.h"
 #include "cli/local/supervisor.h"
 #include "cli/manifest_file.h"
+#include "run/layout.h"
+#include "run/manifest.h"
+#include "store/query.h"
 
-/* Gives the manifest what the API server would. */
-static void admit(cJSON *manifest)
+struct request {
+    struct option_list operands, changes;
+    bool as_json, resume;
+    cJSON *resource, *files; /* The second is the ConfigMap that spec.files names, or NULL. */
+    char *home;
+    struct database *database;
+};
+
+static const char *data_folder_of(const cJSON *resource)
+{
+    const char *folder = cJSON_GetStringValue(json_member(json_get(resource, "metadata.annotations"), LEDGER_DATA_FOLDER));
+    return folder ? folder : ".";
+}
+
+/* Gives a manifest what the API server would. */
+static void admit(cJSON *manifest, const char *path)
 {
     char uid[UUID_SIZE];
     random_uuid(uid);
@@ -22,150 +43,167 @@ static void admit(cJSON *manifest)
     json_set_string(manifest, "metadata.uid", uid);
     json_set_string(manifest, "metadata.namespace", "local");
     json_set_time(manifest, "metadata.creationTimestamp", clock_wall_ms(), 3);
+
+    bool piped = text_equal(path, "-") || text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
+    char *parent = path_parent(piped ? "" : path), *folder = realpath(parent, NULL);
+    cJSON *annotations = json_set(manifest, "metadata.annotations", cJSON_CreateObject());
+    json_set_member(annotations, LEDGER_DATA_FOLDER, cJSON_CreateString(folder ? folder : parent));
+    free(folder);
+    free(parent);
 }
 
-static ls_status register_run(struct database *database, const struct run *run, char **url,
-                              struct ls_error *err)
+static ls_status load_earlier(const struct request *r, const char *reference, cJSON **earlier, struct ls_error *err)
 {
+    bool is_uid = strlen(reference) == UUID_SIZE - 1 && strspn(reference, "0123456789abcdef-") == UUID_SIZE - 1;
+    char *full = text_format("%s%s", is_uid || strchr(reference, '/') ? "" : "local/", reference);
+    struct store_run stored;
+    ls_status rc = store_find_run(database_store(r->database), full, &stored, err);
+    free(full);
+    if (rc != LS_OK)
+        return rc;
+    rc = ledger_load(r->home, stored.name, stored.uid, earlier, err);
+    store_run_free(&stored);
+    return rc;
+}
+
+/* Makes r->resource the run to continue, with the spec that the user has now. */
+static ls_status find_resumed(struct request *r, struct ls_error *err)
+{
+    cJSON *earlier = NULL;
+    ls_status rc = load_earlier(r, json_string(r->resource, "metadata.name", r->operands.items[0]), &earlier, err);
+    if (rc == LS_OK && !r->resource) {
+        r->resource = json_copy(earlier);
+        rc = manifest_file_change(r->resource, &r->changes, err);
+    }
+    if (rc == LS_OK)
+        rc = manifest_check_change(json_get(earlier, "spec"), json_get(r->resource, "spec"), err);
+    if (rc != LS_OK) {
+        cJSON_Delete(earlier);
+        return ls_wrap(err, rc, "--resume");
+    }
+    json_set(earlier, "spec", json_copy(json_get(r->resource, "spec")));
+    json_set_bool(earlier, "spec.suspend", false);
+    cJSON_Delete(r->resource);
+    r->resource = earlier;
+    return LS_OK;
+}
+
+/* A ConfigMap's entries become files, which a resumed run finds again. The caller frees *folder. */
+static ls_status prepare_work_folder(const struct request *r, const struct run *run, char **folder, struct ls_error *err)
+{
+    char *run_folder = layout_run(r->home, run->name, run->uid);
+    *folder = path_resolve(run_folder, "files");
+    free(run_folder);
+    if (r->files)
+        return manifest_file_unpack(r->files, *folder, err);
+    if (!file_exists(*folder)) {
+        free(*folder);
+        *folder = memory_string(data_folder_of(run->resource));
+    }
+    return LS_OK;
+}
+
+static ls_status register_run(const struct request *r, const struct run *run, char **url, struct ls_error *err)
+{
+    struct store *store = database_store(r->database);
     char password[49];
     random_hex(password, sizeof password);
     cJSON *record = run_record(run);
-    ls_status rc = store_put_run(database_store(database), record, err);
+    ls_status rc = store_put_run(store, record, err);
     cJSON_Delete(record);
     if (rc == LS_OK)
-        rc = store_grant_run(database_store(database), run->uid, password, err);
-    return rc == LS_OK ? store_run_url(database_url(database), run->uid, password, url, err) : rc;
+        rc = ledger_save(r->home, run, err);
+    if (rc == LS_OK)
+        rc = store_grant_run(store, run->uid, password, err);
+    return rc == LS_OK ? store_run_url(database_url(r->database), run->uid, password, url, err) : rc;
 }
 
 /* LS_OK once the run has ended, however it ended. */
-static ls_status execute(struct run *run, const char *data_folder, struct ls_error *err)
+static ls_status execute(const struct request *r, struct run *run, struct ls_error *err)
 {
-    char *home = NULL, *url = NULL;
-    struct database *database = NULL;
+    struct store *store = database_store(r->database);
+    char *url = NULL, *work_folder = NULL;
     struct journal *journal = NULL;
-    ls_status rc = home_folder(&home, err);
-    if (rc == LS_OK)
-        rc = database_open(&database, err);
+    bool recorded = false;
+    int lock;
     supervisor_claim_signals();
+    ls_status rc = ledger_claim(r->home, run, &lock, err);
+    if (rc != LS_OK)
+        return rc;
+    rc = prepare_work_folder(r, run, &work_folder, err);
     if (rc == LS_OK)
-        rc = register_run(database, run, &url, err);
+        rc = register_run(r, run, &url, err);
     if (rc == LS_OK)
-        rc = journal_start(database_store(database), run->uid, &journal, err);
+        rc = journal_start(store, run->uid, &journal, err);
     if (rc == LS_OK) {
-        struct member_setup setup = {
-            .run = run, .volume = home, .data_folder = data_folder, .database_url = url
-        };
-        supervisor_run(run, &setup, journal);
-        if (journal_finish(journal, err) != LS_OK ||
-            store_revoke_run(database_store(database), run->uid, err) != LS_OK)
-            fprintf(stderr, "warning: the database may lack the end of this run: %s\n", err->text);
+        struct launch_setup setup = { run, r->home, data_folder_of(run->resource), work_folder, .database_url = url };
+        supervisor_run(run, &setup, journal, r->resume);
+        recorded = journal_finish(journal, err) == LS_OK && store_revoke_run(store, run->uid, err) == LS_OK;
+        if (!recorded)
+            fprintf(stderr, "warning: the next command will record this run's outcome: %s\n", err->text);
     }
-    database_close(database);
+    ledger_release(r->home, run->uid, lock, recorded);
+    free(work_folder);
     free(url);
-    free(home);
     return rc;
 }
 
-static void print_json(const struct run *run)
+static ls_status prepare(struct request *r, struct ls_error *err)
 {
-    const struct run_status *status = &run->status;
-    const struct run_result *result = &status->result;
-    cJSON *summary = cJSON_CreateObject();
-    json_set_string(summary, "name", run->name);
-    json_set_string(summary, "uid", run->uid);
-    json_set_string(summary, "phase", run_phase_names[status->phase]);
-    json_set_string(summary, "reason", status->reason);
-    json_set_string(summary, "message", status->message);
-    json_set_number(summary, "attempts", status->attempt + 1);
-    json_set_number(summary, "steps", (double)result->step);
-    json_set_number(summary, "samples", (double)result->samples);
-    json_set_number(summary, "trainSeconds", result->train_seconds);
-    json_set_number(summary, "samplesPerSecond",
-                    result->train_seconds > 0 ? (double)result->samples / result->train_seconds : 0);
-    json_set(summary, "secondsToGoal",
-             result->seconds_to_goal > 0 ? cJSON_CreateNumber(result->seconds_to_goal) : cJSON_CreateNull());
-    cJSON *metrics = json_set(summary, "metrics", cJSON_CreateObject());
-    for (size_t i = 0; i < result->metric_count; i++)
-        cJSON_AddNumberToObject(metrics, result->metrics[i].name, result->metrics[i].value);
-    json_set(summary, "checkpoint",
-             *result->checkpoint ? cJSON_CreateString(result->checkpoint) : cJSON_CreateNull());
-    char *text = json_print(summary);
-    puts(text);
-    free(text);
-    cJSON_Delete(summary);
-}
-
-static void print_summary(const struct run *run)
-{
-    const struct run_result *result = &run->status.result;
-    printf("%s succeeded: %s\n", run->name, run->status.message);
-    for (const struct run_metric *metric = result->metrics; metric < result->metrics + result->metric_count;
-         metric++)
-        if (!text_starts_with(metric->name, "time/") && !text_equal(metric->name, "samples_per_second"))
-            printf("  %-20s %.6g\n", metric->name, metric->value);
-    if (result->train_seconds > 0)
-        printf("  %-20s %.0f\n", "samples a second", (double)result->samples / result->train_seconds);
-    printf("  %-20s %s\n  %-20s %s\n", "uid", run->uid, "checkpoint", result->checkpoint);
-}
-
-static ls_status conclude(const struct run *run, bool as_json, struct ls_error *err)
-{
-    const struct run_status *status = &run->status;
-    if (as_json)
-        print_json(run);
-    else if (status->phase == PHASE_SUCCEEDED)
-        print_summary(run);
-    if (status->phase == PHASE_SUCCEEDED)
-        return LS_OK;
-    ls_error_set(err, "%s failed (%s): %s", run->name, status->reason, status->message);
-    return text_equal(status->reason, "InvalidData") ? LS_INVALID : LS_IO;
-}
-
-static ls_status run_manifest(cJSON *manifest, const char *path, bool as_json, struct ls_error *err)
-{
-    struct run run;
-    bool piped =
-        text_equal(path, "-") || text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
-    char *parent = path_parent(piped ? "" : path), *data_folder = realpath(parent, NULL);
-    admit(manifest);
-    ls_status rc = run_open(&run, manifest, err);
+    ls_status rc = LS_OK;
+    const char *operand = r->operands.count == 1 ? r->operands.items[0] : NULL;
+    bool names_a_run = r->resume && operand && !text_equal(operand, "-") && !manifest_file_is_likely(operand);
+    if (!names_a_run)
+        rc = manifest_file_read(&r->operands, &r->changes, &r->resource, &r->files, err);
+    if (rc == LS_OK && r->resource && !json_get(r->resource, "spec.model") && !json_get(r->resource, "spec.command"))
+        rc = ls_fail(err, LS_INVALID, "spec.command: is required locally, where there is no image to give an entry point");
     if (rc == LS_OK)
-        rc = execute(&run, data_folder ? data_folder : parent, err);
+        rc = home_folder(&r->home, err);
     if (rc == LS_OK)
-        rc = conclude(&run, as_json, err);
-    run_close(&run);
-    free(data_folder);
-    free(parent);
-    return rc;
+        rc = database_open(&r->database, err);
+    if (rc == LS_OK && !r->resume)
+        admit(r->resource, operand);
+    return rc == LS_OK && r->resume ? find_resumed(r, err) : rc;
 }
 
 static ls_status run_command(int argc, char **argv, struct ls_error *err)
 {
-    struct option_list changes = { 0 }, files = { 0 };
-    bool as_json = false;
+    struct request r = { 0 };
+    struct run run = { 0 };
     const struct option_spec options[] = {
-        { "set", .list = &changes },
-        { "json", .flag = &as_json },
+        { "set", .list = &r.changes },
+        { "json", .flag = &r.as_json },
+        { "resume", .flag = &r.resume },
         { 0 },
     };
-    cJSON *manifest = NULL;
-    ls_status rc = options_parse(argc, argv, options, &files, err);
+    ls_status rc = options_parse(argc, argv, options, &r.operands, err);
     if (rc == LS_OK)
-        rc = manifest_file_read(&files, &changes, &manifest, err);
+        rc = prepare(&r, err);
     if (rc == LS_OK)
-        rc = run_manifest(manifest, files.items[0], as_json, err);
-    cJSON_Delete(manifest);
+        rc = run_open(&run, r.resource, err);
+    if (rc == LS_OK && run.status.phase != PHASE_SUCCEEDED)
+        rc = execute(&r, &run, err);
+    database_close(r.database);
+    if (rc == LS_OK)
+        rc = summary_print(&run, r.as_json, err);
+    run_close(&run);
+    cJSON_Delete(r.resource);
+    cJSON_Delete(r.files);
+    free(r.home);
     return rc;
 }
 
 const struct command command_run = {
     .name = "run",
     .summary = "train a manifest on this machine",
-    .help = "Usage: lockstep run FILE [--set FIELD=VALUE]... [--json]\n\n"
+    .help = "Usage: lockstep run FILE [--set FIELD=VALUE]... [--json]\n"
+ "       lockstep run --resume FILE|RUN [--set FIELD=VALUE]... [--json]\n\n"
             "Trains a TrainingRun with local processes in place of pods. Each time makes a new run.\n"
             "FILE is YAML or JSON; - is standard input. Relative data paths start at its folder.\n\n"
             "  --set FIELD=VALUE  change a field first; the value null removes it\n"
-            "  --json             print the outcome as one JSON object\n\n"
+            "  --json             print the outcome as one JSON object\n"
+ "  --resume           continue the latest run of that name from its last checkpoint;\n"
+ "                     spec.workers may change\n\n"
             "Runs, logs and checkpoints are kept in $LOCKSTEP_HOME (default: ~/.local/share/lockstep).\n\n"
             "Example: lockstep run manifests/examples/fashion-mlp.yaml --set spec.workers=4\n",
     .run = run_command,

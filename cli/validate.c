@@ -17,7 +17,7 @@ static ls_status validate(int argc, char **argv, struct ls_error *err)
     cJSON *manifest = NULL;
     ls_status rc = options_parse(argc, argv, options, &files, err);
     if (rc == LS_OK)
-        rc = manifest_file_read(&files, &changes, &manifest, err);
+        rc = manifest_file_read(&files, &changes, &manifest, NULL, err);
     if (rc != LS_OK)
         return rc;
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -40,11 +41,16 @@ void display_progress(struct display *display, const struct run_progress *progre
     text_free(&line);
 }
 
-void display_event(struct display *display, const struct run_event *event)
+void display_notice(struct display *display, const char *reason, const char *message)
 {
-    char message[RUN_MESSAGE_SIZE];
-    TEXT_COPY(message, event->message);
-    text_disarm(message);
+    char *line = text_format("%s: %s\n", reason, message);
+    text_disarm(line);
+    display_output(display, line);
+    free(line);
+}
+
+void display_output(struct display *display, const char *output)
+{
     display_clear(display);
-    fprintf(stderr, "%s: %s\n", event->reason, message);
+    fputs(output, stderr);
 }

@@ -10,5 +10,7 @@ struct display {
 };
 
 void display_progress(struct display *display, const struct run_progress *progress);
-void display_event(struct display *display, const struct run_event *event);
+void display_notice(struct display *display, const char *reason, const char *message);
+/* A user's own trainer's, as it came. */
+void display_output(struct display *display, const char *output);
 void display_clear(struct display *display);

@@ -10,7 +10,9 @@ enum { RETRY_MS = 500, FINISH_MS = 10000 };
 
 struct entry {
     struct entry *next;
-    cJSON *record; /* A run, or NULL for an event. */
+    cJSON *record; /* It is a run, or else a log, or else an event. */
+    char *output;
+    int attempt, rank;
     struct run_event event;
     int64_t time_ms;
 };
@@ -30,6 +32,8 @@ static ls_status store_entry(struct journal *j, const struct entry *entry)
 {
     if (entry->record)
         return store_put_run(j->store, entry->record, &j->failure);
+    if (entry->output)
+ return store_put_log(j->store, j->run_uid, entry->attempt, entry->rank, entry->output, &j->failure);
     struct store_event event = {
         .run_uid = j->run_uid,
         .key = entry->event.key,
@@ -48,6 +52,7 @@ static void drop_first(struct journal *j)
     if (!j->first)
         j->end = &j->first;
     cJSON_Delete(entry->record);
+    free(entry->output);
     free(entry);
 }
 
@@ -107,6 +112,17 @@ void journal_add(struct journal *journal, const struct run *run, const struct de
     for (size_t i = 0; i < decision->event_count; i++)
         append(journal)->event = decision->events[i];
     append(journal)->record = run_record(run);
+    pthread_cond_signal(&journal->wake);
+    pthread_mutex_unlock(&journal->lock);
+}
+
+void journal_add_log(struct journal *journal, int attempt, int rank, char *output)
+{
+    pthread_mutex_lock(&journal->lock);
+    struct entry *entry = append(journal);
+    entry->output = output;
+    entry->attempt = attempt;
+    entry->rank = rank;
     pthread_cond_signal(&journal->wake);
     pthread_mutex_unlock(&journal->lock);
 }

@@ -13,5 +13,8 @@ LS_MUST_USE ls_status journal_start(struct store *store, const char *run_uid, st
 /* Queues the run as it now stands, and the decision's events. */
 void journal_add(struct journal *journal, const struct run *run, const struct decision *decision);
 
+/* Takes `output` over. */
+void journal_add_log(struct journal *journal, int attempt, int rank, char *output);
+
 /* Tries for a limited time to store what is left, and frees the journal. */
 LS_MUST_USE ls_status journal_finish(struct journal *journal, struct ls_error *err);

@@ -1,195 +1,165 @@
 #include "cli/local/member.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/memory.h"
 #include "base/process.h"
 #include "run/layout.h"
 
-enum { AGENT_START_MS = 30000, AGENT_END_MS = 15000, STATUS_MS = 250, TAIL_BYTES = 2048 };
+enum { AGENT_TRIES = 3, AGENT_AGAIN_MS = 1000, AGENT_END_MS = 15000, STATUS_MS = 250, LAST_WORDS_BYTES = 2048 };
 
-/* The caller frees it. */
-static char *file_of(const struct member *m, const char *role, const char *ending)
+static void close_agent_input(struct member *m)
 {
-    return text_format("%s/%s-%d.%s", m->folder, role, m->view.rank, ending);
+    if (m->agent.input >= 0)
+        close(m->agent.input);
+    m->agent.input = -1;
 }
 
-/* Its errors, and any output that is not redirected, go to its log. */
-static ls_status start_program(const struct member *m, const char *role, const char *argument,
-                               struct process_options options, pid_t *pid, struct ls_error *err)
+static ls_status start_agent(struct member *m, struct ls_error *err)
 {
-    char *name = text_format("lockstep-%s", role), *program = process_sibling(name),
-         *log = file_of(m, role, "log");
-    options.argv = (const char *const[]){ program, argument, NULL };
-    options.own_session = true;
-    options.errors = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
-    if (!options.output)
-        options.output = options.errors;
-    ls_status rc =
-        options.errors < 0 ? ls_fail(err, LS_IO, "%s: %m", log) : process_start(&options, pid, err);
-    if (options.errors >= 0)
-        close(options.errors);
-    free(log);
-    free(program);
-    free(name);
-    return rc;
-}
-
-static ls_status read_ports(struct member *m, int fd, int *metrics_port, struct ls_error *err)
-{
-    char line[32] = "", *rest;
-    if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, AGENT_START_MS) != 1 ||
-        read(fd, line, sizeof line - 1) <= 0)
-        return ls_fail(err, LS_IO, "the agent did not start; see %s/agent-%d.log", m->folder, m->view.rank);
-    *metrics_port = (int)strtol(line, &rest, 10);
-    m->status_port = (int)strtol(rest, NULL, 10);
-    return LS_OK;
-}
-
-static ls_status start_agent(struct member *m, const struct member_setup *setup, int *metrics_port,
-                             struct ls_error *err)
-{
-    int input[2], output[2];
-    if (pipe2(input, O_CLOEXEC) != 0)
-        return ls_fail(err, LS_IO, "make a pipe: %m");
-    m->agent_input = input[1];
-    if (pipe2(output, O_CLOEXEC) != 0) {
-        close(input[0]);
-        return ls_fail(err, LS_IO, "make a pipe: %m");
+    close_agent_input(m);
+    ls_status rc = launch_agent(m->setup, m->folder, m->view.rank, &m->agent, err);
+    if (rc != LS_OK && m->agent.pid) {
+        process_stop(m->agent.pid, SIGKILL, 0);
+        m->agent.pid = 0;
     }
-    cJSON *variables = environment_for_agent(setup->run, m->view.rank, setup->volume);
-    json_set_string(variables, ENV_DATABASE_URL, setup->database_url);
-    struct process_options options = { .environment = variables, .input = input[0], .output = output[1] };
-    ls_status rc = start_program(m, "agent", "--local", options, &m->agent, err);
-    close(input[0]);
-    close(output[1]);
-    if (rc == LS_OK)
-        rc = read_ports(m, output[0], metrics_port, err);
-    close(output[0]);
-    cJSON_Delete(variables);
     return rc;
 }
 
-static ls_status start_worker(struct member *m, const struct member_setup *setup, int metrics_port,
-                              struct ls_error *err)
-{
-    char *exit_file = file_of(m, "worker", "exit.json");
-    struct worker_site site = {
-        .volume = setup->volume,
-        .data_folder = setup->data_folder,
-        .exit_file = exit_file,
-        .exchange_folder = setup->exchange_folder,
-        .metrics_port = metrics_port,
-        .threads = setup->threads,
-    };
-    cJSON *variables = environment_for_worker(setup->run, m->view.rank, &site);
-    json_set(variables, ENV_DATABASE_URL, cJSON_CreateNull());
-    json_set(variables, ENV_GANG_ADDRESSES, cJSON_CreateNull());
-    json_set_string(variables, ENV_GANG_SECRET, setup->gang_secret);
-    struct process_options options = { .environment = variables,
-                                       .input = PROCESS_NULL,
-                                       .orphan_signal = SIGKILL };
-    ls_status rc = start_program(m, "worker", NULL, options, &m->worker, err);
-    if (rc == LS_OK)
-        dprintf(m->agent_input, "%d\n", (int)m->worker);
-    cJSON_Delete(variables);
-    free(exit_file);
-    return rc;
-}
-
-ls_status member_start(struct member *member, const struct member_setup *setup, int rank,
-                       struct ls_error *err)
+ls_status member_start(struct member *member, const struct launch_setup *setup, int rank, struct ls_error *err)
 {
     const struct run *run = setup->run;
     char *run_folder = layout_run(setup->volume, run->name, run->uid);
     *member = (struct member){
+        .setup = setup,
         .view = { .attempt = run->status.attempt, .rank = rank },
-        .agent_input = -1,
+        .agent.input = -1,
         .folder = layout_attempt(run_folder, run->status.attempt),
     };
     free(run_folder);
-    int metrics_port = 0;
     ls_status rc = folder_make(member->folder, 0775, err);
+    for (int tries = 0; tries == 0 ? rc == LS_OK : rc == LS_RETRY && tries < AGENT_TRIES; tries++)
+        rc = start_agent(member, err);
     if (rc == LS_OK)
-        rc = start_agent(member, setup, &metrics_port, err);
-    if (rc == LS_OK)
-        rc = start_worker(member, setup, metrics_port, err);
-    if (rc == LS_OK)
-        member->view.state = WORKER_RUNNING;
-    return rc;
+        rc = launch_worker(setup, member->folder, rank, member->agent.metrics_port, &member->worker, err);
+    if (rc != LS_OK)
+        return rc;
+    dprintf(member->agent.input, "%d\n", (int)member->worker);
+    member->view.state = WORKER_RUNNING;
+    return LS_OK;
+}
+
+off_t member_read_output(const struct member *member, off_t from, size_t limit, struct text *out)
+{
+    char *log = launch_file(member->folder, "worker", member->view.rank, "log"), *block = memory_resize(NULL, limit, 1);
+    int fd = open(log, O_RDONLY | O_CLOEXEC);
+    ssize_t count = 0;
+    if (fd >= 0) {
+        from = LS_MAX(from, lseek(fd, 0, SEEK_END) - (off_t)limit);
+        count = pread(fd, block, limit, from);
+        count = LS_MAX(count, 0);
+        close(fd);
+    }
+    for (ssize_t i = 0; i < count; i++)
+        block[i] = block[i] ? block[i] : '?';
+    text_append(out, block, (size_t)count);
+    free(block);
+    free(log);
+    return from + count;
 }
 
 /* As the kubelet does: the exit record, or else the end of the output. */
 static char *read_last_words(const struct member *m)
 {
-    char *record = file_of(m, "worker", "exit.json"), *log = file_of(m, "worker", "log");
+    char *record = launch_file(m->folder, "worker", m->view.rank, "exit.json");
     struct text words = { 0 };
-    if (file_read(record, 4096, &words, &(struct ls_error){ 0 }) != LS_OK || words.length == 0) {
-        char tail[TAIL_BYTES];
-        int fd = open(log, O_RDONLY | O_CLOEXEC);
-        off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
-        ssize_t count = size > 0 ? pread(fd, tail, sizeof tail, LS_MAX(size - TAIL_BYTES, 0)) : 0;
-        text_append(&words, tail, (size_t)LS_MAX(count, 0));
-        if (fd >= 0)
-            close(fd);
-    }
-    free(log);
+    if (file_read(record, 4096, &words, &(struct ls_error){ 0 }) != LS_OK || words.length == 0)
+        member_read_output(m, 0, LAST_WORDS_BYTES, &words);
     free(record);
     return text_release(&words);
 }
 
-static void release_agent(struct member *m)
-{
-    if (m->agent_input < 0)
-        return;
-    close(m->agent_input);
-    m->agent_input = -1;
-    m->kill_at_ms = clock_monotonic_ms() + AGENT_END_MS;
-}
-
-void member_poll(struct member *member)
+static bool reap_worker(struct member *m)
 {
     int code;
-    if (member->worker && process_wait(member->worker, 0, &code)) {
-        kill(-member->worker, SIGKILL); /* Whatever it started and left. */
-        member->worker = 0;
-        member->exit_text = read_last_words(member);
-        member->view.state = WORKER_EXITED;
-        member->view.exit_code = code;
-        member->view.exited_ms = clock_wall_ms();
-        member->view.exit_text = member->exit_text;
-    }
-    if (!member->worker)
-        release_agent(member);
-    if (member->agent && process_wait(member->agent, 0, &code))
-        member->agent = 0;
-    pid_t lingering = member->worker ? member->worker : member->agent;
-    if (lingering && member->kill_at_ms && clock_monotonic_ms() >= member->kill_at_ms)
-        kill(-lingering, SIGKILL);
-    member->view.progress = *member->progress.activity ? &member->progress : NULL;
+    if (!m->worker || !process_wait(m->worker, 0, &code))
+        return false;
+    kill(-m->worker, SIGKILL); /* Whatever it started and left. */
+    if (m->setup->run->spec.custom)
+        launch_kill_strays(m->setup->run->uid, m->view.attempt, m->view.rank);
+    m->worker = 0;
+    m->exit_text = read_last_words(m);
+    m->view.state = WORKER_EXITED;
+    m->view.exit_code = code;
+    m->view.exited_ms = clock_wall_ms();
+    m->view.exit_text = m->exit_text;
+    return true;
 }
 
-void member_ask_progress(struct member *member, struct http_client *http)
+static void ask_progress(struct member *m, struct http_client *http)
 {
     char url[64];
-    snprintf(url, sizeof url, "http://127.0.0.1:%d/status", member->status_port);
+    snprintf(url, sizeof url, "http://127.0.0.1:%d/status", m->agent.status_port);
     struct http_call call = { .url = url, .timeout_ms = STATUS_MS, .direct = true };
     struct http_reply reply;
     struct ls_error ignored;
     cJSON *document = NULL;
-    if (!member->worker || http_client_call(http, &call, &reply, &ignored) != LS_OK)
+    m->asked_ms = clock_monotonic_ms();
+    if (http_client_call(http, &call, &reply, &ignored) != LS_OK)
         return;
-    if (json_parse(reply.body.data, reply.body.length, &document, &ignored) == LS_OK)
-        progress_read(&member->progress, document);
+    if (json_parse(reply.body.data, reply.body.length, &document, &ignored) == LS_OK) {
+        progress_read(&m->progress, document);
+        m->aged_ms = m->asked_ms;
+        cJSON_Delete(m->notices);
+        m->notices = json_copy(json_get(document, "notices"));
+    }
     cJSON_Delete(document);
     text_free(&reply.body);
+}
+
+/* As the kubelet restarts a sidecar. The worker sends again what was not acknowledged. */
+static void tend_agent(struct member *m)
+{
+    int code;
+    int64_t now_ms = clock_monotonic_ms();
+    if (m->agent.pid && process_wait(m->agent.pid, 0, &code))
+        m->agent.pid = 0;
+    if (!m->worker && m->agent.input >= 0) {
+        close_agent_input(m);
+        m->kill_at_ms = now_ms + AGENT_END_MS;
+    }
+    if (!m->worker || m->agent.pid || now_ms < m->agent_due_ms || m->view.attempt != m->setup->run->status.attempt)
+        return;
+    m->agent_due_ms = now_ms + AGENT_AGAIN_MS;
+    m->notices_shown = 0;
+    cJSON_Delete(m->notices);
+    m->notices = NULL;
+    if (start_agent(m, &(struct ls_error){ 0 }) == LS_OK)
+        dprintf(m->agent.input, "%d\n", (int)m->worker);
+}
+
+bool member_poll(struct member *member, struct http_client *http, int64_t ask_every_ms)
+{
+    bool ended = reap_worker(member);
+    if (member->agent.pid && (ended || (member->worker && clock_monotonic_ms() >= member->asked_ms + ask_every_ms)))
+        ask_progress(member, http);
+    tend_agent(member);
+    int64_t now_ms = clock_monotonic_ms();
+    pid_t lingering = member->worker ? member->worker : member->agent.pid;
+    if (lingering && member->kill_at_ms && now_ms >= member->kill_at_ms)
+        kill(-lingering, SIGKILL);
+    if (member->aged_ms && member->asked_ms > member->aged_ms) { /* The agent has stopped answering. */
+        member->progress.seconds_since_progress += (double)(member->asked_ms - member->aged_ms) / 1000;
+        member->aged_ms = member->asked_ms;
+    }
+    member->view.progress = member->aged_ms ? &member->progress : NULL;
+    return ended;
 }
 
 void member_stop(struct member *member, int64_t grace_ms)
@@ -204,12 +174,13 @@ void member_stop(struct member *member, int64_t grace_ms)
 
 bool member_is_gone(const struct member *member)
 {
-    return !member->worker && !member->agent;
+    return !member->worker && !member->agent.pid;
 }
 
 void member_free(struct member *member)
 {
-    release_agent(member);
+    close_agent_input(member);
+    cJSON_Delete(member->notices);
     free(member->folder);
     free(member->exit_text);
 }

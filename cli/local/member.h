@@ -1,37 +1,34 @@
 /* What a pod is on a cluster: one rank's worker process and its agent. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/http_client/http_client.h"
-#include "run/environment.h"
+#include "cli/local/launch.h"
 #include "run/lifecycle.h"
 
-struct member_setup {
-    const struct run *run;
-    const char *volume, *data_folder, *exchange_folder;
-    const char *database_url; /* The run's own. */
-    char gang_secret[GANG_SECRET_SIZE];
-    int threads;
-};
-
 struct member {
+    const struct launch_setup *setup;
     struct worker_view view;
-    pid_t worker, agent; /* 0 once reaped. */
-    int agent_input;     /* Closing it tells the agent to finish; then -1. */
-    int status_port;
-    int64_t kill_at_ms; /* When whatever is left gets SIGKILL; 0 while nothing was asked to end. */
+    pid_t worker; /* 0 once reaped. */
+    struct agent_process agent;
+    int64_t agent_due_ms; /* When a dead agent may be started again. */
+    int64_t kill_at_ms;   /* When whatever is left gets SIGKILL; 0 while nothing was asked to end. */
     char *folder, *exit_text;
+
     struct run_progress progress;
+    int64_t asked_ms, aged_ms; /* When the agent was last asked, and up to when `progress` has been aged. */
+    cJSON *notices;
+    int notices_shown;
 };
 
-/* Also after a failure, the member must be stopped and polled until it is gone. */
-LS_MUST_USE ls_status member_start(struct member *member, const struct member_setup *setup, int rank,
-                                   struct ls_error *err);
+/* `setup` must outlive it. Also after a failure, the member must be stopped and polled until it is gone. */
+LS_MUST_USE ls_status member_start(struct member *member, const struct launch_setup *setup, int rank, struct ls_error *err);
 
-/* Reaps what has ended and updates the view, without waiting. */
-void member_poll(struct member *member);
-void member_ask_progress(struct member *member, struct http_client *http);
+/* Reaps what has ended, starts a dead agent again, asks for progress if `ask_every_ms` have passed, and updates the
+ * view. True if the worker has just ended. */
+bool member_poll(struct member *member, struct http_client *http, int64_t ask_every_ms);
+
+/* Appends the worker's output from `from` on, or its last `limit` bytes if there is more. Returns where it ends. */
+off_t member_read_output(const struct member *member, off_t from, size_t limit, struct text *out);
 
 /* Asks it to end, and kills it if it has not within `grace_ms`. */
 void member_stop(struct member *member, int64_t grace_ms);

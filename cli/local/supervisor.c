@@ -2,8 +2,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cpu.h"
@@ -11,24 +9,25 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "cli/local/display.h"
-#include "run/layout.h"
+#include "cli/local/ledger.h"
 
-enum { LOOK_EVERY_MS = 200, GRACE_MS = 10000 };
+enum { LOOK_EVERY_MS = 200, ASK_OTHERS_EVERY_MS = 1000, KEPT_OUTPUT_BYTES = 32 << 10, ECHO_BYTES = 1 << 20 };
 
 struct supervisor {
     struct run *run;
-    struct member_setup setup;
+    struct launch_setup setup;
     struct journal *journal;
     struct http_client *http;
     struct display display;
     struct member *members;
     size_t member_count;
-    char *exchange_folder; /* Of the attempt that was started last. */
+    off_t echoed;             /* How much of rank 0's output has been shown. */
+    const char *interruption; /* Set while the workers save after a signal. */
 };
 
 static sigset_t awaited_signals(void)
 {
-    static const int numbers[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
+    static const int numbers[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP };
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < LS_COUNT(numbers); i++) {
@@ -46,38 +45,28 @@ void supervisor_claim_signals(void)
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
-/* Memory is faster than a disk's write-back, where there is enough: a container often has only 64 MiB. */
-static char *choose_exchange_folder(const struct supervisor *s)
-{
-    const struct run *run = s->run;
-    struct statvfs memory;
-    bool roomy = statvfs("/dev/shm", &memory) == 0 && memory.f_bavail * memory.f_frsize >= (size_t)2 << 30;
-    if (roomy && access("/dev/shm", W_OK) == 0 && text_equal(run->spec.transport, "volume"))
-        return text_format("/dev/shm/lockstep-%s-%d", run->uid, run->status.attempt);
-    char *run_folder = layout_run(s->setup.volume, run->name, run->uid);
-    char *folder = layout_exchange(run_folder, run->status.attempt);
-    free(run_folder);
-    return folder;
-}
-
 static void remove_exchange_folder(struct supervisor *s)
 {
-    if (s->exchange_folder && folder_remove(s->exchange_folder, &(struct ls_error){ 0 }) != LS_OK)
-        display_event(&s->display, &(struct run_event){ .reason = "Leftovers",
-                                                        .message = "cannot remove exchange files" });
-    free(s->exchange_folder);
-    s->exchange_folder = NULL;
+    struct ls_error err;
+    if (s->setup.exchange_folder && folder_remove(s->setup.exchange_folder, &err) != LS_OK)
+        display_notice(&s->display, "Leftovers", err.text);
+    free(s->setup.exchange_folder);
+    s->setup.exchange_folder = NULL;
 }
 
 static void adopt(struct supervisor *s, const struct decision *decision)
 {
+    struct ls_error err;
     cJSON *before = run_status_document(s->run);
     s->run->status = decision->status;
     cJSON *after = run_status_document(s->run);
+    /* Whatever a later command needs to know comes with an event. */
+    if (decision->event_count && ledger_save(s->setup.volume, s->run, &err) != LS_OK)
+        display_notice(&s->display, "NotResumable", err.text);
     if (decision->event_count || !cJSON_Compare(before, after, true))
         journal_add(s->journal, s->run, decision);
     for (size_t i = 0; i < decision->event_count && !status_is_final(&decision->status); i++)
-        display_event(&s->display, &decision->events[i]);
+        display_notice(&s->display, decision->events[i].reason, decision->events[i].message);
     cJSON_Delete(before);
     cJSON_Delete(after);
 }
@@ -94,15 +83,47 @@ static void start_attempt(struct supervisor *s)
     int workers = s->run->spec.workers;
     struct ls_error err;
     remove_exchange_folder(s);
-    s->setup.exchange_folder = s->exchange_folder = choose_exchange_folder(s);
+    s->echoed = 0;
+    s->setup.exchange_folder = ledger_exchange_folder(s->setup.volume, s->run);
     random_hex(s->setup.gang_secret, sizeof s->setup.gang_secret);
+    s->setup.master_port = s->run->spec.custom ? launch_free_port() : 0;
     s->setup.threads = LS_MAX((int)cpu_allowance() / workers, 1);
     s->members = memory_resize(s->members, s->member_count + (size_t)workers, sizeof *s->members);
-    ls_status rc = folder_make(s->exchange_folder, 0700, &err);
+    ls_status rc = folder_make(s->setup.exchange_folder, 0700, &err);
     for (int rank = 0; rank < workers && rc == LS_OK; rank++)
         rc = member_start(&s->members[s->member_count++], &s->setup, rank, &err);
     if (rc != LS_OK)
         abort_run(s, "StartFailed", err.text);
+}
+
+static void show(struct supervisor *s, struct member *member, bool just_ended)
+{
+    const cJSON *notice;
+    while ((notice = cJSON_GetArrayItem(member->notices, member->notices_shown))) {
+        display_notice(&s->display, json_string(notice, "reason", ""), json_string(notice, "message", ""));
+        member->notices_shown++;
+    }
+    if (member->view.rank != 0 || member->view.attempt != s->run->status.attempt || !(member->worker || just_ended))
+        return;
+    if (s->run->spec.custom) {
+        struct text output = { 0 };
+        s->echoed = member_read_output(member, s->echoed, ECHO_BYTES, &output);
+        display_output(&s->display, output.data);
+        text_free(&output);
+    } else if (member->worker && member->view.progress) {
+        display_progress(&s->display, member->view.progress);
+    }
+}
+
+static void keep_what_it_left(struct supervisor *s, const struct member *member)
+{
+    struct text output = { 0 };
+    struct exit_record record;
+    member_read_output(member, 0, KEPT_OUTPUT_BYTES, &output);
+    journal_add_log(s->journal, member->view.attempt, member->view.rank, text_release(&output));
+    exit_record_parse(&record, member->exit_text);
+    if (s->interruption && member->view.rank == 0 && record.result.step > 0)
+        s->run->status.result = record.result;
 }
 
 static void look_at_members(struct supervisor *s)
@@ -111,11 +132,10 @@ static void look_at_members(struct supervisor *s)
     for (size_t i = 0; i < s->member_count; i++) {
         struct member *member = &s->members[kept];
         *member = s->members[i];
-        if (member->view.rank == 0 && !member->view.leaving)
-            member_ask_progress(member, s->http);
-        member_poll(member);
-        if (member->view.rank == 0 && member->worker && !member->view.leaving && member->view.progress)
-            display_progress(&s->display, member->view.progress);
+        bool just_ended = member_poll(member, s->http, member->view.rank ? ASK_OTHERS_EVERY_MS : 0);
+        show(s, member, just_ended);
+        if (just_ended)
+            keep_what_it_left(s, member);
         if (member_is_gone(member) && (member->view.leaving || status_is_final(&s->run->status)))
             member_free(member);
         else
@@ -130,41 +150,65 @@ static bool reconcile(struct supervisor *s)
     struct worker_view *views = memory_new(s->member_count, sizeof *views);
     for (size_t i = 0; i < s->member_count; i++)
         views[i] = s->members[i].view;
-    struct observation seen = { .now_ms = clock_wall_ms(),
-                                .workers = views,
-                                .worker_count = s->member_count };
+    struct observation seen = { .now_ms = clock_wall_ms(), .workers = views, .worker_count = s->member_count };
     struct decision decision;
     lifecycle_decide(&s->run->spec, &s->run->status, &seen, &decision);
     free(views);
-    bool just_ended = status_is_final(&decision.status) && !status_is_final(&s->run->status);
     adopt(s, &decision);
     for (size_t i = 0; i < s->member_count; i++)
         if (lifecycle_evicts(&s->run->status, &s->members[i].view))
-            member_stop(&s->members[i], GRACE_MS);
+            member_stop(&s->members[i], lifecycle_grace_ms(&s->run->spec, &s->run->status));
     if (decision.start)
         start_attempt(s);
-    return decision.start || just_ended;
+    return decision.start || decision.event_count;
+}
+
+/* The workers are out of the terminal's reach, so Ctrl-Z must be passed on. */
+static void pause_with_workers(struct supervisor *s)
+{
+    display_clear(&s->display);
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < s->member_count; i++)
+            if (s->members[i].worker)
+                kill(-s->members[i].worker, round ? SIGCONT : SIGSTOP);
+        if (round == 0)
+            raise(SIGSTOP);
+    }
+    clock_sleep_ms(ASK_OTHERS_EVERY_MS); /* They must report again, or the pause would look like a stall. */
 }
 
 static void await_signal(struct supervisor *s)
 {
     sigset_t set = awaited_signals();
     int number = sigtimedwait(&set, NULL, &(struct timespec){ .tv_nsec = LOOK_EVERY_MS * 1000000L });
-    if (number < 0 || number == SIGCHLD)
+    if (number == SIGTSTP)
+        pause_with_workers(s);
+    if (number < 0 || number == SIGCHLD || number == SIGTSTP)
         return;
-    for (size_t i = 0; i < s->member_count && status_is_final(&s->run->status); i++)
-        member_stop(&s->members[i], 0); /* A second Ctrl-C does not wait. */
-    abort_run(s, "Interrupted", number == SIGINT ? "stopped by Ctrl-C" : "stopped by a signal");
+    bool again = s->interruption || status_is_final(&s->run->status);
+    if (!again)
+        display_notice(&s->display, "Stopping", "the workers are saving; a second Ctrl-C does not wait");
+    for (size_t i = 0; i < s->member_count; i++)
+        member_stop(&s->members[i], again ? 0 : s->run->spec.grace_ms);
+    s->interruption = number == SIGINT ? "stopped by Ctrl-C; `lockstep run --resume` continues it"
+                                       : "stopped by a signal; `lockstep run --resume` continues it";
 }
 
-void supervisor_run(struct run *run, const struct member_setup *setup, struct journal *journal)
+void supervisor_run(struct run *run, const struct launch_setup *setup, struct journal *journal, bool reopen)
 {
     struct supervisor s = { .run = run, .setup = *setup, .journal = journal, .http = http_client_new() };
+    if (reopen) {
+        struct decision decision;
+        lifecycle_reopen(&run->status, clock_wall_ms(), &decision);
+        adopt(&s, &decision);
+    }
     for (;;) {
         look_at_members(&s);
-        if (status_is_final(&run->status) && s.member_count == 0)
+        if (s.member_count == 0 && s.interruption)
+            abort_run(&s, "Interrupted", s.interruption);
+        if (s.member_count == 0 && (status_is_final(&run->status) || run->status.phase == PHASE_SUSPENDED))
             break;
-        if (!reconcile(&s))
+        if (s.interruption || !reconcile(&s))
             await_signal(&s);
     }
     remove_exchange_folder(&s);

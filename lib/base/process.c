@@ -57,7 +57,8 @@ static void become_child(const struct process_options *o, char **environment, pi
     /* After setuid, which clears it. */
     if (o->orphan_signal && (prctl(PR_SET_PDEATHSIG, o->orphan_signal) != 0 || getppid() != parent))
         return;
-    execvpe(o->argv[0], (char *const *)o->argv, environment);
+    environ = environment; /* So that its own PATH is the one that is searched. */
+    execvp(o->argv[0], (char *const *)o->argv);
 }
 
 ls_status process_start(const struct process_options *options, pid_t *pid, struct ls_error *err)

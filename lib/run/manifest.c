@@ -1,5 +1,6 @@
 #include "run/manifest.h"
 
+#include "run/rule.h"
 #include "run/schema.h"
 
 static ls_status check_heading(const cJSON *manifest, struct ls_error *err)
@@ -31,6 +32,19 @@ ls_status manifest_check(cJSON *manifest, struct ls_error *err)
         rc = schema_apply(json_get(schema_of_run(), "properties.spec"), json_get(manifest, "spec"), "spec",
                           err);
     return rc;
+}
+
+/* Each of the definition's rules on a change says that one field stays as it is. */
+ls_status manifest_check_change(const cJSON *old_spec, const cJSON *spec, struct ls_error *err)
+{
+    const cJSON *rule;
+    cJSON_ArrayForEach(rule, json_get(schema_of_run(), "properties.spec.x-kubernetes-validations")) {
+        const char *field = json_string(rule, "fieldPath", ".") + 1;
+        const cJSON *before = json_get(old_spec, field), *after = json_get(spec, field);
+        if (rule_is_about_change(json_string(rule, "rule", "")) && (before || after) && !cJSON_Compare(before, after, true))
+            return ls_fail(err, LS_INVALID, "spec.%s cannot change, since it decides the run's result; leave out --resume to make a new run", field);
+    }
+    return LS_OK;
 }
 
 static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer, bool is_mlp)

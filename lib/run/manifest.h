@@ -13,5 +13,8 @@
  * `status` is left alone. */
 LS_MUST_USE ls_status manifest_check(cJSON *manifest, struct ls_error *err);
 
+/* Refuses what the API server would when a stored run's spec is edited. Both specs have been checked. */
+LS_MUST_USE ls_status manifest_check_change(const cJSON *old_spec, const cJSON *spec, struct ls_error *err);
+
 /* The defaults that depend on other fields of a checked spec, shaped like a spec. The caller deletes them. */
 cJSON *manifest_dependent_defaults(const cJSON *spec);
