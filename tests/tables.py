@@ -3,6 +3,8 @@
 import h5py
 import numpy as np
 
+STRETCH = 7001
+
 
 def make_rows(rows=203, features=12, classes=3, seed=0):
     """Features, half of them zero, and labels that are mostly linear in them. 0 classes is regression."""
@@ -25,6 +27,16 @@ def write_libsvm(path, x, y):
     )
     path.write_text("\n".join(lines) + "\n")
     return {"path": str(path)}
+
+
+def spread_out(path, x, y):
+    """Renumbers feature i as i * STRETCH, which makes the model wide and changes nothing else."""
+    lines = (
+        f"{label:g} " + " ".join(f"{i * STRETCH}:{row[i]:.9g}" for i in np.flatnonzero(row))
+        for row, label in zip(x, y)
+    )
+    path.write_text("\n".join(lines))
+    return {"train": {"path": path}}
 
 
 def layers_of(checkpoint):

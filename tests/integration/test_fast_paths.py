@@ -6,19 +6,7 @@ import numpy as np
 import pytest
 
 from support import manifest
-from tables import distance, layers_of, make_rows, parameters_of, write_csv, write_libsvm
-
-STRETCH = 7001
-
-
-def spread_out(path, x, y):
-    """Renumbers feature i as i * STRETCH, which makes the model wide and changes nothing else."""
-    lines = (
-        f"{label:g} " + " ".join(f"{i * STRETCH}:{row[i]:.9g}" for i in np.flatnonzero(row))
-        for row, label in zip(x, y)
-    )
-    path.write_text("\n".join(lines))
-    return {"train": {"path": path}}
+from tables import STRETCH, distance, layers_of, make_rows, parameters_of, spread_out, write_csv, write_libsvm
 
 
 @pytest.mark.parametrize("classes, optimizer", [(2, "sgd"), (3, "adagrad")])

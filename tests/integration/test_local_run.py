@@ -10,6 +10,7 @@ import h5py
 import pytest
 import xxhash
 
+from integration.local_runs import await_step, outcome_of, started
 from processes import find_process, processes_of
 from support import manifest, wait_for
 from tables import make_rows, write_csv
@@ -23,26 +24,11 @@ def data(tmp_path):
 @contextmanager
 def endless_run(lockstep, tmp_path, data, **spec):
     """A run of two workers that has taken a step."""
-    path = tmp_path / "endless.json"
     training = {"epochs": 1000000, "batchSize": 2}
-    path.write_text(
-        json.dumps(
-            manifest("endless", workers=2, data=data, model={"type": "mlp"}, training=training, **spec)
-        )
-    )
-    process = lockstep.start("run", path, "--json", start_new_session=True)
-    try:
-        assert any(" step " in line for line in iter(process.stderr.readline, ""))
+    document = manifest("endless", workers=2, data=data, model={"type": "mlp"}, training=training, **spec)
+    with started(lockstep, tmp_path, document) as process:
+        await_step(process)
         yield process
-    finally:
-        process.kill()
-        process.wait()
-
-
-def outcome_of(process, status):
-    output, errors = process.communicate(timeout=120)
-    assert process.returncode == status, errors
-    return json.loads(output)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,50 @@
+"""Local runs that tests disturb while they go on."""
+
+import json
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+from processes import find_process
+from support import wait_for
+
+
+@contextmanager
+def started(lockstep, folder, document, *arguments):
+    path = folder / f"{document['metadata']['name']}.json"
+    path.write_text(json.dumps(document, default=str))
+    process = lockstep.start("run", path, "--json", *arguments, start_new_session=True)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.communicate(timeout=60)
+
+
+def await_step(process):
+    assert any(" step " in line for line in iter(process.stderr.readline, ""))
+
+
+def outcome_of(process, status=0):
+    output, errors = process.communicate(timeout=180)
+    assert process.returncode == status, errors
+    return json.loads(output)
+
+
+def checkpoints_of(lockstep, name, pattern="*.h5"):
+    return sorted(lockstep.home.glob(f"runs/{name}/*/attempt-*/{pattern}"))
+
+
+def signal_rank(lockstep, rank, number, attempt=0, program="lockstep-worker"):
+    os.kill(wait_for(program, lambda: find_process(lockstep.home, program, rank, attempt)), number)
+
+
+def reasons_of(lockstep, uid):
+    return [
+        row["reason"]
+        for row in lockstep.sql(f"select reason from events where run_uid = '{uid}' order by time")
+    ]
+
+
+def bits_of(result):
+    return Path(result["checkpoint"]).read_bytes()
