@@ -25,4 +25,6 @@ def pause_against_write(bench: Bench) -> Result:
 
     pauses, writes = (list(side) for side in zip(*(measure() for _ in range(bench.repeats))))
     what = "Pause to save 1 GB of weights and Adam's 2 GB"
-    return Result([Row(what, "s", pauses, "the write", writes, ratio(pauses, writes), "the time", at_most=0.2)])
+    return Result(
+        [Row(what, "s", pauses, "the write", writes, ratio(pauses, writes), "the time", at_most=0.2)]
+    )

@@ -1,0 +1,162 @@
+"""Kills workers, agents, pods and the operator at seeded random moments. It must see the pods' processes."""
+
+import collections
+import os
+import random
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from cluster.harness import SYSTEM, short_run
+from processes import all_processes
+from support import unavailable, wait_for
+
+FAULTS = ["kill a worker", "kill an agent", "delete a pod", "kill the operator"]
+TRAINING = {"epochs": 60, "batchSize": 100, "threads": 1}
+
+
+def chaos_run(name, **spec):
+    """It trains for some seconds, and is saving for much of that time."""
+    defaults = {
+        "model": {"type": "mlp", "hidden": [32]},
+        "training": TRAINING,
+        "checkpoint": {"everySteps": 130},
+        "resources": {"requests": {"cpu": "50m"}},
+        "maxRestarts": 10,
+    }
+    return short_run(name, **{**defaults, **spec})
+
+
+def pids_in(pods, program):
+    names = {pod["metadata"]["name"] for pod in pods}
+    uids = {pod["metadata"]["labels"].get("lockstep.dev/uid") for pod in pods}
+    return sorted(
+        pid
+        for pid, (name, variables) in all_processes().items()
+        if name == program
+        and (variables.get("HOSTNAME") in names or variables.get("LOCKSTEP_RUN_UID", "") in uids)
+    )
+
+
+def is_saving(pid):
+    with suppress(OSError):
+        return any(".draft" in os.readlink(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd"))
+    return False
+
+
+def strike(cluster, name, fault, rng):
+    """Returns what it did, or None if there was nothing to hit."""
+    pods = cluster.get("pods", namespace=SYSTEM)["items"] if "operator" in fault else cluster.pods(name)
+    if "pod" in fault and pods:
+        cluster.kubectl(
+            "delete", "pod", rng.choice(pods)["metadata"]["name"], "--wait=false", "--ignore-not-found"
+        )
+        return fault
+    victims = pids_in(pods, "lockstep-" + fault.split()[-1])
+    if "operator" not in fault:
+        victims = victims and [rng.choice(victims)]
+    if "worker" in fault and rng.random() < 0.6:
+        candidates, deadline = pids_in(pods, "lockstep-worker"), time.monotonic() + 2
+        while not (savers := list(filter(is_saving, candidates))) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        victims, fault = (savers, "kill a worker that is saving") if savers else (victims, fault)
+    for pid in victims:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return fault if victims else None
+
+
+def final_checksum(cluster, name, uid):
+    status = cluster.wait(name, seconds=400, phase="Succeeded")
+    cluster.wait_settled(name)
+    assert cluster.outcome(uid) == ("Succeeded", status["reason"])
+    query = f"select checksum from lockstep.checkpoints where run_uid = '{uid}' and path = '{status['checkpoint']}'"
+    (row,) = cluster.sql(query)
+    return row["checksum"]
+
+
+def assert_nothing_is_left(cluster, name, uid):
+    wait_for(
+        "old pods to go",
+        lambda: {pod["status"]["phase"] for pod in cluster.pods(name)} <= {"Succeeded"},
+        90,
+        0.5,
+    )
+    cluster.kubectl("delete", "trainingrun", name)
+    wait_for("the pods to go", lambda: not cluster.names("pods", uid), 90, 0.5)
+    assert not [found for found in all_processes().values() if found[1].get("LOCKSTEP_RUN_UID") == uid]
+
+
+def run_in_chaos(cluster, seed, faults):
+    rng, name = random.Random(seed), f"chaos-{seed}"
+    uid = cluster.apply(chaos_run(name, volume={"claimName": "chaos"}))
+    hits = []
+    for fault in faults:
+        cluster.wait(name, seconds=400, phase=lambda phase: phase in ("Running", "Succeeded"))
+        time.sleep(1.2 * rng.random())
+        hits.append(strike(cluster, name, fault, rng))
+    checksum = final_checksum(cluster, name, uid)
+    assert_nothing_is_left(cluster, name, uid)
+    return checksum, hits
+
+
+@pytest.fixture
+def visible(cluster):
+    if not pids_in(cluster.get("pods", namespace=SYSTEM)["items"], "lockstep-operator"):
+        unavailable("needs root on the machine that runs the cluster's nodes")
+    return cluster
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("runs", [2, pytest.param(10, marks=pytest.mark.full)])
+def test_every_run_ends_with_the_undisturbed_bits(visible, runs):
+    cluster, first = visible, int(os.environ.get("LOCKSTEP_TEST_SEED", 0))
+    cluster.make_claim("chaos")
+    # Every kind of fault comes up equally often, in a seeded order.
+    faults = random.Random(first).sample(FAULTS * (runs // 2), 2 * runs)
+    plans = [(-1, [])] + [(first + run, faults[2 * run : 2 * run + 2]) for run in range(runs)]
+    with ThreadPoolExecutor(3) as pool:
+        (expected, _), *results = pool.map(lambda plan: run_in_chaos(cluster, *plan), plans)
+    hits = collections.Counter(hit for _, run_hits in results for hit in run_hits if hit)
+    print(dict(hits))
+    assert [checksum for checksum, _ in results] == [expected] * runs
+    assert hits.total() >= runs
+
+
+def test_four_ranks_resume_on_another_placement(visible):
+    cluster = visible
+    if not cluster.shared_class:
+        unavailable("needs two nodes, and a ReadWriteMany class in LOCKSTEP_TEST_SHARED_CLASS")
+    spec = {"workers": 4, "training": {**TRAINING, "epochs": 20}, "checkpoint": {"everySteps": 50}}
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"lockstep.dev/run": "moved"}},
+    }
+    volume = {"accessMode": "ReadWriteMany", "storageClassName": cluster.shared_class}
+    moved = chaos_run(
+        "moved", volume=volume, podTemplate={"spec": {"topologySpreadConstraints": [spread]}}, **spec
+    )
+    uid, calm = cluster.apply(moved), cluster.apply(chaos_run("unmoved", **spec))
+    wait_for(
+        "a checkpoint",
+        lambda: cluster.sql(f"select 1 from lockstep.checkpoints where run_uid = '{uid}'"),
+        120,
+        0.3,
+    )
+    pods = cluster.pods("moved")
+    nodes = {pod["spec"]["nodeName"] for pod in pods}
+    assert len(nodes) > 1
+
+    moved["spec"]["podTemplate"] = {"spec": {"nodeSelector": {"kubernetes.io/hostname": min(nodes)}}}
+    cluster.apply(moved)
+    os.kill(pids_in(pods, "lockstep-worker")[-1], signal.SIGKILL)
+    assert final_checksum(cluster, "moved", uid) == final_checksum(cluster, "unmoved", calm)
+    log = cluster.kubectl(
+        "logs", "-l", "lockstep.dev/run=moved,lockstep.dev/rank=0,lockstep.dev/attempt=1", "--tail=-1"
+    ).stdout
+    assert "4 ranks on 1 node" in log and "resuming from" in log
