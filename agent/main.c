@@ -19,14 +19,17 @@
 enum { QUEUE_BYTES = 16 << 20, LINGER_MS = 500, FLUSH_TIMEOUT_MS = 3000 };
 
 static const char help[] =
-    "Usage: lockstep-agent [--local]\n\n"
+    "Usage: lockstep-agent [--local [--metrics-port PORT]]\n\n"
     "Samples a worker's CPU and memory, takes its reports over HTTP, and writes both to Postgres.\n"
     "The operator and `lockstep run` start it.\n\n"
     "  --local   print two free loopback ports, for reports and for status, then read the\n"
-    "            worker's process id from stdin, and stop when stdin ends\n";
+    "            worker's process id from stdin, and stop when stdin ends\n"
+    "  --metrics-port PORT\n"
+    "            take reports there, as the agent before this one did\n";
 
 struct agent {
     bool local;
+    int64_t metrics_port;
     struct identity identity;
     struct receiver *receiver;
     struct http_server *server;
@@ -40,7 +43,7 @@ struct agent {
 static ls_status start_server(struct agent *agent, struct ls_error *err)
 {
     struct http_listener reports = { .address = "127.0.0.1",
-                                     .port = agent->local ? 0 : POD_METRICS_PORT,
+                                     .port = agent->local ? (int)agent->metrics_port : POD_METRICS_PORT,
                                      .routes = receiver_report_routes,
                                      .context = agent->receiver,
                                      .most_body_bytes = REPORT_LIMIT_BYTES,
@@ -151,6 +154,7 @@ int main(int argc, char **argv)
     bool version = false;
     const struct option_spec options[] = {
         { .name = "local", .flag = &agent.local },
+        { .name = "metrics-port", .integer = &agent.metrics_port, .low = 1, .high = 65535 },
         { .name = "version", .flag = &version },
         { 0 },
     };

@@ -58,8 +58,10 @@ ls_status manifest_file_change(cJSON *manifest, const struct option_list *change
 bool manifest_file_is_likely(const char *path)
 {
     struct text content = { 0 };
-    bool likely = text_ends_with(path, ".yaml") || text_ends_with(path, ".yml") || text_ends_with(path, ".json") || text_starts_with(path, "/dev/") ||
-                  (file_read(path, MOST_MANIFEST_BYTES, &content, &(struct ls_error){ 0 }) == LS_OK && strstr(content.data, RUN_KIND));
+    bool likely = text_ends_with(path, ".yaml") || text_ends_with(path, ".yml") ||
+                  text_ends_with(path, ".json") || text_starts_with(path, "/dev/") ||
+                  (file_read(path, MOST_MANIFEST_BYTES, &content, &(struct ls_error){ 0 }) == LS_OK &&
+                   strstr(content.data, RUN_KIND));
     text_free(&content);
     return likely;
 }
@@ -72,8 +74,10 @@ ls_status manifest_file_unpack(const cJSON *config_map, const char *folder, stru
     ls_status rc = folder_make(folder, 0775, err);
     const cJSON *entry;
     cJSON_ArrayForEach(entry, json_get(config_map, "data")) {
-        if (!entry->string || strchr(entry->string, '/') || strspn(entry->string, ".") == strlen(entry->string) || !cJSON_IsString(entry))
-            return ls_fail(err, LS_INVALID, "ConfigMap %s: each entry of data must be a plain file name and text", name);
+        if (!entry->string || strchr(entry->string, '/') ||
+            strspn(entry->string, ".") == strlen(entry->string) || !cJSON_IsString(entry))
+            return ls_fail(err, LS_INVALID,
+                           "ConfigMap %s: each entry of data must be a plain file name and text", name);
         char *path = path_resolve(folder, entry->string);
         if (rc == LS_OK)
             rc = file_publish(path, entry->valuestring, strlen(entry->valuestring), 0755, err);
@@ -86,12 +90,14 @@ static cJSON *find_config_map(const cJSON *documents, const char *name)
 {
     const cJSON *document;
     cJSON_ArrayForEach(document, documents)
-        if (text_equal(json_string(document, "kind", NULL), "ConfigMap") && text_equal(json_string(document, "metadata.name", NULL), name))
+        if (text_equal(json_string(document, "kind", NULL), "ConfigMap") &&
+            text_equal(json_string(document, "metadata.name", NULL), name))
             return json_copy(document);
     return NULL;
 }
 
-ls_status manifest_file_read(const struct option_list *operands, const struct option_list *changes, cJSON **out, cJSON **files, struct ls_error *err)
+ls_status manifest_file_read(const struct option_list *operands, const struct option_list *changes,
+                             cJSON **out, cJSON **files, struct ls_error *err)
 {
     if (operands->count != 1)
         return ls_fail(err, LS_INVALID, "give one manifest file");
@@ -106,14 +112,14 @@ ls_status manifest_file_read(const struct option_list *operands, const struct op
     if (rc == LS_OK)
         rc = pick_run(documents, &manifest, err);
     if (rc == LS_OK)
- rc = manifest_file_change(manifest, changes, err);
-if (rc != LS_OK) {
+        rc = manifest_file_change(manifest, changes, err);
+    if (rc != LS_OK) {
         ls_error_prefix(err, "%s", piped ? "standard input" : path);
         goto done;
     }
     cJSON_DeleteItemFromObjectCaseSensitive(manifest, "status"); /* As in a file from `kubectl get`. */
     if (files)
- *files = find_config_map(documents, json_string(manifest, "spec.files", NULL));
+        *files = find_config_map(documents, json_string(manifest, "spec.files", NULL));
     *out = manifest;
     manifest = NULL;
 done:

@@ -26,7 +26,8 @@ struct request {
 
 static const char *data_folder_of(const cJSON *resource)
 {
-    const char *folder = cJSON_GetStringValue(json_member(json_get(resource, "metadata.annotations"), LEDGER_DATA_FOLDER));
+    const char *folder =
+        cJSON_GetStringValue(json_member(json_get(resource, "metadata.annotations"), LEDGER_DATA_FOLDER));
     return folder ? folder : ".";
 }
 
@@ -44,7 +45,8 @@ static void admit(cJSON *manifest, const char *path)
     json_set_string(manifest, "metadata.namespace", "local");
     json_set_time(manifest, "metadata.creationTimestamp", clock_wall_ms(), 3);
 
-    bool piped = text_equal(path, "-") || text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
+    bool piped =
+        text_equal(path, "-") || text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
     char *parent = path_parent(piped ? "" : path), *folder = realpath(parent, NULL);
     cJSON *annotations = json_set(manifest, "metadata.annotations", cJSON_CreateObject());
     json_set_member(annotations, LEDGER_DATA_FOLDER, cJSON_CreateString(folder ? folder : parent));
@@ -52,9 +54,11 @@ static void admit(cJSON *manifest, const char *path)
     free(parent);
 }
 
-static ls_status load_earlier(const struct request *r, const char *reference, cJSON **earlier, struct ls_error *err)
+static ls_status load_earlier(const struct request *r, const char *reference, cJSON **earlier,
+                              struct ls_error *err)
 {
-    bool is_uid = strlen(reference) == UUID_SIZE - 1 && strspn(reference, "0123456789abcdef-") == UUID_SIZE - 1;
+    bool is_uid =
+        strlen(reference) == UUID_SIZE - 1 && strspn(reference, "0123456789abcdef-") == UUID_SIZE - 1;
     char *full = text_format("%s%s", is_uid || strchr(reference, '/') ? "" : "local/", reference);
     struct store_run stored;
     ls_status rc = store_find_run(database_store(r->database), full, &stored, err);
@@ -70,7 +74,8 @@ static ls_status load_earlier(const struct request *r, const char *reference, cJ
 static ls_status find_resumed(struct request *r, struct ls_error *err)
 {
     cJSON *earlier = NULL;
-    ls_status rc = load_earlier(r, json_string(r->resource, "metadata.name", r->operands.items[0]), &earlier, err);
+    ls_status rc =
+        load_earlier(r, json_string(r->resource, "metadata.name", r->operands.items[0]), &earlier, err);
     if (rc == LS_OK && !r->resource) {
         r->resource = json_copy(earlier);
         rc = manifest_file_change(r->resource, &r->changes, err);
@@ -89,7 +94,8 @@ static ls_status find_resumed(struct request *r, struct ls_error *err)
 }
 
 /* A ConfigMap's entries become files, which a resumed run finds again. The caller frees *folder. */
-static ls_status prepare_work_folder(const struct request *r, const struct run *run, char **folder, struct ls_error *err)
+static ls_status prepare_work_folder(const struct request *r, const struct run *run, char **folder,
+                                     struct ls_error *err)
 {
     char *run_folder = layout_run(r->home, run->name, run->uid);
     *folder = path_resolve(run_folder, "files");
@@ -103,7 +109,8 @@ static ls_status prepare_work_folder(const struct request *r, const struct run *
     return LS_OK;
 }
 
-static ls_status register_run(const struct request *r, const struct run *run, char **url, struct ls_error *err)
+static ls_status register_run(const struct request *r, const struct run *run, char **url,
+                              struct ls_error *err)
 {
     struct store *store = database_store(r->database);
     char password[49];
@@ -136,7 +143,8 @@ static ls_status execute(const struct request *r, struct run *run, struct ls_err
     if (rc == LS_OK)
         rc = journal_start(store, run->uid, &journal, err);
     if (rc == LS_OK) {
-        struct launch_setup setup = { run, r->home, data_folder_of(run->resource), work_folder, .database_url = url };
+        struct launch_setup setup = { run, r->home, data_folder_of(run->resource), work_folder,
+                                      .database_url = url };
         supervisor_run(run, &setup, journal, r->resume);
         recorded = journal_finish(journal, err) == LS_OK && store_revoke_run(store, run->uid, err) == LS_OK;
         if (!recorded)
@@ -155,8 +163,10 @@ static ls_status prepare(struct request *r, struct ls_error *err)
     bool names_a_run = r->resume && operand && !text_equal(operand, "-") && !manifest_file_is_likely(operand);
     if (!names_a_run)
         rc = manifest_file_read(&r->operands, &r->changes, &r->resource, &r->files, err);
-    if (rc == LS_OK && r->resource && !json_get(r->resource, "spec.model") && !json_get(r->resource, "spec.command"))
-        rc = ls_fail(err, LS_INVALID, "spec.command: is required locally, where there is no image to give an entry point");
+    if (rc == LS_OK && r->resource && !json_get(r->resource, "spec.model") &&
+        !json_get(r->resource, "spec.command"))
+        rc = ls_fail(err, LS_INVALID,
+                     "spec.command: is required locally, where there is no image to give an entry point");
     if (rc == LS_OK)
         rc = home_folder(&r->home, err);
     if (rc == LS_OK)
@@ -197,13 +207,13 @@ const struct command command_run = {
     .name = "run",
     .summary = "train a manifest on this machine",
     .help = "Usage: lockstep run FILE [--set FIELD=VALUE]... [--json]\n"
- "       lockstep run --resume FILE|RUN [--set FIELD=VALUE]... [--json]\n\n"
+            "       lockstep run --resume FILE|RUN [--set FIELD=VALUE]... [--json]\n\n"
             "Trains a TrainingRun with local processes in place of pods. Each time makes a new run.\n"
             "FILE is YAML or JSON; - is standard input. Relative data paths start at its folder.\n\n"
             "  --set FIELD=VALUE  change a field first; the value null removes it\n"
             "  --json             print the outcome as one JSON object\n"
- "  --resume           continue the latest run of that name from its last checkpoint;\n"
- "                     spec.workers may change\n\n"
+            "  --resume           continue the latest run of that name from its last checkpoint;\n"
+            "                     spec.workers may change\n\n"
             "Runs, logs and checkpoints are kept in $LOCKSTEP_HOME (default: ~/.local/share/lockstep).\n\n"
             "Example: lockstep run manifests/examples/fashion-mlp.yaml --set spec.workers=4\n",
     .run = run_command,

@@ -1,20 +1,35 @@
-"""Finds the processes that belong to one Lockstep home."""
+"""Finds processes by their environment."""
 
 from pathlib import Path
 
 
-def processes_of(home):
+def all_processes():
     """Maps each live process's id to its program's name and its environment."""
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
         try:
             entries = (folder / "environ").read_bytes().decode(errors="replace").split("\0")
             variables = dict(entry.split("=", 1) for entry in entries if "=" in entry)
-            if variables.get("LOCKSTEP_HOME") == str(home) or (folder / "cwd").resolve().is_relative_to(home):
-                found[int(folder.name)] = ((folder / "exe").resolve().name, variables)
+            found[int(folder.name)] = ((folder / "exe").readlink().name, variables)
         except OSError:
             continue
     return found
+
+
+def works_in(pid, folder):
+    try:
+        return Path(f"/proc/{pid}/cwd").readlink().is_relative_to(folder)
+    except OSError:
+        return False
+
+
+def processes_of(home):
+    """Those of one Lockstep home, its Postgres included."""
+    return {
+        pid: process
+        for pid, process in all_processes().items()
+        if process[1].get("LOCKSTEP_HOME") == str(home) or works_in(pid, home)
+    }
 
 
 def find_process(home, program, rank, attempt=0):

@@ -33,7 +33,7 @@ static ls_status store_entry(struct journal *j, const struct entry *entry)
     if (entry->record)
         return store_put_run(j->store, entry->record, &j->failure);
     if (entry->output)
- return store_put_log(j->store, j->run_uid, entry->attempt, entry->rank, entry->output, &j->failure);
+        return store_put_log(j->store, j->run_uid, entry->attempt, entry->rank, entry->output, &j->failure);
     struct store_event event = {
         .run_uid = j->run_uid,
         .key = entry->event.key,

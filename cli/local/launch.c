@@ -27,7 +27,8 @@ static ls_status start_logged(char *log, struct process_options options, pid_t *
     options.errors = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     if (!options.output)
         options.output = options.errors;
-    ls_status rc = options.errors < 0 ? ls_fail(err, LS_IO, "%s: %m", log) : process_start(&options, pid, err);
+    ls_status rc =
+        options.errors < 0 ? ls_fail(err, LS_IO, "%s: %m", log) : process_start(&options, pid, err);
     if (options.errors >= 0)
         close(options.errors);
     free(log);
@@ -37,14 +38,16 @@ static ls_status start_logged(char *log, struct process_options options, pid_t *
 static bool read_ports(int fd, struct agent_process *agent)
 {
     char line[32] = "", *rest;
-    if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, AGENT_START_MS) != 1 || read(fd, line, sizeof line - 1) <= 0)
+    if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, AGENT_START_MS) != 1 ||
+        read(fd, line, sizeof line - 1) <= 0)
         return false;
     agent->metrics_port = (int)strtol(line, &rest, 10);
     agent->status_port = (int)strtol(rest, NULL, 10);
     return true;
 }
 
-ls_status launch_agent(const struct launch_setup *setup, const char *folder, int rank, struct agent_process *agent, struct ls_error *err)
+ls_status launch_agent(const struct launch_setup *setup, const char *folder, int rank,
+                       struct agent_process *agent, struct ls_error *err)
 {
     int input[2], output[2];
     if (pipe2(input, O_CLOEXEC) != 0)
@@ -54,11 +57,14 @@ ls_status launch_agent(const struct launch_setup *setup, const char *folder, int
         close(input[0]);
         return ls_fail(err, LS_IO, "make a pipe: %m");
     }
-    char *program = process_sibling("lockstep-agent"), *port = text_format("--metrics-port=%d", agent->metrics_port);
+    char *program = process_sibling("lockstep-agent"),
+         *port = text_format("--metrics-port=%d", agent->metrics_port);
     cJSON *variables = environment_for_agent(setup->run, rank, setup->volume);
     json_set_string(variables, ENV_DATABASE_URL, setup->database_url);
     const char *const argv[] = { program, "--local", agent->metrics_port ? port : NULL, NULL };
-    struct process_options options = { .argv = argv, .environment = variables, .input = input[0], .output = output[1] };
+    struct process_options options = {
+        .argv = argv, .environment = variables, .input = input[0], .output = output[1]
+    };
     ls_status rc = start_logged(launch_file(folder, "agent", rank, "log"), options, &agent->pid, err);
     close(input[0]);
     close(output[1]);
@@ -93,13 +99,15 @@ static void add_users_variables(cJSON *variables, const cJSON *env)
         const char *name = json_string(item, "name", ""), *inherited = getenv(name);
         if (json_get(item, "valueFrom") && !inherited)
             continue;
-        char *value = json_get(item, "valueFrom") ? memory_string(inherited) : expand(json_string(item, "value", ""), variables);
+        char *value = json_get(item, "valueFrom") ? memory_string(inherited)
+                                                  : expand(json_string(item, "value", ""), variables);
         json_set_member(variables, name, cJSON_CreateString(value));
         free(value);
     }
 }
 
-static cJSON *worker_variables(const struct launch_setup *setup, const char *folder, int rank, int metrics_port)
+static cJSON *worker_variables(const struct launch_setup *setup, const char *folder, int rank,
+                               int metrics_port)
 {
     char *exit_file = launch_file(folder, "worker", rank, "exit.json");
     struct worker_site site = {
@@ -121,7 +129,8 @@ static cJSON *worker_variables(const struct launch_setup *setup, const char *fol
     return variables;
 }
 
-ls_status launch_worker(const struct launch_setup *setup, const char *folder, int rank, int metrics_port, pid_t *pid, struct ls_error *err)
+ls_status launch_worker(const struct launch_setup *setup, const char *folder, int rank, int metrics_port,
+                        pid_t *pid, struct ls_error *err)
 {
     const cJSON *command = setup->run->spec.command, *word;
     cJSON *variables = worker_variables(setup, folder, rank, metrics_port);
@@ -152,7 +161,8 @@ int launch_free_port(void)
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return 0;
-    bool bound = bind(fd, (struct sockaddr *)&address, length) == 0 && getsockname(fd, (struct sockaddr *)&address, &length) == 0;
+    bool bound = bind(fd, (struct sockaddr *)&address, length) == 0 &&
+                 getsockname(fd, (struct sockaddr *)&address, &length) == 0;
     close(fd);
     return bound ? ntohs(address.sin_port) : 0;
 }
@@ -179,8 +189,9 @@ void launch_kill_strays(const char *run_uid, int attempt, int rank)
         char *path = path_resolve(found.gl_pathv[i], "environ");
         pid_t pid = (pid_t)strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10);
         struct text block = { 0 };
-        if (pid != getpid() && file_read(path, 4 << 20, &block, &ignored) == LS_OK && variable_in(&block, ENV_METRICS_URL) &&
-            text_equal(variable_in(&block, ENV_RUN_UID), run_uid) && has_number(&block, ENV_ATTEMPT, attempt) && has_number(&block, ENV_RANK, rank))
+        if (pid != getpid() && file_read(path, 4 << 20, &block, &ignored) == LS_OK &&
+            variable_in(&block, ENV_METRICS_URL) && text_equal(variable_in(&block, ENV_RUN_UID), run_uid) &&
+            has_number(&block, ENV_ATTEMPT, attempt) && has_number(&block, ENV_RANK, rank))
             kill(pid, SIGKILL);
         text_free(&block);
         free(path);

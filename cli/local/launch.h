@@ -23,8 +23,10 @@ struct agent_process {
 };
 
 /* `folder` is the attempt's. An agent that is started again keeps agent->metrics_port. */
-LS_MUST_USE ls_status launch_agent(const struct launch_setup *setup, const char *folder, int rank, struct agent_process *agent, struct ls_error *err);
-LS_MUST_USE ls_status launch_worker(const struct launch_setup *setup, const char *folder, int rank, int metrics_port, pid_t *pid, struct ls_error *err);
+LS_MUST_USE ls_status launch_agent(const struct launch_setup *setup, const char *folder, int rank,
+                                   struct agent_process *agent, struct ls_error *err);
+LS_MUST_USE ls_status launch_worker(const struct launch_setup *setup, const char *folder, int rank,
+                                    int metrics_port, pid_t *pid, struct ls_error *err);
 
 /* Such as FOLDER/worker-0.log. The caller frees it. */
 char *launch_file(const char *folder, const char *role, int rank, const char *ending);
@@ -32,5 +34,6 @@ char *launch_file(const char *folder, const char *role, int rank, const char *en
 /* A loopback port that was free a moment ago, or 0. */
 int launch_free_port(void);
 
-/* Kills what a worker left behind in sessions of its own, as torchrun does. A pod's end would. -1 means any. */
+/* Kills what a worker left behind in sessions of its own, as torchrun does. A pod's end would. -1 means any.
+ */
 void launch_kill_strays(const char *run_uid, int attempt, int rank);

@@ -23,7 +23,8 @@ ls_status ledger_save(const char *home, const struct run *run, struct ls_error *
 {
     cJSON *resource = json_copy(run->resource);
     json_set(resource, "status", run_status_document(run));
-    char *folder = layout_run(home, run->name, run->uid), *path = path_resolve(folder, "run.json"), *text = json_print(resource);
+    char *folder = layout_run(home, run->name, run->uid), *path = path_resolve(folder, "run.json"),
+         *text = json_print(resource);
     ls_status rc = folder_make(folder, 0775, err);
     if (rc == LS_OK)
         rc = file_publish(path, text, strlen(text), 0600, err); /* Variables may hold secrets. */
@@ -34,7 +35,8 @@ ls_status ledger_save(const char *home, const struct run *run, struct ls_error *
     return rc;
 }
 
-ls_status ledger_load(const char *home, const char *name, const char *uid, cJSON **resource, struct ls_error *err)
+ls_status ledger_load(const char *home, const char *name, const char *uid, cJSON **resource,
+                      struct ls_error *err)
 {
     char *folder = layout_run(home, name, uid), *path = path_resolve(folder, "run.json");
     struct text content = { 0 };
@@ -101,7 +103,8 @@ char *ledger_exchange_folder(const char *home, const struct run *run)
     bool roomy = statvfs(MEMORY_FOLDER, &memory) == 0 && memory.f_bavail * memory.f_frsize >= (size_t)2 << 30;
     if (roomy && access(MEMORY_FOLDER, W_OK) == 0 && text_equal(run->spec.transport, "volume"))
         return text_format(MEMORY_FOLDER "/lockstep-%s-%d", run->uid, run->status.attempt);
-    char *run_folder = layout_run(home, run->name, run->uid), *folder = layout_exchange(run_folder, run->status.attempt);
+    char *run_folder = layout_run(home, run->name, run->uid),
+         *folder = layout_exchange(run_folder, run->status.attempt);
     free(run_folder);
     return folder;
 }
@@ -129,7 +132,8 @@ static void clean_up(const char *home, const struct run *run)
 static ls_status record_end(const char *home, struct run *run, struct store *store, struct ls_error *err)
 {
     struct decision decision;
-    lifecycle_abort(&run->status, "Abandoned", "its command was killed; `lockstep run --resume` continues it", clock_wall_ms(), &decision);
+    lifecycle_abort(&run->status, "Abandoned", "its command was killed; `lockstep run --resume` continues it",
+                    clock_wall_ms(), &decision);
     if (run->status.phase != PHASE_SUSPENDED)
         run->status = decision.status;
     cJSON *record = run_record(run);
@@ -139,7 +143,10 @@ static ls_status record_end(const char *home, struct run *run, struct store *sto
     cJSON_Delete(record);
     const struct run_event *end = &decision.events[0];
     if (rc == LS_OK && decision.event_count && status_is_final(&run->status))
-        rc = store_add_event(store, &(struct store_event){ run->uid, end->key, run->status.finished_ms, true, end->reason, end->message }, err);
+        rc = store_add_event(store,
+                             &(struct store_event){ run->uid, end->key, run->status.finished_ms, true,
+                                                    end->reason, end->message },
+                             err);
     return rc == LS_OK ? store_revoke_run(store, run->uid, err) : rc;
 }
 
@@ -175,7 +182,8 @@ void ledger_sweep(const char *home, struct store *store)
         char name[64] = "";
         int lock;
         if (take_lock(found.gl_pathv[i], 0, &lock, &ignored) == LS_OK)
-            ledger_release(home, uid, lock, read(lock, name, sizeof name - 1) >= 0 && settle(home, uid, name, store));
+            ledger_release(home, uid, lock,
+                           read(lock, name, sizeof name - 1) >= 0 && settle(home, uid, name, store));
     }
     globfree(&found);
 }

@@ -12,7 +12,13 @@
 #include "base/process.h"
 #include "run/layout.h"
 
-enum { AGENT_TRIES = 3, AGENT_AGAIN_MS = 1000, AGENT_END_MS = 15000, STATUS_MS = 250, LAST_WORDS_BYTES = 2048 };
+enum {
+    AGENT_TRIES = 3,
+    AGENT_AGAIN_MS = 1000,
+    AGENT_END_MS = 15000,
+    STATUS_MS = 250,
+    LAST_WORDS_BYTES = 2048
+};
 
 static void close_agent_input(struct member *m)
 {
@@ -32,7 +38,8 @@ static ls_status start_agent(struct member *m, struct ls_error *err)
     return rc;
 }
 
-ls_status member_start(struct member *member, const struct launch_setup *setup, int rank, struct ls_error *err)
+ls_status member_start(struct member *member, const struct launch_setup *setup, int rank,
+                       struct ls_error *err)
 {
     const struct run *run = setup->run;
     char *run_folder = layout_run(setup->volume, run->name, run->uid);
@@ -57,7 +64,8 @@ ls_status member_start(struct member *member, const struct launch_setup *setup, 
 
 off_t member_read_output(const struct member *member, off_t from, size_t limit, struct text *out)
 {
-    char *log = launch_file(member->folder, "worker", member->view.rank, "log"), *block = memory_resize(NULL, limit, 1);
+    char *log = launch_file(member->folder, "worker", member->view.rank, "log"),
+         *block = memory_resize(NULL, limit, 1);
     int fd = open(log, O_RDONLY | O_CLOEXEC);
     ssize_t count = 0;
     if (fd >= 0) {
@@ -134,7 +142,8 @@ static void tend_agent(struct member *m)
         close_agent_input(m);
         m->kill_at_ms = now_ms + AGENT_END_MS;
     }
-    if (!m->worker || m->agent.pid || now_ms < m->agent_due_ms || m->view.attempt != m->setup->run->status.attempt)
+    if (!m->worker || m->agent.pid || now_ms < m->agent_due_ms ||
+        m->view.attempt != m->setup->run->status.attempt)
         return;
     m->agent_due_ms = now_ms + AGENT_AGAIN_MS;
     m->notices_shown = 0;
@@ -147,7 +156,8 @@ static void tend_agent(struct member *m)
 bool member_poll(struct member *member, struct http_client *http, int64_t ask_every_ms)
 {
     bool ended = reap_worker(member);
-    if (member->agent.pid && (ended || (member->worker && clock_monotonic_ms() >= member->asked_ms + ask_every_ms)))
+    if (member->agent.pid &&
+        (ended || (member->worker && clock_monotonic_ms() >= member->asked_ms + ask_every_ms)))
         ask_progress(member, http);
     tend_agent(member);
     int64_t now_ms = clock_monotonic_ms();

@@ -21,13 +21,15 @@ struct member {
 };
 
 /* `setup` must outlive it. Also after a failure, the member must be stopped and polled until it is gone. */
-LS_MUST_USE ls_status member_start(struct member *member, const struct launch_setup *setup, int rank, struct ls_error *err);
+LS_MUST_USE ls_status member_start(struct member *member, const struct launch_setup *setup, int rank,
+                                   struct ls_error *err);
 
-/* Reaps what has ended, starts a dead agent again, asks for progress if `ask_every_ms` have passed, and updates the
- * view. True if the worker has just ended. */
+/* Reaps what has ended, starts a dead agent again, asks for progress if `ask_every_ms` have passed, and
+ * updates the view. True if the worker has just ended. */
 bool member_poll(struct member *member, struct http_client *http, int64_t ask_every_ms);
 
-/* Appends the worker's output from `from` on, or its last `limit` bytes if there is more. Returns where it ends. */
+/* Appends the worker's output from `from` on, or its last `limit` bytes if there is more. Returns where it
+ * ends. */
 off_t member_read_output(const struct member *member, off_t from, size_t limit, struct text *out);
 
 /* Asks it to end, and kills it if it has not within `grace_ms`. */

@@ -43,8 +43,8 @@ static void print_summary(const struct run *run)
     if (result->train_seconds > 0)
         printf("  %-20s %.0f\n", "samples a second", (double)result->samples / result->train_seconds);
     printf("  %-20s %s\n", "uid", run->uid);
- if (*result->checkpoint)
- printf("  %-20s %s\n", "checkpoint", result->checkpoint);
+    if (*result->checkpoint)
+        printf("  %-20s %s\n", "checkpoint", result->checkpoint);
 }
 
 ls_status summary_print(const struct run *run, bool as_json, struct ls_error *err)
@@ -59,4 +59,3 @@ ls_status summary_print(const struct run *run, bool as_json, struct ls_error *er
     ls_error_set(err, "%s failed (%s): %s", run->name, status->reason, status->message);
     return text_equal(status->reason, "InvalidData") ? LS_INVALID : LS_IO;
 }
-

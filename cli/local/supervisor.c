@@ -103,7 +103,8 @@ static void show(struct supervisor *s, struct member *member, bool just_ended)
         display_notice(&s->display, json_string(notice, "reason", ""), json_string(notice, "message", ""));
         member->notices_shown++;
     }
-    if (member->view.rank != 0 || member->view.attempt != s->run->status.attempt || !(member->worker || just_ended))
+    if (member->view.rank != 0 || member->view.attempt != s->run->status.attempt ||
+        !(member->worker || just_ended))
         return;
     if (s->run->spec.custom) {
         struct text output = { 0 };
@@ -150,7 +151,9 @@ static bool reconcile(struct supervisor *s)
     struct worker_view *views = memory_new(s->member_count, sizeof *views);
     for (size_t i = 0; i < s->member_count; i++)
         views[i] = s->members[i].view;
-    struct observation seen = { .now_ms = clock_wall_ms(), .workers = views, .worker_count = s->member_count };
+    struct observation seen = { .now_ms = clock_wall_ms(),
+                                .workers = views,
+                                .worker_count = s->member_count };
     struct decision decision;
     lifecycle_decide(&s->run->spec, &s->run->status, &seen, &decision);
     free(views);

@@ -7,6 +7,6 @@
 /* Blocks the signals that the supervisor waits for. Call it before any thread starts. */
 void supervisor_claim_signals(void);
 
-/* Returns when the run has ended or is suspended, and every process is gone. `setup` needs nothing that is for each
- * attempt. With `reopen`, the run had stopped before. */
+/* Returns when the run has ended or is suspended, and every process is gone. `setup` needs nothing that is
+ * for each attempt. With `reopen`, the run had stopped before. */
 void supervisor_run(struct run *run, const struct launch_setup *setup, struct journal *journal, bool reopen);

@@ -41,8 +41,12 @@ ls_status manifest_check_change(const cJSON *old_spec, const cJSON *spec, struct
     cJSON_ArrayForEach(rule, json_get(schema_of_run(), "properties.spec.x-kubernetes-validations")) {
         const char *field = json_string(rule, "fieldPath", ".") + 1;
         const cJSON *before = json_get(old_spec, field), *after = json_get(spec, field);
-        if (rule_is_about_change(json_string(rule, "rule", "")) && (before || after) && !cJSON_Compare(before, after, true))
-            return ls_fail(err, LS_INVALID, "spec.%s cannot change, since it decides the run's result; leave out --resume to make a new run", field);
+        if (rule_is_about_change(json_string(rule, "rule", "")) && (before || after) &&
+            !cJSON_Compare(before, after, true))
+            return ls_fail(err, LS_INVALID,
+                           "spec.%s cannot change, since it decides the run's result; leave out --resume to "
+                           "make a new run",
+                           field);
     }
     return LS_OK;
 }
