@@ -1,0 +1,1 @@
+lockstep_library(ls_client USES ls_collective)
