@@ -144,8 +144,10 @@ def test_frozen_leader_wakes_up_and_writes_nothing(api, start):
 
 def test_leader_that_cannot_renew_stops_before_another_starts(api, start):
     leader, _ = start_pair(api, start, 3)
-    api.trouble = lambda who, lease: who == "a" and lease and 500
+    # Its writes queue up, and come due only after the Lease has passed on.
+    api.retry_after, api.trouble = 4, lambda who, lease: who == "a" and (500 if lease else 429)
     await_writes(api, "b")
+    time.sleep(api.retry_after)
     wait_for("it to be unready", lambda: fetch(leader, "/readyz")[0] == 503)
     assert metrics(leader)["leader"] == 0
     api.trouble = lambda who, lease: None
