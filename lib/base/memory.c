@@ -1,8 +1,12 @@
 #include "base/memory.h"
 
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 static void *checked(void *block)
 {
@@ -27,10 +31,21 @@ char *memory_string(const char *text)
     return checked(strdup(text));
 }
 
+/* Weights and rows are read in random order, and with small pages each read would also miss in the page
+ * tables. */
+static void ask_for_huge_pages(char *block, size_t bytes)
+{
+    size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES;
+    if (bytes >= (size_t)4 * HUGE_PAGE_BYTES)
+        madvise(block + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+}
+
 void *memory_large(size_t count, size_t size, const char *what, struct ls_error *err)
 {
     void *block = calloc(count ? count : 1, size);
-    if (!block)
+    if (block)
+        ask_for_huge_pages(block, count * size);
+    else
         ls_error_set(err, "not enough memory for %s (%.0f MiB)", what,
                      (double)count * (double)size / (1 << 20));
     return block;

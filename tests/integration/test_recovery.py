@@ -125,6 +125,19 @@ def test_a_damaged_checkpoint_is_passed_over_with_an_event(lockstep, data):
     assert "step-000010.h5" in (Path(resumed["checkpoint"]).parent / "worker-0.log").read_text()
 
 
+def test_training_goes_on_when_a_checkpoint_cannot_be_written(lockstep, data):
+    document = long_run(
+        "unsaved", data, training={"maxSteps": 25, "batchSize": 4}, checkpoint={"everySteps": 10, "keep": 5}
+    )
+    first = lockstep.run(document)
+    expected = bits_of(first)
+    forget_the_end(lockstep, first, keep_step=10)
+    (Path(first["checkpoint"]).parent.parent / "attempt-1/step-000020.h5.draft").mkdir(parents=True)
+    resumed = lockstep.run(document, "--resume")
+    assert resumed["attempts"] == 2 and bits_of(resumed) == expected
+    assert "CheckpointFailed" in reasons_of(lockstep, first["uid"])
+
+
 def test_a_run_that_lost_only_its_outcome_trains_no_more(lockstep, data):
     document = manifest("over", data=data, model={"type": "svm"}, checkpoint={"keep": 1})
     first = lockstep.run(document)
