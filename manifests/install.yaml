@@ -782,9 +782,10 @@ kind: ClusterRole
 metadata:
   name: lockstep-operator
 rules:
-  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [list, watch, patch]}
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [list, watch, patch, delete]}
   - {apiGroups: [lockstep.dev], resources: [trainingruns/status, trainingruns/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods/log, configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, secrets], verbs: [get, create]}
   - {apiGroups: [""], resources: [events, services], verbs: [create]}
 ---
@@ -805,6 +806,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
   - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [lockstep.dev], resources: [trainingruns/scale], verbs: [get, update, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

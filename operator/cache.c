@@ -70,6 +70,7 @@ void cache_forget(struct cache *cache, struct tracked *tracked)
         remove_pod(tracked, tracked->pods);
     obstacle_set(&tracked->refusal, NULL, NULL);
     obstacle_set(&tracked->claim.obstacle, NULL, NULL);
+    obstacle_set(&tracked->files.obstacle, NULL, NULL);
     free(tracked->announced);
     free(tracked->resource);
     free(tracked);

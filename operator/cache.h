@@ -18,6 +18,13 @@ struct claim_state {
     struct obstacle obstacle;
 };
 
+struct files_state {
+    int attempt;
+    bool found;
+    int64_t recheck_ms; /* Monotonic. */
+    struct obstacle obstacle;
+};
+
 struct service_state {
     int attempt;
     bool exists;
@@ -42,19 +49,20 @@ struct tracked {
     int64_t heard_ms; /* Monotonic. */
     struct pod_state *pods;
 
-    int calls, polls; /* In flight. Nothing is decided while a call is. */
-    bool call_failed; /* Since the last decision. */
+    int calls, polls, log_reads; /* In flight. Nothing is decided while a call is. */
+    bool call_failed;            /* Since the last decision. */
     int failures;
     int64_t retry_ms; /* Monotonic. */
     struct obstacle refusal;
     struct claim_state claim;
+    struct files_state files;
     struct service_state service;
 
     struct decision *unpublished; /* While its status is being written. */
     bool status_failed;
     uint64_t written_hash; /* Of the last write of the status, with the version that it was based on. */
     uint64_t record_hash;  /* Of what the recorder was last given. */
-    bool has_login, secret_exists, outcome_stored, revoke_asked, login_revoked;
+    bool has_login, secret_exists, outcome_stored, revoke_asked, login_revoked, expired;
     uint64_t *announced; /* Hashes of the keys of its events. */
     size_t announced_count;
 };

@@ -12,7 +12,7 @@
 #define CLAIMS "persistentvolumeclaims"
 
 enum {
-    CLAIM_RECHECK_MS = 2000,
+    RECHECK_MS = 2000,
     CLAIM_PATIENCE_MS = 10000, /* Provisioning takes a moment, and often waits for the pods. */
     PODS_AT_ONCE = 32,
     PASSWORD_SIZE = 49,
@@ -96,7 +96,7 @@ void children_ensure_claim(struct pass *pass)
     bool named = run->spec.volume.claim_name;
     if (state->attempt != run->status.attempt)
         *state = (struct claim_state){ .attempt = run->status.attempt, .obstacle = state->obstacle };
-    if (state->settled)
+    if (state->settled || !run->spec.volume.enabled)
         return;
     int64_t now_ms = clock_monotonic_ms();
     if (state->absent && !named) {
@@ -104,12 +104,49 @@ void children_ensure_claim(struct pass *pass)
     } else if (now_ms >= state->recheck_ms) {
         char name[CLAIM_NAME_SIZE];
         object_claim_name(run, name);
-        state->recheck_ms = now_ms + CLAIM_RECHECK_MS;
+        state->recheck_ms = now_ms + RECHECK_MS;
         pass_call(pass, "GET", kube_path(run->namespace, CLAIMS, name), name, NULL,
                   named ? on_named_claim_read : on_claim_read);
     } else {
         cache_wake(&pass->controller->cache, pass->tracked, state->recheck_ms - now_ms);
     }
+}
+
+static bool on_files_read(const struct errand *errand, const struct kube_reply *reply)
+{
+    struct files_state *state = &errand->tracked->files;
+    bool absent = reply->status == HTTP_NOT_FOUND;
+    /* Any other refusal is about our rights, and the kubelet has its own. */
+    state->found = reply->status && !absent;
+    char *message = text_format("ConfigMap %s does not exist in the run's namespace", errand->name);
+    if (reply->status)
+        obstacle_set(&state->obstacle, absent ? "FilesNotFound" : NULL, message);
+    free(message);
+    return reply->ok || absent;
+}
+
+static bool lacks_files(const struct pass *pass)
+{
+    const struct files_state *state = &pass->tracked->files;
+    return pass->run.spec.files && !(state->found && state->attempt == pass->run.status.attempt);
+}
+
+void children_find_files(struct pass *pass)
+{
+    const struct run *run = &pass->run;
+    struct files_state *state = &pass->tracked->files;
+    if (!lacks_files(pass))
+        return;
+    int64_t now_ms = clock_monotonic_ms();
+    if (!state->found && now_ms < state->recheck_ms) {
+        cache_wake(&pass->controller->cache, pass->tracked, state->recheck_ms - now_ms);
+        return;
+    }
+    state->attempt = run->status.attempt;
+    state->found = false;
+    state->recheck_ms = now_ms + RECHECK_MS;
+    pass_call(pass, "GET", kube_path(run->namespace, "configmaps", run->spec.files), run->spec.files, NULL,
+              on_files_read);
 }
 
 static bool on_secret(const struct errand *errand, const struct kube_reply *reply)
@@ -183,11 +220,12 @@ static bool on_pod_made(const struct errand *errand, const struct kube_reply *re
 void children_start_pods(struct pass *pass)
 {
     struct tracked *tracked = pass->tracked;
-    if (!tracked->has_login || !tracked->claim.usable || lacks_service(pass))
+    bool lacks_claim = pass->run.spec.volume.enabled && !tracked->claim.usable;
+    if (!tracked->has_login || lacks_claim || lacks_files(pass) || lacks_service(pass))
         return;
     /* After a refusal one pod tries the way, which also keeps the message in the status the same. */
     int room = tracked->refusal.reason ? 1 : PODS_AT_ONCE;
-    for (int rank = 0; rank < pass->run.spec.workers && room > 0; rank++) {
+    for (int rank = 0; rank < pass->run.status.workers && room > 0; rank++) {
         char name[OBJECT_NAME_SIZE];
         object_pod_name(&pass->run, rank, name);
         if (tracked_find_pod(tracked, name))
@@ -196,29 +234,6 @@ void children_start_pods(struct pass *pass)
         pass_create(pass, "pods",
                     object_pod(&pass->run, pass->controller->settings, rank, tracked->claim.one_node),
                     on_pod_made);
-        room--;
-    }
-}
-
-static bool on_pod_deleted(const struct errand *errand, const struct kube_reply *reply)
-{
-    bool going = reply->ok || reply->status == HTTP_NOT_FOUND;
-    struct pod_state *pod = tracked_find_pod(errand->tracked, errand->name);
-    if (pod && going)
-        pod->worker.leaving = true;
-    return going;
-}
-
-void children_evict_pods(struct pass *pass, bool all)
-{
-    int room = PODS_AT_ONCE;
-    for (struct pod_state *pod = pass->tracked->pods; pod && room > 0; pod = pod->next) {
-        if (pod->worker.leaving || !*pod->uid || !(all || lifecycle_evicts(&pass->run.status, &pod->worker)))
-            continue;
-        cJSON *options = cJSON_CreateObject();
-        json_set_string(options, "preconditions.uid", pod->uid);
-        pass_call(pass, "DELETE", kube_path(pass->run.namespace, "pods", pod->name), pod->name, options,
-                  on_pod_deleted);
         room--;
     }
 }

@@ -194,7 +194,7 @@ static void shut_down(struct replica *replica, struct credentials *credentials)
 ls_status controller_run(const struct settings *settings, struct credentials *credentials,
                          const volatile sig_atomic_t *stop, struct ls_error *err)
 {
-    struct replica replica = { .controller.settings = settings };
+    struct replica replica = { .controller = { .settings = settings, .credentials = credentials } };
     ls_status rc =
         settings->port ? monitor_start(settings->address, (int)settings->port, &replica.monitor, err) : LS_OK;
     if (rc != LS_OK)

@@ -10,10 +10,11 @@
 
 struct controller {
     const struct settings *settings;
+    const struct credentials *credentials;
     struct kube *kube;
     struct recorder *recorder;
     struct cache cache;
-    int polls;                /* In flight, of all runs. */
+    int polls, log_reads;     /* In flight, of all runs. */
     int64_t leading_since_ms; /* Wall clock. */
 };
 

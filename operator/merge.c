@@ -32,6 +32,13 @@ cJSON *merge_list(cJSON *root, const char *path)
     return cJSON_IsArray(list) ? list : json_set(root, path, cJSON_CreateArray());
 }
 
+cJSON *merge_add_named(cJSON *root, const char *path, const char *name)
+{
+    cJSON *item = json_append_object(merge_list(root, path));
+    json_set_string(item, "name", name);
+    return item;
+}
+
 static const struct list_rule *find_rule(const char *list)
 {
     for (size_t i = 0; i < LS_COUNT(list_rules); i++)

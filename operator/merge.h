@@ -12,3 +12,5 @@ void merge_into(cJSON *target, const cJSON *patch);
 
 /* The list at `path`, made empty if there is none. */
 cJSON *merge_list(cJSON *root, const char *path);
+/* Adds an object with this name to that list, and returns it. */
+cJSON *merge_add_named(cJSON *root, const char *path, const char *name);

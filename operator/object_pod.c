@@ -5,19 +5,14 @@
 #include <string.h>
 
 #include "operator/merge.h"
+#include "operator/object_worker.h"
 #include "operator/objects.h"
 #include "run/environment.h"
 
 #define EXIT_FILE "/dev/termination-log"
+#define KUEUE "kueue.x-k8s.io/"
 
-enum { POD_USER = 65532, MOST_THREADS = 256 };
-
-static cJSON *add_named(cJSON *parent, const char *list, const char *name)
-{
-    cJSON *item = json_append_object(merge_list(parent, list));
-    json_set_string(item, "name", name);
-    return item;
-}
+enum { POD_USER = 65532, MOST_THREADS = 256, LOST_NODE_SECONDS = 10 };
 
 static cJSON *find_container(const cJSON *spec, const char *list, const char *name)
 {
@@ -26,7 +21,7 @@ static cJSON *find_container(const cJSON *spec, const char *list, const char *na
 
 static cJSON *add_container(cJSON *spec, const char *list, const char *name, const struct settings *settings)
 {
-    cJSON *container = add_named(spec, list, name);
+    cJSON *container = merge_add_named(spec, list, name);
     char *program = text_format("/usr/local/bin/lockstep-%s", name);
     cJSON_AddItemToArray(merge_list(container, "command"), cJSON_CreateString(program));
     free(program);
@@ -37,8 +32,8 @@ static cJSON *add_container(cJSON *spec, const char *list, const char *name, con
     json_set_bool(container, "securityContext.readOnlyRootFilesystem", true);
     cJSON_AddItemToArray(merge_list(container, "securityContext.capabilities.drop"),
                          cJSON_CreateString("ALL"));
-    json_set_string(add_named(container, "volumeMounts", "lockstep"), "mountPath", POD_VOLUME);
-    json_set_string(add_named(container, "volumeMounts", "lockstep-tmp"), "mountPath", "/tmp");
+    json_set_string(merge_add_named(container, "volumeMounts", "lockstep"), "mountPath", POD_VOLUME);
+    json_set_string(merge_add_named(container, "volumeMounts", "lockstep-tmp"), "mountPath", "/tmp");
     return container;
 }
 
@@ -53,14 +48,19 @@ static cJSON *base_spec(const struct run *run, const struct settings *settings, 
     json_set_number(spec, "securityContext.fsGroup", POD_USER);
     json_set_string(spec, "securityContext.fsGroupChangePolicy", "OnRootMismatch");
     json_set_string(spec, "securityContext.seccompProfile.type", "RuntimeDefault");
-    json_set_string(add_named(spec, "volumes", "lockstep"), "persistentVolumeClaim.claimName", claim);
-    json_set(add_named(spec, "volumes", "lockstep-tmp"), "emptyDir", cJSON_CreateObject());
+    cJSON *volume = merge_add_named(spec, "volumes", "lockstep");
+    if (run->spec.volume.enabled)
+        json_set_string(volume, "persistentVolumeClaim.claimName", claim);
+    else
+        json_set(volume, "emptyDir", cJSON_CreateObject());
+    json_set(merge_add_named(spec, "volumes", "lockstep-tmp"), "emptyDir", cJSON_CreateObject());
 
     cJSON *worker = add_container(spec, "containers", "worker", settings);
     if (run->spec.resources)
         json_set(worker, "resources", json_copy(run->spec.resources));
+    object_worker_customise(spec, worker, run);
     cJSON *agent = add_container(spec, "initContainers", "agent", settings);
-    json_set_number(add_named(agent, "ports", "status"), "containerPort", POD_STATUS_PORT);
+    json_set_number(merge_add_named(agent, "ports", "status"), "containerPort", POD_STATUS_PORT);
     json_set_string(agent, "startupProbe.httpGet.path", "/healthz");
     json_set_number(agent, "startupProbe.httpGet.port", POD_STATUS_PORT);
     json_set_number(agent, "startupProbe.periodSeconds", 1);
@@ -105,13 +105,15 @@ static void default_request(cJSON *container, const char *resource, const char *
     json_set_string(container, path, amount);
 }
 
-/* Without a limit the worker would start a thread for each core of the node. */
-static int worker_threads(const cJSON *worker)
+/* Or a trainer would start a thread for each core of the node. A built-in one reads its limit itself. */
+static int worker_threads(const cJSON *worker, const struct run *run)
 {
-    if (json_get(worker, "resources.limits.cpu"))
+    bool limited = json_get(worker, "resources.limits.cpu");
+    if (limited && !run->spec.custom)
         return 0;
-    double cores = json_number(worker, "resources.requests.cpu", 1);
-    const char *text = json_string(worker, "resources.requests.cpu", NULL);
+    const char *path = limited ? "resources.limits.cpu" : "resources.requests.cpu";
+    double cores = json_number(worker, path, 1);
+    const char *text = json_string(worker, path, NULL);
     if (text) {
         char *unit;
         cores = strtod(text, &unit);
@@ -130,17 +132,24 @@ static cJSON *environment_list(cJSON *values)
         text_add(&literal, "");
         for (const char *at = value->valuestring; *at; at++)
             text_append(&literal, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
-        json_set_string(add_named(holder, "env", value->string), "value", literal.data);
+        json_set_string(merge_add_named(holder, "env", value->string), "value", literal.data);
         text_free(&literal);
     }
     cJSON_Delete(values);
     return holder;
 }
 
+/* A variable that replaces one of ours goes to the end too, where it can refer to all the others. */
 static void put_environment_first(cJSON *container, cJSON *holder)
 {
-    merge_into(holder, container);
-    json_set(container, "env", json_copy(json_get(holder, "env")));
+    cJSON *list = merge_list(holder, "env");
+    const cJSON *variable;
+    cJSON_ArrayForEach(variable, json_get(container, "env")) {
+        cJSON *ours = merge_find(list, "name", json_string(variable, "name", NULL));
+        cJSON_Delete(cJSON_DetachItemViaPointer(list, ours));
+        cJSON_AddItemToArray(list, json_copy(variable));
+    }
+    json_set(container, "env", json_copy(list));
     cJSON_Delete(holder);
 }
 
@@ -148,7 +157,7 @@ static void add_secret_variable(cJSON *holder, const char *name, const struct ru
 {
     char secret[OBJECT_NAME_SIZE];
     object_secret_name(run, secret);
-    cJSON *variable = add_named(holder, "env", name);
+    cJSON *variable = merge_add_named(holder, "env", name);
     json_set_string(variable, "valueFrom.secretKeyRef.name", secret);
     json_set_string(variable, "valueFrom.secretKeyRef.key", key);
 }
@@ -174,19 +183,63 @@ static void finish_worker(cJSON *worker, const struct run *run, int rank)
 {
     default_request(worker, "cpu", "250m");
     default_request(worker, "memory", "256Mi");
+    object_worker_limit_devices(worker);
     json_set_string(worker, "terminationMessagePath", EXIT_FILE);
+    char *master = object_rank_host(run, "0");
     char *addresses = environment_is_networked(run) ? gang_addresses(run) : NULL;
     struct worker_site site = { .volume = POD_VOLUME,
                                 .data_folder = POD_VOLUME,
                                 .exit_file = EXIT_FILE,
                                 .addresses = addresses,
+                                .master_address = master,
+                                .master_port = POD_MASTER_PORT,
                                 .metrics_port = POD_METRICS_PORT,
-                                .threads = worker_threads(worker) };
-    cJSON *holder = environment_list(environment_for_worker(run, rank, &site));
+                                .threads = worker_threads(worker, run) };
+    cJSON *values = environment_for_worker(run, rank, &site);
+    if (run->spec.custom) { /* The image's passwd file does not know our user. */
+        json_set_string(values, "HOME", POD_HOME);
+        json_set_string(values, "USER", "lockstep");
+    }
+    cJSON *holder = environment_list(values);
     if (addresses)
         add_secret_variable(holder, ENV_GANG_SECRET, run, SECRET_KEY_GANG);
     put_environment_first(worker, holder);
     free(addresses);
+    free(master);
+}
+
+/* Whoever asks for root means it. */
+static void allow_root(cJSON *spec, const cJSON *worker)
+{
+    const char *path = "securityContext.runAsUser";
+    if (json_integer(worker, path, json_integer(spec, path, POD_USER)) == 0)
+        json_set_bool(spec, "securityContext.runAsNonRoot", false);
+}
+
+/* The default is five minutes. These come last, since the first toleration that matches is taken. */
+static void leave_lost_nodes(cJSON *spec)
+{
+    static const char *const taints[] = { "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready" };
+    for (size_t i = 0; i < LS_COUNT(taints); i++) {
+        if (merge_find(json_get(spec, "tolerations"), "key", taints[i]))
+            continue;
+        cJSON *toleration = json_append_object(merge_list(spec, "tolerations"));
+        json_set_string(toleration, "key", taints[i]);
+        json_set_string(toleration, "operator", "Exists");
+        json_set_string(toleration, "effect", "NoExecute");
+        json_set_number(toleration, "tolerationSeconds", LOST_NODE_SECONDS);
+    }
+}
+
+/* Over the administrator's variables, and under those of the run's own template. */
+static void apply_variables(cJSON *spec, const struct run *run)
+{
+    if (!run->spec.env)
+        return;
+    cJSON *patch = cJSON_CreateObject();
+    json_set(patch, "env", json_copy(run->spec.env));
+    merge_into(find_container(spec, "containers", "worker"), patch);
+    cJSON_Delete(patch);
 }
 
 static void finish_agent(cJSON *agent, const cJSON *worker, const struct run *run, int rank)
@@ -228,6 +281,24 @@ static void set_number_label(cJSON *labels, const char *name, int number)
     json_set_member(labels, name, cJSON_CreateString(text_from_number(text, number)));
 }
 
+/* Each attempt is a pod group of its own. None of its pods is ever replaced, and saying so has Kueue free the
+ * quota as soon as they have ended, however they did. */
+static void join_queue(cJSON *pod, const struct run *run)
+{
+    cJSON *labels = json_get(pod, "metadata.labels"), *annotations = json_get(pod, "metadata.annotations");
+    const cJSON *queue = json_member(json_get(run->resource, "metadata.labels"), KUEUE "queue-name");
+    if (queue)
+        json_set_member(labels, KUEUE "queue-name", json_copy(queue));
+    if (!json_member(labels, KUEUE "queue-name"))
+        return;
+    char stem[RUN_STEM_SIZE], group[OBJECT_NAME_SIZE];
+    run_stem(run, stem);
+    snprintf(group, sizeof group, "%s-%d", stem, run->status.attempt);
+    json_set_member(labels, KUEUE "pod-group-name", cJSON_CreateString(group));
+    set_number_label(annotations, KUEUE "pod-group-total-count", run->spec.workers);
+    json_set_member(annotations, KUEUE "retriable-in-group", cJSON_CreateString("false"));
+}
+
 cJSON *object_pod(const struct run *run, const struct settings *settings, int rank, bool one_node)
 {
     char name[OBJECT_NAME_SIZE], claim[CLAIM_NAME_SIZE];
@@ -241,6 +312,7 @@ cJSON *object_pod(const struct run *run, const struct settings *settings, int ra
     cJSON *spec = json_set(pod, "spec", base_spec(run, settings, claim)), *our_labels = json_copy(labels);
 
     apply_template(pod, settings->pod_template);
+    apply_variables(spec, run);
     apply_template(pod, run->spec.pod_template);
 
     merge_into(labels, our_labels);
@@ -250,9 +322,12 @@ cJSON *object_pod(const struct run *run, const struct settings *settings, int ra
     cJSON *worker = find_container(spec, "containers", "worker");
     finish_worker(worker, run, rank);
     finish_agent(find_container(spec, "initContainers", "agent"), worker, run, rank);
+    allow_root(spec, worker);
+    leave_lost_nodes(spec);
+    join_queue(pod, run);
     if (environment_is_networked(run))
         join_service(spec, run, name);
-    if (one_node)
+    if (one_node && run->spec.volume.enabled)
         join_node_of_claim(pod, claim);
     return pod;
 }

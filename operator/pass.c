@@ -22,7 +22,12 @@ ls_status pass_open(struct pass *pass, struct controller *controller, struct tra
                     struct ls_error *err)
 {
     *pass = (struct pass){ .controller = controller, .tracked = tracked, .now_ms = clock_wall_ms() };
-    return run_open(&pass->run, cJSON_Parse(tracked->resource), err);
+    ls_status rc = run_open(&pass->run, cJSON_Parse(tracked->resource), err);
+    /* The administrator's template counts too, and the spec does not know it. */
+    const char *grace = "spec.terminationGracePeriodSeconds";
+    if (!json_get(pass->run.spec.pod_template, grace) && json_get(controller->settings->pod_template, grace))
+        pass->run.spec.grace_ms = 1000 * json_integer(controller->settings->pod_template, grace, 0);
+    return rc;
 }
 
 void pass_close(struct pass *pass)

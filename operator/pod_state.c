@@ -2,9 +2,12 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "operator/merge.h"
+
+enum { TERMINATION_SLACK_MS = 15000 };
 
 static const char *keep(const char *text)
 {
@@ -48,6 +51,38 @@ static const char *read_disruption(const cJSON *status)
         return NULL;
     const char *message = json_string(cause, "message", "");
     return text_format("%s%s%s", json_string(cause, "reason", "Disrupted"), *message ? ": " : "", message);
+}
+
+/* Only the kubelet's wording tells: a limit on disk use, or more than the request when the node ran short. */
+static bool is_overuse(const char *disruption)
+{
+    static const char *const signs[] = { "exceeds the total limit", "exceeds the limit",
+                                         "exceeded its local ephemeral storage limit",
+                                         "has larger consumption of" };
+    for (size_t i = 0; disruption && i < LS_COUNT(signs); i++)
+        if (strstr(disruption, signs[i]))
+            return true;
+    return false;
+}
+
+/* When a node goes silent, the control plane takes Ready from its pods and leaves the rest as it was. That
+ * needs no right to read nodes. A kubelet does the same only for a readiness gate, and says so. */
+static bool node_is_lost(const cJSON *status)
+{
+    const cJSON *unready = find_condition(status, "Ready", "False");
+    return unready && find_condition(status, "ContainersReady", "True") &&
+           !text_equal(json_string(unready, "reason", NULL), "ReadinessGatesNotReady");
+}
+
+static void read_fate(struct worker_view *worker, const cJSON *object)
+{
+    const cJSON *status = json_get(object, "status");
+    worker->disruption = read_disruption(status);
+    worker->overused = is_overuse(worker->disruption);
+    worker->unreachable = node_is_lost(status);
+    if (worker->unreachable && !worker->disruption && worker->state != WORKER_EXITED)
+        worker->disruption = text_format("NodeLost: node %s is not ready or does not answer",
+                                         json_string(object, "spec.nodeName", ""));
 }
 
 static const cJSON *find_trouble(const cJSON *containers)
@@ -107,12 +142,15 @@ void pod_state_read(struct pod_state *pod, const cJSON *object)
     TEXT_COPY(pod->version, json_string(object, "metadata.resourceVersion", ""));
     TEXT_COPY(pod->address, json_string(status, "podIP", ""));
     pod->ended = text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
+    int64_t deadline_ms = json_time_ms(object, "metadata.deletionTimestamp"); /* The end of its grace. */
+    pod->overdue_ms = deadline_ms ? deadline_ms + TERMINATION_SLACK_MS : 0;
+    pod->forced = json_integer(object, "metadata.deletionGracePeriodSeconds", -1) == 0;
 
     struct worker_view worker = {
         .attempt = label_number(object, RUN_LABEL_ATTEMPT),
         .rank = label_number(object, RUN_LABEL_RANK),
         .leaving = (same && pod->worker.leaving) || json_get(object, "metadata.deletionTimestamp"),
-        .disruption = read_disruption(status),
+        .gated = cJSON_GetArraySize(json_get(object, "spec.schedulingGates")) > 0,
         .progress = same ? pod->worker.progress : NULL,
     };
     if (terminated) {
@@ -125,6 +163,7 @@ void pod_state_read(struct pod_state *pod, const cJSON *object)
     } else {
         read_waiting(&worker, status);
     }
+    read_fate(&worker, object);
     forget_strings(&pod->worker);
     pod->worker = worker;
 }

@@ -5,15 +5,22 @@
 
 enum { OBJECT_NAME_SIZE = 64, OBJECT_ID_SIZE = 48 };
 
+/* How much of the worker's output has been read. */
+enum log_stage { LOG_UNREAD, LOG_PART, LOG_WHOLE };
+
 struct pod_state {
     char name[OBJECT_NAME_SIZE];
     char uid[OBJECT_ID_SIZE], version[OBJECT_ID_SIZE]; /* "" while it is only asked for. */
     char address[48];
     struct worker_view worker; /* Owns its strings. */
     bool ended;                /* Its agent too has exited. */
+    int64_t overdue_ms;        /* Wall clock: when a pod that is being deleted should long be gone; else 0. */
+    bool forced;               /* It was deleted without grace, so only a finalizer can be holding it. */
     struct run_progress progress;
-    int64_t heard_ms, poll_ms; /* Monotonic. */
-    size_t notices_seen;
+    int64_t heard_ms, asked_ms, progress_ms, log_due_ms; /* Monotonic. */
+    bool asking, log_reading;
+    enum log_stage log;
+    size_t asks, notices_seen;
     struct pod_state *next;
 };
 

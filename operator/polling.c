@@ -12,6 +12,9 @@
 
 enum {
     POLL_INTERVAL_MS = 4000,
+    QUIET_INTERVAL_MS = 1000,   /* While the run may be stalling. */
+    NOTICE_INTERVAL_MS = 60000, /* For the ranks that only have notices to give. */
+    FRESH_MS = 8000,
     POLL_TIMEOUT_MS = 3000,
     GATHER_MS = 100,
     MOST_POLLS = 64,
@@ -57,6 +60,14 @@ static void on_answer(void *context, const struct http_outcome *outcome)
         progress_read(&pod->progress, status);
         pod->worker.progress = &pod->progress;
         announce_notices(poll, pod, json_get(status, "notices"));
+    } else if (pod) {
+        /* Silence counts as no progress, and as waiting for nobody: the whole pod may be frozen. */
+        pod->progress.seconds_since_progress += (double)(clock_monotonic_ms() - pod->progress_ms) / 1000;
+        pod->progress.awaited_rank = -1;
+    }
+    if (pod) {
+        pod->progress_ms = clock_monotonic_ms();
+        pod->asking = false;
     }
     poll->controller->polls--;
     poll->tracked->polls--;
@@ -65,7 +76,7 @@ static void on_answer(void *context, const struct http_outcome *outcome)
     free(poll);
 }
 
-static void ask(struct pass *pass, const struct pod_state *pod)
+static void ask(struct pass *pass, struct pod_state *pod)
 {
     struct poll *poll = memory_new(1, sizeof *poll);
     *poll = (struct poll){ .controller = pass->controller, .tracked = pass->tracked };
@@ -78,22 +89,48 @@ static void ask(struct pass *pass, const struct pod_state *pod)
                                     .close = true,
                                     .on_done = on_answer,
                                     .context = poll };
+    pod->asking = true;
+    pod->asks++;
+    pod->asked_ms = clock_monotonic_ms();
     pass->controller->polls++;
     pass->tracked->polls++;
     http_loop_start(kube_loop(pass->controller->kube), &request);
     free(url);
 }
 
+static bool can_answer(const struct pod_state *pod)
+{
+    return pod->worker.state == WORKER_RUNNING && !pod->worker.leaving && *pod->address;
+}
+
+/* A run stalls only when every rank does, so one rank that advances answers for all. */
 void polling_advance(struct pass *pass)
 {
-    int64_t now_ms = clock_monotonic_ms();
+    const struct pod_state *first = NULL;
+    for (const struct pod_state *pod = pass->tracked->pods; pod; pod = pod->next)
+        if (can_answer(pod) && (!first || pod->worker.rank < first->worker.rank))
+            first = pod;
+    if (!first)
+        return;
+    int64_t now_ms = clock_monotonic_ms(), stall_ms = pass->run.spec.stall_ms;
+    bool quiet = stall_ms && first->worker.progress &&
+                 1000 * first->progress.seconds_since_progress >=
+                     (double)LS_MAX(stall_ms - POLL_INTERVAL_MS, stall_ms / 2);
     for (struct pod_state *pod = pass->tracked->pods; pod; pod = pod->next) {
-        if (pod->worker.state != WORKER_RUNNING || pod->worker.leaving || !*pod->address)
+        if (!can_answer(pod) || pod->asking)
             continue;
-        if (now_ms >= pod->poll_ms && pass->controller->polls < MOST_POLLS) {
-            pod->poll_ms = now_ms + POLL_INTERVAL_MS;
+        /* Most notices come as a worker starts. */
+        int64_t interval_ms = pod == first || pod->asks < 2 ? POLL_INTERVAL_MS : NOTICE_INTERVAL_MS;
+        int64_t due_ms = pod->asked_ms ? pod->asked_ms + (quiet ? QUIET_INTERVAL_MS : interval_ms) : now_ms;
+        if (now_ms >= due_ms && pass->controller->polls < MOST_POLLS)
             ask(pass, pod);
-        }
-        cache_wake(&pass->controller->cache, pass->tracked, LS_MAX(pod->poll_ms - now_ms, 2 * GATHER_MS));
+        else
+            cache_wake(&pass->controller->cache, pass->tracked, LS_MAX(due_ms - now_ms, 2 * GATHER_MS));
     }
+}
+
+const struct run_progress *polling_progress(const struct pod_state *pod)
+{
+    bool fresh = clock_monotonic_ms() - pod->progress_ms < FRESH_MS;
+    return fresh || pod->worker.state != WORKER_RUNNING ? pod->worker.progress : NULL;
 }

@@ -8,6 +8,7 @@
 #include "operator/merge.h"
 #include "operator/objects.h"
 #include "operator/polling.h"
+#include "operator/removal.h"
 #include "operator/replay.h"
 #include "run/manifest.h"
 
@@ -74,6 +75,8 @@ static void set_finalizer(struct pass *pass, bool present)
 static struct worker_view view_of(const struct pass *pass, const struct pod_state *pod)
 {
     struct worker_view worker = pod->worker;
+    worker.progress = polling_progress(pod);
+    worker.unreachable |= pod->overdue_ms && pass->now_ms >= pod->overdue_ms;
     int64_t patience_ms = LS_MIN(SCHEDULING_PATIENCE_MS, pass->run.spec.start_deadline_ms / 2);
     int64_t left_ms = pass->run.status.attempt_due_ms + patience_ms - pass->now_ms;
     if (left_ms > 0 && text_equal(worker.waiting_reason, "Unschedulable")) {
@@ -91,6 +94,8 @@ static void decide_from_pods(const struct pass *pass, struct decision *decision)
         count++;
     struct worker_view *workers = memory_new(count + 1, sizeof *workers);
     const struct obstacle *obstacle = tracked->refusal.reason ? &tracked->refusal : &tracked->claim.obstacle;
+    if (!obstacle->reason)
+        obstacle = &tracked->files.obstacle;
     struct observation seen = { .now_ms = pass->now_ms,
                                 .workers = workers,
                                 .obstacle_reason = obstacle->reason,
@@ -167,7 +172,7 @@ static bool on_status_written(const struct errand *errand, const struct kube_rep
 static cJSON *status_document(const struct run *run)
 {
     cJSON *status = run_status_document(run);
-    if (run->resolved && !json_get(status, "claimName")) {
+    if (run->resolved && run->spec.volume.enabled && !json_get(status, "claimName")) {
         char claim[CLAIM_NAME_SIZE];
         object_claim_name(run, claim);
         json_set_string(status, "claimName", claim);
@@ -222,11 +227,12 @@ static void revoke_login(struct pass *pass)
     pass->tracked->revoke_asked = true;
 }
 
-/* The login goes only when no agent can still be flushing. */
-static void wind_up(struct pass *pass)
+/* The login goes only when no agent can still be flushing. Its receipt also vouches for the output before it.
+ */
+static void wind_up(struct pass *pass, bool logs_kept)
 {
     struct tracked *tracked = pass->tracked;
-    bool ended = true, give_up = out_of_patience(pass);
+    bool ended = logs_kept, give_up = out_of_patience(pass);
     for (const struct pod_state *pod = tracked->pods; pod; pod = pod->next)
         ended &= pod->ended;
     if (ended || give_up)
@@ -235,20 +241,49 @@ static void wind_up(struct pass *pass)
         set_finalizer(pass, false);
 }
 
+static bool on_expired(const struct errand *errand, const struct kube_reply *reply)
+{
+    errand->tracked->expired = reply->ok || reply->status == HTTP_NOT_FOUND;
+    return errand->tracked->expired;
+}
+
+/* Not if its time to live has been changed meanwhile. */
+static void expire(struct pass *pass)
+{
+    cJSON *options = cJSON_CreateObject();
+    json_set_string(options, "preconditions.uid", pass->run.uid);
+    json_set_string(options, "preconditions.resourceVersion", pass->tracked->version);
+    pass_call(pass, "DELETE", run_path(&pass->run, ""), pass->run.name, options, on_expired);
+}
+
 static void act(struct pass *pass, const struct decision *decision)
 {
     const struct run *run = &pass->run;
-    children_evict_pods(pass, deleted_ms(run) && !has_finalizer(run, "orphan"));
+    bool held = has_finalizer(run, FINALIZER);
+    bool logs_kept = removal_advance(pass, deleted_ms(run) && !has_finalizer(run, "orphan"), held);
     if (status_is_final(&run->status)) {
-        if (has_finalizer(run, FINALIZER))
-            wind_up(pass);
+        if (held)
+            wind_up(pass, logs_kept);
+        else if (decision->expire && !pass->tracked->expired)
+            expire(pass);
         return;
     }
     children_ensure_login(pass);
     children_ensure_claim(pass);
+    children_find_files(pass);
     children_ensure_service(pass);
     if (decision->start)
         children_start_pods(pass);
+}
+
+/* Before anything is decided that would replace the status. */
+static void publish_untold(struct pass *pass)
+{
+    struct run_event events[2];
+    size_t count = replay_failure(&pass->run.status, &events[0]);
+    count += replay_event(&pass->run.status, &events[count]);
+    if (count)
+        publish(pass, events, count);
 }
 
 static void step(struct pass *pass, const char *invalid)
@@ -265,9 +300,8 @@ static void step(struct pass *pass, const char *invalid)
             set_finalizer(pass, true);
         return;
     }
-    struct run_event untold;
-    if ((!tracked->record_hash || tracked->status_failed) && replay_event(&pass->run.status, &untold))
-        publish(pass, &untold, 1);
+    if (!tracked->record_hash || tracked->status_failed)
+        publish_untold(pass);
     struct decision decision;
     decide(pass, invalid, &decision);
     pass->run.status = decision.status;
@@ -313,6 +347,6 @@ void reconcile(struct controller *controller, struct tracked *tracked)
     }
     if (tracked->gone)
         tracked_drop_resource(tracked);
-    if ((tracked->gone || !*tracked->version) && !tracked->pods && !tracked->polls)
+    if ((tracked->gone || !*tracked->version) && !tracked->pods && !tracked->polls && !tracked->log_reads)
         cache_forget(&controller->cache, tracked);
 }

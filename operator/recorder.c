@@ -11,18 +11,20 @@
 #include "base/random.h"
 #include "store/store.h"
 
-enum { STOP_PATIENCE_MS = 3000, WARNING_INTERVAL_MS = 30000 };
+enum { STOP_PATIENCE_MS = 3000, WARNING_INTERVAL_MS = 30000, MOST_LOG_BYTES = 8 << 20 };
 
-enum task_kind { TASK_PUT, TASK_GRANT, TASK_EVENT, TASK_REVOKE };
+enum task_kind { TASK_PUT, TASK_GRANT, TASK_EVENT, TASK_LOG, TASK_REVOKE };
 
 struct task {
     TAILQ_ENTRY(task) link;
     enum task_kind kind;
     struct receipt receipt; /* Given once it is done, if it says anything. */
-    char *text;             /* The record, the password or the event's message. */
+    char *text;             /* The record, the password, the event's message or a worker's output. */
     char key[sizeof((struct run_event *)0)->key], reason[RUN_REASON_SIZE];
     bool warning;
     int64_t time_ms;
+    int attempt, rank;
+    size_t log_bytes;
     int failures;
     int64_t due_ms;
 };
@@ -42,6 +44,7 @@ struct recorder {
     pthread_cond_t changed;
     struct task_list tasks, done;
     const struct task *current; /* Still in `tasks`, and not to be changed. */
+    size_t log_bytes;           /* In `tasks`. */
     int64_t stop_by_ms, begin_by_ms;
 };
 
@@ -77,6 +80,8 @@ static ls_status perform(struct store *store, const struct task *task, struct ls
         return store_grant_run(store, uid, task->text, err);
     case TASK_EVENT:
         return store_add_event(store, &event, err);
+    case TASK_LOG:
+        return store_put_log(store, uid, task->attempt, task->rank, task->text, err);
     default:
         return store_revoke_run(store, uid, err);
     }
@@ -121,12 +126,13 @@ static void work_on(struct recorder *recorder, struct task *task)
     ls_status rc = attempt(recorder, task);
     pthread_mutex_lock(&recorder->lock);
     recorder->current = NULL;
-    bool hopeless = rc == LS_INVALID && task->kind == TASK_EVENT;
+    bool hopeless = rc == LS_INVALID && (task->kind == TASK_EVENT || task->kind == TASK_LOG);
     if (rc != LS_OK && !hopeless) {
         postpone(task);
         return;
     }
     TAILQ_REMOVE(&recorder->tasks, task, link);
+    recorder->log_bytes -= task->log_bytes;
     if (task->receipt.outcome_stored || task->receipt.login_revoked) {
         TAILQ_INSERT_TAIL(&recorder->done, task, link);
         recorder->wake(recorder->context);
@@ -283,6 +289,25 @@ void recorder_add_event(struct recorder *recorder, const char *run_uid, const st
     TEXT_COPY(task.key, event->key);
     TEXT_COPY(task.reason, event->reason);
     submit(recorder, run_uid, task);
+}
+
+void recorder_put_log(struct recorder *recorder, const char *run_uid, int attempt, int rank, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    pthread_mutex_lock(&recorder->lock);
+    bool fits = recorder->log_bytes + size <= MOST_LOG_BYTES;
+    recorder->log_bytes += fits ? size : 0;
+    pthread_mutex_unlock(&recorder->lock);
+    if (!fits) {
+        log_warning("run %s: the output of rank %d is dropped: too much waits for Postgres", run_uid, rank);
+        return;
+    }
+    submit(recorder, run_uid,
+           (struct task){ .kind = TASK_LOG,
+                          .text = memory_string(text),
+                          .attempt = attempt,
+                          .rank = rank,
+                          .log_bytes = size });
 }
 
 void recorder_grant(struct recorder *recorder, const char *run_uid, const char *password)

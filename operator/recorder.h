@@ -26,6 +26,9 @@ size_t recorder_backlog(struct recorder *recorder);
 void recorder_put_run(struct recorder *recorder, const char *run_uid, const cJSON *record, bool final);
 void recorder_add_event(struct recorder *recorder, const char *run_uid, const struct run_event *event,
                         int64_t time_ms);
+/* Replaces that worker's earlier text. Dropped if several MiB of such texts are already waiting. */
+void recorder_put_log(struct recorder *recorder, const char *run_uid, int attempt, int rank,
+                      const char *text);
 void recorder_grant(struct recorder *recorder, const char *run_uid, const char *password);
 void recorder_revoke(struct recorder *recorder, const char *run_uid);
 

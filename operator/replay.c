@@ -20,3 +20,15 @@ bool replay_event(const struct run_status *status, struct run_event *event)
     TEXT_COPY(event->message, status->message);
     return true;
 }
+
+bool replay_failure(const struct run_status *status, struct run_event *event)
+{
+    if (status->recorded || !*status->last_failure.reason || status->last_failure.attempt == status->attempt)
+        return false;
+    *event = (struct run_event){ .warning = true };
+    snprintf(event->key, sizeof event->key, "%d-%s", status->last_failure.attempt,
+             status->last_failure.reason);
+    TEXT_COPY(event->reason, status->last_failure.reason);
+    TEXT_COPY(event->message, status->last_failure.message);
+    return true;
+}

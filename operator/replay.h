@@ -6,3 +6,5 @@
 
 /* The event that came with this status, under its own key. False if none did, or it is known to be stored. */
 bool replay_event(const struct run_status *status, struct run_event *event);
+/* The same for the failure that ended an earlier attempt, which may have been waiting for Postgres. */
+bool replay_failure(const struct run_status *status, struct run_event *event);

@@ -14,9 +14,10 @@ metadata:
   namespace: {{ quote . }}
   {{- end }}
 rules:
-  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [list, watch, patch]}
+  - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [list, watch, patch, delete]}
   - {apiGroups: [lockstep.dev], resources: [trainingruns/status, trainingruns/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods/log, configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, secrets], verbs: [get, create]}
   - {apiGroups: [""], resources: [events, services], verbs: [create]}
 ---
@@ -68,4 +69,5 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
   - {apiGroups: [lockstep.dev], resources: [trainingruns], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [lockstep.dev], resources: [trainingruns/scale], verbs: [get, update, patch]}
 {{- end }}

@@ -76,6 +76,8 @@ static void a_list_removes_only_what_it_could_have_seen(void **state)
 }
 
 #define WORKER(state) "containerStatuses: [{name: worker, state: {" state "}}]"
+#define UNREADY(fields) \
+    ", conditions: [{type: ContainersReady, status: 'True'}, {type: Ready, status: 'False', " fields "}]"
 
 static void pods_are_read_as_workers(void **state)
 {
@@ -94,6 +96,13 @@ static void pods_are_read_as_workers(void **state)
         { WORKER("running: {}") ", conditions: [{type: DisruptionTarget, status: 'False'}]", "running" },
         { WORKER("running: {}") ", conditions: [{type: DisruptionTarget, status: 'True', reason: Taint}]",
           "running Taint" },
+        { WORKER("running: {}") UNREADY(""), "running NodeLost: node  is not ready or does not answer lost" },
+        { WORKER("running: {}") UNREADY("reason: ReadinessGatesNotReady"), "running" },
+        { WORKER("terminated: {exitCode: 0}") UNREADY(""), "exited lost" },
+        { WORKER("running: {}") ", reason: Evicted, message: 'Usage of EmptyDir volume exceeds the limit'",
+          "running Evicted: Usage of EmptyDir volume exceeds the limit overused" },
+        { WORKER("running: {}") ", reason: Evicted, message: 'has larger consumption of memory'",
+          "running Evicted: has larger consumption of memory overused" },
         { "phase: Running, " WORKER("terminated: {exitCode: 0, message: bye}"), "exited bye" },
         { "phase: Failed, " WORKER("terminated: {exitCode: 137, reason: OOMKilled}"), "exited oom ended" },
         { "phase: Failed, reason: Evicted, message: disk", "exited Evicted: disk disk ended" },
@@ -107,8 +116,13 @@ static void pods_are_read_as_workers(void **state)
         const struct pod_state *read = watch_run(&cache, "1")->pods;
         const struct worker_view *worker = &read->worker;
         const char *states[] = { "starting", "running", "exited" };
-        const char *parts[] = { worker->waiting_reason, worker->disruption, worker->exit_text,
-                                worker->oom_killed ? "oom" : NULL, read->ended ? "ended" : NULL };
+        const char *parts[] = { worker->waiting_reason,
+                                worker->disruption,
+                                worker->exit_text,
+                                worker->oom_killed ? "oom" : NULL,
+                                read->ended ? "ended" : NULL,
+                                worker->overused ? "overused" : NULL,
+                                worker->unreachable ? "lost" : NULL };
         struct text view = { 0 };
         text_add(&view, states[worker->state]);
         for (size_t part = 0; part < LS_COUNT(parts); part++)

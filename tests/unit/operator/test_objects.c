@@ -8,13 +8,12 @@ static const struct settings settings = {
     .image = "image:1", .image_pull_policy = "Never", .volume_size = "7Gi", .access_mode = "ReadWriteOnce"
 };
 
-/* The pod of rank 1, or the claim, of a run with these fields in its spec. */
-static cJSON *build(const char *fields, bool claim)
+/* The pod of rank 1, or the claim, of a run with these labels and these fields in its spec. */
+static cJSON *build_run(const char *labels, const char *trainer, const char *fields, bool claim)
 {
-    char *text =
-        text_format("{metadata: {name: job, namespace: team, uid: 12345678-aaaa}, "
-                    "spec: {workers: 2, model: {type: svm}, data: {train: {path: '$(HOME).svm'}}, %s}}",
-                    fields);
+    char *text = text_format("{metadata: {name: job, namespace: team, uid: 12345678-aaaa, labels: {%s}}, "
+                             "spec: {workers: 2, %s, %s}}",
+                             labels, trainer, fields);
     cJSON *resource = document(text);
     struct run run;
     struct ls_error err;
@@ -24,6 +23,11 @@ static cJSON *build(const char *fields, bool claim)
     cJSON_Delete(resource);
     free(text);
     return object;
+}
+
+static cJSON *build(const char *fields, bool claim)
+{
+    return build_run("", "model: {type: svm}, data: {train: {path: '$(HOME).svm'}}", fields, claim);
 }
 
 static const cJSON *container(const cJSON *pod, const char *name)
@@ -138,6 +142,56 @@ static void a_claim_outlives_its_run_unless_told(void **state)
     cJSON_Delete(owned);
 }
 
+static void an_image_with_a_model_replaces_only_the_workers(void **state)
+{
+    (void)state;
+    cJSON *pod = build("image: 'mine:2'", false);
+    assert_string_equal(json_string(container(pod, "worker"), "image", ""), "mine:2");
+    assert_json(json_get(container(pod, "worker"), "command"), "[/usr/local/bin/lockstep-worker]");
+    assert_string_equal(json_string(container(pod, "agent"), "image", ""), "image:1");
+    cJSON_Delete(pod);
+}
+
+/* https://github.com/kubeflow/trainer/issues/2407 */
+static void an_own_trainer_keeps_its_entry_point_and_gets_threads_and_devices(void **state)
+{
+    (void)state;
+    cJSON *pod = build_run("", "image: mine",
+                           "volume: {enabled: false}, processesPerWorker: 2, "
+                           "env: [{name: RANK, value: $(PET_NODE_RANK)}], "
+                           "resources: {requests: {example.com/gpu: 1}, limits: {cpu: 6}}, "
+                           "podTemplate: {spec: {securityContext: {runAsUser: 0}}}",
+                           false);
+    const cJSON *worker = container(pod, "worker"), *variables = json_get(worker, "env");
+    assert_null(json_get(worker, "command"));
+    assert_null(json_get(pod, "spec.affinity"));
+    assert_json(cJSON_GetArrayItem(json_get(pod, "spec.volumes"), 0), "{name: lockstep, emptyDir: {}}");
+    assert_json(json_get(worker, "resources.limits"), "{cpu: 6, example.com/gpu: 1}");
+    assert_json(variable(pod, "worker", "OMP_NUM_THREADS"), "{name: OMP_NUM_THREADS, value: '3'}");
+    assert_ptr_equal(variable(pod, "worker", "RANK"),
+                     cJSON_GetArrayItem(variables, cJSON_GetArraySize(variables) - 1));
+    assert_false(json_bool(pod, "spec.securityContext.runAsNonRoot", true));
+    cJSON_Delete(pod);
+}
+
+static void a_queue_label_in_either_place_makes_a_pod_group(void **state)
+{
+    (void)state;
+    cJSON *pods[] = {
+        build_run("kueue.x-k8s.io/queue-name: q", "image: mine", "", false),
+        build("podTemplate: {metadata: {labels: {kueue.x-k8s.io/queue-name: q}}}", false),
+    };
+    for (size_t i = 0; i < LS_COUNT(pods); i++) {
+        const cJSON *labels = json_get(pods[i], "metadata.labels");
+        assert_json(json_member(labels, "kueue.x-k8s.io/queue-name"), "q");
+        assert_json(json_member(labels, "kueue.x-k8s.io/pod-group-name"), "job-12345678-0");
+        assert_json(json_get(pods[i], "metadata.annotations"),
+                    "{kubectl.kubernetes.io/default-container: worker, "
+                    "kueue.x-k8s.io/pod-group-total-count: '2', kueue.x-k8s.io/retriable-in-group: 'false'}");
+        cJSON_Delete(pods[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +200,9 @@ int main(void)
         cmocka_unit_test(a_template_adds_but_cannot_break_the_run),
         cmocka_unit_test(a_malformed_template_is_left_for_the_server_to_refuse),
         cmocka_unit_test(a_claim_outlives_its_run_unless_told),
+        cmocka_unit_test(an_image_with_a_model_replaces_only_the_workers),
+        cmocka_unit_test(an_own_trainer_keeps_its_entry_point_and_gets_threads_and_devices),
+        cmocka_unit_test(a_queue_label_in_either_place_makes_a_pod_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

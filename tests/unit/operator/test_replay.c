@@ -46,6 +46,9 @@ static void each_event_follows_from_its_status(void **state)
            "OutOfMemory");
     story.spec.workers = 2;
     expect(&story, NULL, "Resized");
+    struct run_event failure;
+    assert_true(replay_failure(&story.status, &failure));
+    assert_string_equal(failure.key, "0-OutOfMemory");
     story.spec.suspend = true;
     expect(&story, NULL, "Suspended");
     story.spec.suspend = false;

@@ -1,0 +1,13 @@
+/* What a run's own image, command, env and files make of the worker's container. */
+#pragma once
+
+#include "run/run.h"
+
+#define POD_FILES "/lockstep-files"
+#define POD_HOME "/home/lockstep"
+
+/* Changes the pod's `spec`, and its container `worker`. */
+void object_worker_customise(cJSON *spec, cJSON *worker, const struct run *run);
+
+/* The API server wants a limit beside any request for a GPU or the like. */
+void object_worker_limit_devices(cJSON *worker);
