@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 from cluster import lab
-from cluster.harness import SYSTEM, Cluster
+from cluster.harness import RUNS, SYSTEM, Cluster
 from support import unavailable
-
-RUNS = "lockstep-tests"
 
 
 @pytest.fixture(scope="session")
@@ -42,20 +40,9 @@ def removing_lockstep(cluster):
 
 @pytest.fixture(scope="session")
 def installed(bare_cluster):
-    """After a default `helm install`. Both namespaces enforce the strictest Pod Security level."""
     cluster = bare_cluster
-    for namespace in [SYSTEM, RUNS]:
-        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        cluster.apply(
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}
-        )
-    values = []
-    if cluster.image:
-        repository, tag = cluster.image.rsplit(":", 1)
-        values = ["--set-string", f"image.repository={repository},image.tag={tag}"]
-    cluster.call("helm", "install", "lockstep", lab.CHART, "-n", SYSTEM, *values)
     try:
-        cluster.wait_installed()
+        cluster.install()
     except AssertionError:
         print(cluster.report())
         raise

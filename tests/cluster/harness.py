@@ -4,10 +4,12 @@ import csv
 import io
 import json
 import subprocess
+import threading
+import time
 
-from support import BIN, manifest, wait_for
+from support import BIN, ROOT, manifest, wait_for
 
-SYSTEM = "lockstep"
+SYSTEM, RUNS = "lockstep", "lockstep-tests"
 FASHION = "/usr/share/datasets/fashion-mnist"
 TEN_THOUSAND_IMAGES = {
     "path": f"{FASHION}/t10k-images-idx3-ubyte.gz",
@@ -33,6 +35,7 @@ def endless_run(name, **spec):
 class Cluster:
     def __init__(self, prefix, image, shared_class, namespace):
         self.prefix, self.image, self.shared_class, self.namespace = prefix, image, shared_class, namespace
+        self.listing, self.listed_at, self.runs = threading.Lock(), 0, {}
 
     def call(self, *command, input=None, check=True, timeout=180):
         command = [*self.prefix, *map(str, command)]
@@ -65,11 +68,39 @@ class Cluster:
     def names(self, kind, uid):
         return [item["metadata"]["name"] for item in self.get(kind, "-l", f"lockstep.dev/uid={uid}")["items"]]
 
+    def patch(self, run, **spec):
+        self.kubectl("patch", "trainingrun", run, "--type=merge", "-p", json.dumps({"spec": spec}))
+
+    def resource(self, run):
+        """Threads that ask at about the same time share one kubectl."""
+        asked_at = time.monotonic()
+        with self.listing:
+            if self.listed_at < asked_at:
+                self.listed_at = time.monotonic()
+                self.runs = {item["metadata"]["name"]: item for item in self.get("trainingruns")["items"]}
+            return self.runs[run]
+
+    def on_node(self, node, *command):
+        """In the lab only."""
+        script = self.prefix[0]
+        return subprocess.run(
+            [script, "on", node, *command], capture_output=True, text=True, timeout=60, check=True
+        ).stdout
+
+    def signal_worker(self, pod, signal):
+        container = pod["status"]["containerStatuses"][0]["containerID"].split("//")[1]
+        self.on_node(pod["spec"]["nodeName"], "ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container)
+
+    def pod(self, run, attempt, rank):
+        labels = f"lockstep.dev/run={run},lockstep.dev/attempt={attempt},lockstep.dev/rank={rank}"
+        (pod,) = self.get("pods", "-l", labels)["items"]
+        return pod
+
     def wait(self, run, seconds=90, **wanted):
         """Returns the status once its fields have those values, or pass those functions."""
 
         def probe():
-            status = self.get("trainingrun", run).get("status", {})
+            status = self.resource(run).get("status", {})
             found = {name: status.get(name) for name in wanted}
             if all(
                 want(found[name]) if callable(want) else found[name] == want for name, want in wanted.items()
@@ -86,10 +117,24 @@ class Cluster:
         """Until the agents have ended and the operator is done with the run."""
 
         def probe():
-            return "finalizers" not in self.get("trainingrun", run)["metadata"]
+            return "finalizers" not in self.resource(run)["metadata"]
 
         self.wait_recorded(run)
         wait_for(f"{run} to lose its finalizer", probe, 90, pause=0.4)
+
+    def install(self):
+        """A default `helm install`. Both namespaces enforce the strictest Pod Security level."""
+        for namespace in [SYSTEM, self.namespace]:
+            metadata = {"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+            self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        if self.image:
+            repository, tag = self.image.rsplit(":", 1)
+            values = f"image.repository={repository},image.tag={tag}"
+        else:  # The lab's other node is there to be lost.
+            selector = r"nodeSelector.kubernetes\.io/hostname=node1"
+            values = f"operator.{selector},postgres.{selector}"
+        self.call("helm", "install", "lockstep", ROOT / "helm/lockstep", "-n", SYSTEM, "--set-string", values)
+        self.wait_installed()
 
     def wait_installed(self):
         for workload in ["deployment/lockstep-operator", "statefulset/lockstep-postgres"]:
@@ -106,6 +151,27 @@ class Cluster:
     def outcome(self, uid):
         (row,) = self.sql(f"select phase, reason from lockstep.runs where uid = '{uid}'")
         return row["phase"], row["reason"]
+
+    def story(self, uid):
+        """The reasons of a settled run's events, in order. Status, Events and Postgres must agree."""
+        rows = self.sql(f"select * from lockstep.events where run_uid = '{uid}' order by time")
+        stored = [(row["reason"], row["message"]) for row in rows if not row["rank"]]
+        notices = {row["reason"] for row in rows if row["rank"]} | {"DatabaseUnavailable"}
+        events = self.get("events", f"--field-selector=involvedObject.uid={uid}")["items"]
+        announced = {
+            (event["reason"], event["message"]) for event in events if event["reason"] not in notices
+        }
+        assert announced == set(stored), (announced, stored)
+        for run in self.get("trainingruns")["items"]:
+            if run["metadata"]["uid"] == uid:
+                status = run["status"]
+                assert self.outcome(uid) == (status["phase"], status["reason"])
+                assert stored[-1] == (status["reason"], status["message"])
+                assert "lastFailure" not in status or any(
+                    reason == status["lastFailure"]["reason"] and status["lastFailure"]["message"] in message
+                    for reason, message in stored
+                )
+        return [reason for reason, _ in stored]
 
     def described_events(self, run):
         return self.kubectl("describe", "trainingrun", run).stdout.split("Events:")[1]

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import yaml
 
+from cluster.harness import RUNS, SYSTEM
 from support import BUILD, ROOT
 
 CHART = ROOT / "helm/lockstep"
 NODES = ["node1", "node2"]
 SHARED_CLASS = "shared"
+SAFE_CLAIM, SAFE_FOLDER = "recovery", "/mnt/local/1"  # On the first node.
 POSTGRES = Path("/usr/lib/postgresql/15")
 
 
@@ -66,9 +68,14 @@ def make_volumes(script):
             volume(f"{node}-{n}", accessModes=["ReadWriteOnce"], local={"path": path}, nodeAffinity=affinity)
             for n, path in enumerate(paths)
         ]
-    call(script, "on", NODES[0], "mkdir", "-m", "777", "/mnt/shared/volume")
-    shared = {"storageClassName": SHARED_CLASS, "hostPath": {"path": "/mnt/shared/volume"}}
-    volumes.append(volume("shared", accessModes=["ReadWriteMany"], **shared))
+    # These must not land on the node that a test cuts off.
+    volumes[0]["spec"]["claimRef"] = {"namespace": SYSTEM, "name": "data-lockstep-postgres-0"}
+    volumes[1]["spec"]["claimRef"] = {"namespace": RUNS, "name": SAFE_CLAIM}
+    for number in range(6):
+        path = f"/mnt/shared/{number}"
+        call(script, "on", NODES[0], "mkdir", "-m", "777", path)
+        shared = {"storageClassName": SHARED_CLASS, "hostPath": {"path": path}}
+        volumes.append(volume(f"shared-{number}", accessModes=["ReadWriteMany"], **shared))
     call(script, "run", "kubectl", "create", "-f", "-", input=yaml.dump_all(volumes).encode())
 
 
