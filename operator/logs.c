@@ -58,8 +58,9 @@ static void on_end(void *context, const struct http_outcome *outcome)
         recorder_put_log(controller->recorder, read->tracked->uid, read->attempt, read->rank,
                          read->tail.data);
     struct pod_state *pod = tracked_find_pod(read->tracked, read->pod);
+    bool throttled = kube_heed(controller->kube, outcome);
     if (pod) {
-        pod->log = read->outcome;
+        pod->log = throttled ? pod->log : read->outcome;
         pod->log_reading = false;
     }
     controller->log_reads--;
@@ -120,7 +121,8 @@ bool logs_keep(struct pass *pass, struct pod_state *pod, bool doomed)
     /* What there is so far is taken first: an operator that is killed loses what it was following. */
     bool unkept = pod->log == LOG_UNREAD || exited;
     bool follow = !exited && (!unkept || worker->leaving) && pass->controller->log_reads < MOST_FOLLOWED;
-    if (!pod->log_reading && (follow || (unkept && pass->controller->log_reads < MOST_READS)))
+    bool may_read = !pod->log_reading && !kube_is_paused(pass->controller->kube);
+    if (may_read && (follow || (unkept && pass->controller->log_reads < MOST_READS)))
         start_read(pass, pod, follow);
     if (!unkept || now_ms >= pod->log_due_ms)
         return true;

@@ -116,6 +116,26 @@ void kube_free(struct kube *kube)
     free(kube);
 }
 
+static void pause_calls(struct kube *kube, const struct http_outcome *outcome, int tries)
+{
+    int64_t pause_ms = outcome->retry_after_ms + random_backoff_ms(tries, 100, 3000);
+    kube->paused_until_ms = LS_MAX(kube->paused_until_ms, clock_monotonic_ms() + pause_ms);
+}
+
+bool kube_is_paused(const struct kube *kube)
+{
+    return clock_monotonic_ms() < kube->paused_until_ms;
+}
+
+bool kube_heed(struct kube *kube, const struct http_outcome *outcome)
+{
+    count_call(&kube->counts, &(struct kube_call){ 0 }, outcome->status);
+    bool throttled = outcome->status == HTTP_TOO_MANY_REQUESTS || outcome->retry_after_ms > 0;
+    if (throttled)
+        pause_calls(kube, outcome, 1);
+    return throttled;
+}
+
 /* What the server asks of one call holds for all that queue, also when that call is not tried again. */
 static bool arrange_retry(struct pending *pending, const struct http_outcome *outcome)
 {
@@ -130,8 +150,7 @@ static bool arrange_retry(struct pending *pending, const struct http_outcome *ou
     if (outcome->status != HTTP_TOO_MANY_REQUESTS &&
         !(away && (pending->call.insist || outcome->retry_after_ms)))
         return refused;
-    int64_t pause_ms = outcome->retry_after_ms + random_backoff_ms(pending->tries, 100, 3000);
-    kube->paused_until_ms = LS_MAX(kube->paused_until_ms, clock_monotonic_ms() + pause_ms);
+    pause_calls(kube, outcome, pending->tries);
     return pending->tries < (pending->call.insist ? MOST_INSISTENT_TRIES : MOST_TRIES);
 }
 

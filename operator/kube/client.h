@@ -63,6 +63,10 @@ void kube_run(struct kube *kube, int64_t deadline_ms);
 /* No call begins after `begin_by_ms` until the fence is moved, and a write is cut off at `end_by_ms`. Both
  * are monotonic. There is no fence at first. */
 void kube_fence(struct kube *kube, int64_t begin_by_ms, int64_t end_by_ms);
+/* For a call that was made on kube_loop instead: begin none while paused, and pass on how it ended. True if
+ * it was throttled, and so should be made again. */
+bool kube_is_paused(const struct kube *kube);
+bool kube_heed(struct kube *kube, const struct http_outcome *outcome);
 /* Whether any call but a watch is waiting or in flight. */
 bool kube_is_busy(const struct kube *kube);
 const struct kube_counts *kube_counts(const struct kube *kube);

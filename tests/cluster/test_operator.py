@@ -22,12 +22,7 @@ def on(cluster):
     """Runs a command on one of the lab's hosts, where only that host's processes can be seen."""
     if not cluster.prefix:
         unavailable("needs the hosts of LOCKSTEP_TEST_LAB")
-
-    def on(host, *command):
-        line = [cluster.prefix[0], "on", host, *command]
-        return subprocess.run(line, capture_output=True, text=True, check=True, timeout=60).stdout
-
-    return on
+    return cluster.on_node
 
 
 def leader(cluster):
