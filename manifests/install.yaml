@@ -110,8 +110,11 @@ spec:
             - rule: self.training == oldSelf.training
               fieldPath: .training
               message: *fixed
-            - rule: self.sync == oldSelf.sync
-              fieldPath: .sync
+            - rule: self.sync.strategy == oldSelf.sync.strategy
+              fieldPath: .sync.strategy
+              message: *fixed
+            - rule: self.sync.transport == oldSelf.sync.transport
+              fieldPath: .sync.transport
               message: *fixed
             - rule: self.evaluation == oldSelf.evaluation
               fieldPath: .evaluation
@@ -702,6 +705,10 @@ spec:
                 format: date-time
               attemptDueAt:
                 description: When the present attempt was allowed to start.
+                type: string
+                format: date-time
+              startingSince:
+                description: When its workers were first asked for. startDeadlineSeconds counts from here.
                 type: string
                 format: date-time
               startedAt:

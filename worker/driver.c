@@ -149,8 +149,10 @@ static ls_status save(struct driver *d, enum save_kind kind, struct run_result *
                                .elapsed_seconds = clock_monotonic_seconds() - d->began };
     meter_set_activity(&d->meter, "saving");
     ls_status rc = score(d, figures, kind == SAVE_TO_STOP, &note, err);
+    atomic_store(&d->setup->stop->saving, true);
     if (rc == LS_OK)
         rc = keeper_save(&d->keeper, kind, &note, &d->record->result, err);
+    atomic_store(&d->setup->stop->saving, false);
     meter_set_activity(&d->meter, "training");
     return rc;
 }

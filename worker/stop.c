@@ -10,7 +10,8 @@ void stop_and_watch(struct stop_control *control)
     for (int64_t waited_ms = 0;
          waited_ms < PATIENCE_MS + PATIENCE_STEPS * atomic_load(&control->longest_step_ms);) {
         clock_sleep_ms(LOOK_EVERY_MS);
-        waited_ms = atomic_load(&control->signals.awaited_rank) >= 0 ? waited_ms + LOOK_EVERY_MS : 0;
+        bool waiting = atomic_load(&control->signals.awaited_rank) >= 0 && !atomic_load(&control->saving);
+        waited_ms = waiting ? waited_ms + LOOK_EVERY_MS : 0;
     }
     atomic_store(&control->signals.cancelled, true);
 }

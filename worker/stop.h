@@ -7,6 +7,7 @@ struct stop_control {
     struct collective_signals signals;
     atomic_bool requested; /* The gang then agrees on a step, saves it, and leaves. */
     atomic_bool training;  /* Before this is set there is nothing to save, and nobody looks at `requested`. */
+    atomic_bool saving;    /* Rank 0 may keep the others waiting for a whole write. */
     atomic_llong longest_step_ms; /* A peer that is much later than this is taken for dead. */
 };
 

@@ -15,6 +15,8 @@ enum {
     MOST_BACKOFF_MS = 60000,
 };
 
+#define REASON_STOPPING "Stopping"
+
 /* The inputs, with the workers sorted out. */
 struct situation {
     const struct run_spec *spec;
@@ -131,7 +133,7 @@ static void next_attempt(struct decision *d, enum run_phase phase, int64_t now_m
     enter(status, phase, now_ms);
     status->attempt++;
     status->launched = false;
-    status->progress_ms = 0;
+    status->progress_ms = status->starting_since_ms = 0;
     status->attempt_due_ms = now_ms + pause_ms;
     wake_at(d, status->attempt_due_ms);
 }
@@ -206,6 +208,7 @@ static void resume(const struct situation *s, struct decision *d)
     announce(d, false);
     status->workers = s->spec->workers;
     status->attempt_due_ms = s->seen->now_ms;
+    status->starting_since_ms = 0;
     wake_at(d, s->seen->now_ms);
 }
 
@@ -277,15 +280,20 @@ static void keep_starting(const struct situation *s, struct decision *d)
     char reason_before[RUN_REASON_SIZE];
     TEXT_COPY(reason_before, status->reason);
     if (text_equal(reason_before, "Queued")) {
-        status->attempt_due_ms = now_ms;
+        status->starting_since_ms = now_ms;
         describe(status, "Starting", "the queue has admitted the workers");
     }
     /* Workers that are saving must be let finish, or this attempt would start from an older checkpoint. */
     int64_t start_ms =
         status->attempt_due_ms + (s->old_running && !s->present ? lifecycle_grace_ms(s->spec, status) : 0);
-    int64_t deadline_ms = start_ms + s->spec->start_deadline_ms;
+    bool untried =
+        !s->present && !s->seen->obstacle_reason; /* As after an outage of whoever starts workers. */
+    bool overdue = now_ms >= status->starting_since_ms + s->spec->start_deadline_ms;
+    if (now_ms >= start_ms && (!status->starting_since_ms || (overdue && untried)))
+        status->starting_since_ms = now_ms;
+    int64_t deadline_ms = status->starting_since_ms + s->spec->start_deadline_ms;
     bool explained = explain_wait(s, status);
-    if (now_ms >= deadline_ms) {
+    if (status->starting_since_ms && now_ms >= deadline_ms) {
         describe(status, "StartDeadlineExceeded", "%d of %d workers started within %" PRId64 " s%s%s",
                  s->started, status->workers, s->spec->start_deadline_ms / 1000, explained ? ": " : "",
                  explained ? status->message : "");
@@ -298,6 +306,22 @@ static void keep_starting(const struct situation *s, struct decision *d)
         describe(status, "Starting", "waiting for the workers to start");
     d->start = s->present < status->workers && now_ms >= start_ms;
     wake_at(d, now_ms < start_ms ? start_ms : deadline_ms);
+}
+
+/* The run fails only once its workers have saved, so that its status has their checkpoint. */
+static void run_out_of_time(const struct situation *s, struct decision *d)
+{
+    struct run_status *status = &d->status;
+    int64_t limit_ms = s->spec->active_deadline_ms;
+    int64_t latest_ms = status->active_since_ms - status->active_before_ms + limit_ms + s->spec->grace_ms;
+    bool saving = s->started > s->exited && s->seen->now_ms < latest_ms;
+    take_result(s->ranks[0], status);
+    describe(status, saving ? REASON_STOPPING : "DeadlineExceeded", "it was active for over %" PRId64 " s",
+             limit_ms / 1000);
+    if (saving)
+        wake_at(d, latest_ms);
+    else
+        fail(d, s->seen->now_ms);
 }
 
 /* Runs the clock of activeDeadlineSeconds. False once its time is up. */
@@ -347,9 +371,7 @@ static void decide_unfinished(struct situation *s, struct decision *d)
     if (s->done == status->workers) {
         succeed(s, d);
     } else if (!in_time) {
-        describe(status, "DeadlineExceeded", "it was active for over %" PRId64 " s",
-                 s->spec->active_deadline_ms / 1000);
-        fail(d, s->seen->now_ms);
+        run_out_of_time(s, d);
     } else if (failure.kind == FAILURE_INPUT || (failure.kind != FAILURE_NONE && !changing)) {
         handle_failure(s, &failure, d);
     } else if (s->spec->suspend) {
@@ -383,8 +405,8 @@ bool lifecycle_evicts(const struct run_status *decided, const struct worker_view
 {
     if (worker->leaving)
         return false;
-    return worker->attempt != decided->attempt ||
-           (status_is_final(decided) && worker->state != WORKER_EXITED);
+    bool ending = status_is_final(decided) || text_equal(decided->reason, REASON_STOPPING);
+    return worker->attempt != decided->attempt || (ending && worker->state != WORKER_EXITED);
 }
 
 int64_t lifecycle_grace_ms(const struct run_spec *spec, const struct run_status *decided)

@@ -33,6 +33,7 @@ void status_read(struct run_status *status, const cJSON *document)
         .recorded = text_equal(json_string(find_condition(document, "Recorded"), "status", NULL), "True"),
         .phase_since_ms = json_time_ms(document, "phaseSince"),
         .attempt_due_ms = json_time_ms(document, "attemptDueAt"),
+        .starting_since_ms = json_time_ms(document, "startingSince"),
         .started_ms = json_time_ms(document, "startedAt"),
         .finished_ms = json_time_ms(document, "finishedAt"),
         .progress_ms = json_time_ms(document, "progressAt"),
@@ -103,6 +104,7 @@ cJSON *status_write(const struct run_status *status, const cJSON *previous)
     json_set_bool(document, "launched", status->launched);
     json_set_time(document, "phaseSince", status->phase_since_ms, 3);
     json_set_time(document, "attemptDueAt", status->attempt_due_ms, 3);
+    json_set_time(document, "startingSince", status->starting_since_ms, 3);
     json_set_time(document, "startedAt", status->started_ms, 3);
     json_set_time(document, "finishedAt", status->finished_ms, 3);
     json_set_time(document, "progressAt", status->progress_ms, 3);

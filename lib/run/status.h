@@ -26,7 +26,8 @@ struct run_status {
     bool launched; /* Every rank of this attempt was seen, so one that is missing now has vanished. */
     bool recorded; /* Postgres has the outcome. The caller sets it; it is the condition `Recorded`. */
     int64_t phase_since_ms;
-    int64_t attempt_due_ms; /* When this attempt may start. Its start deadline counts from here. */
+    int64_t attempt_due_ms;    /* When this attempt may start. */
+    int64_t starting_since_ms; /* When it was told to. Its start deadline counts from here. */
     int64_t started_ms, finished_ms;
     int64_t progress_ms;                       /* When `result` last took a running worker's progress. */
     int64_t active_since_ms, active_before_ms; /* The former is 0 while it is suspended or queued. */

@@ -125,6 +125,18 @@ def test_a_damaged_checkpoint_is_passed_over_with_an_event(lockstep, data):
     assert "step-000010.h5" in (Path(resumed["checkpoint"]).parent / "worker-0.log").read_text()
 
 
+def test_a_deleted_checkpoint_is_missed(lockstep, data):
+    document = long_run("deleted", data, training={"maxSteps": 5})
+    first = lockstep.run(document)
+    forget_the_end(lockstep, first, keep_step=5)
+    Path(first["checkpoint"]).unlink()
+    resumed = lockstep.run(document, "--resume")
+    assert "CheckpointMissing" in reasons_of(lockstep, first["uid"])
+    assert lockstep.sql(f"select path from checkpoints where run_uid = '{first['uid']}'") == [
+        {"path": resumed["checkpoint"]}
+    ]
+
+
 def test_training_goes_on_when_a_checkpoint_cannot_be_written(lockstep, data):
     document = long_run(
         "unsaved", data, training={"maxSteps": 25, "batchSize": 4}, checkpoint={"everySteps": 10, "keep": 5}
@@ -243,11 +255,12 @@ def test_a_worker_of_an_old_attempt_stops_before_it_saves(lockstep, tmp_path, da
 
 def test_the_active_deadline_ends_a_run(lockstep, data):
     result = lockstep.run(
-        long_run("late", data, training={"epochs": 1000000}, activeDeadlineSeconds=1), status=1
+        long_run("late", data, training={"epochs": 1000000}, activeDeadlineSeconds=2), status=1
     )
     assert result["reason"] == "DeadlineExceeded" and "DeadlineExceeded" in reasons_of(
         lockstep, result["uid"]
     )
+    assert result["steps"] == 0 or result["checkpoint"].endswith(f"{result['steps']}.h5")
 
 
 def test_changed_data_is_not_resumed_on(lockstep, tmp_path, data):
@@ -271,10 +284,14 @@ def test_from_starts_at_another_runs_weights(lockstep, tmp_path, optimizer):
         result = lockstep.run(manifest("heir", checkpoint={"from": reference}, **spec))
         assert distance(parameters_of(result["checkpoint"]), parameters_of(source["checkpoint"])) < 1e-3
 
+    Path(source["checkpoint"]).rename(tmp_path / "elsewhere.h5")
+    forget_the_end(lockstep, result, keep_step=0)
+    assert lockstep("run", "--resume", result["uid"]).returncode == 0
+
     def refusal(reference, **changes):
         return lockstep.run(
             manifest("heir", checkpoint={"from": reference}, **{**spec, **changes}), status=2
         )["message"]
 
     assert "spec.checkpoint.from" in refusal("nobody")
-    assert "it has 1 layers" in refusal("source", model={"type": "mlp"})
+    assert "it has 1 layers" in refusal(tmp_path / "elsewhere.h5", model={"type": "mlp"})

@@ -18,6 +18,15 @@ static void pass_over(struct reporter *reporter, const struct shelf_entry *entry
     saver_report_removal(reporter, entry);
 }
 
+static void report_loss(void *reporter, const struct shelf_entry *lost)
+{
+    char *message = text_format("%s has been deleted", lost->path);
+    log_warning("%s", message);
+    reporter_event(reporter, "CheckpointMissing", message);
+    saver_report_removal(reporter, lost);
+    free(message);
+}
+
 /* A checkpoint that cannot be read for another reason than damage is an error: passing it over would lose
  * work. */
 static ls_status pick(const struct shelf *shelf, struct reporter *reporter, struct shelf_note *note,
@@ -63,7 +72,7 @@ ls_status resume_choose(const struct job *job, const struct identity *identity, 
         if (rc == LS_OK)
             rc = pick(&shelf, reporter, &point->note, choice, err);
         shelf_free(&shelf);
-        shelf_sweep(identity->run_folder, identity->attempt);
+        shelf_sweep(identity->run_folder, identity->attempt, report_loss, reporter);
     }
     if (rc == LS_OK)
         rc = collective_sum(job->gang, choice, CHOICE_COUNT, err);

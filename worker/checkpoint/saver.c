@@ -103,8 +103,8 @@ static ls_status publish(struct saver *s, struct ls_error *err)
     if (rc == LS_OK)
         rc = file_publish_draft(draft, s->path, err);
     if (rc != LS_OK) {
-        unlink(draft);
         shelf_remove(s->path);
+        unlink(draft);
     }
     free(draft);
     return rc;

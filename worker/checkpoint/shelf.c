@@ -97,10 +97,8 @@ static void remove_note(const char *path)
 
 bool shelf_remove(const char *path)
 {
-    if (unlink(path) != 0 && errno != ENOENT)
-        return false;
-    remove_note(path);
-    return true;
+    remove_note(path); /* First, since a note that is alone means a loss. */
+    return unlink(path) == 0 || errno == ENOENT;
 }
 
 void shelf_set_aside(const char *path)
@@ -111,25 +109,32 @@ void shelf_set_aside(const char *path)
     free(name);
 }
 
-/* A note is written before its checkpoint appears, so it may be alone. */
-static bool is_lone_note(const char *path)
+/* A note is written before its checkpoint's draft is renamed, so beside a draft it may be alone. */
+static void check_note(const char *note, shelf_loss_handler *on_loss, void *context)
 {
-    char *checkpoint = text_format("%.*s.h5", (int)(strlen(path) - strlen(".json")), path);
-    bool alone = !file_exists(checkpoint);
-    free(checkpoint);
-    return alone;
+    struct shelf_entry entry = { .path =
+                                     text_format("%.*s.h5", (int)(strlen(note) - strlen(".json")), note) };
+    char *draft = text_format("%s.draft", entry.path);
+    if (!file_exists(entry.path) && unlink(note) == 0 && !file_exists(draft) &&
+        layout_parse_checkpoint(entry.path, &entry.attempt, &entry.step))
+        on_loss(context, &entry);
+    free(draft);
+    free(entry.path);
 }
 
-void shelf_sweep(const char *run_folder, int attempt)
+void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_loss, void *context)
 {
     struct ls_error ignored; /* What cannot be removed only takes room. */
     for (int earlier = LS_MAX(attempt - 100, 0); earlier < attempt; earlier++) {
         char *folder = layout_attempt(run_folder, earlier);
         glob_t found;
-        ls_status rc = folder_find(folder, "{exchange,step-*.draft,step-*.json}", &found, &ignored);
-        for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++)
-            if (!text_ends_with(found.gl_pathv[i], ".json") || is_lone_note(found.gl_pathv[i]))
+        ls_status rc = folder_find(folder, "{step-*.json,step-*.draft,exchange}", &found, &ignored);
+        for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
+            if (text_ends_with(found.gl_pathv[i], ".json"))
+                check_note(found.gl_pathv[i], on_loss, context);
+            else
                 rc = folder_remove(found.gl_pathv[i], &ignored);
+        }
         globfree(&found);
         free(folder);
     }

@@ -39,6 +39,8 @@ bool shelf_remove(const char *path);
 /* Renames it to end in .damaged, so that it is neither tried nor counted again. */
 void shelf_set_aside(const char *path);
 
+typedef void shelf_loss_handler(void *context, const struct shelf_entry *lost);
+
 /* Removes what earlier attempts left behind when they were killed: exchange files and unfinished checkpoints.
- */
-void shelf_sweep(const char *run_folder, int attempt);
+ * `on_loss` hears of each checkpoint that something else has deleted. */
+void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_loss, void *context);

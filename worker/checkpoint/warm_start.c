@@ -58,9 +58,8 @@ static ls_status find_run(const struct identity *identity, const char *reference
     return rc;
 }
 
-/* The other run may go on saving, so the choice is written down, for all ranks and attempts. */
-static ls_status choose(const struct job *job, const struct identity *identity, const char *folder,
-                        const char *pointer, struct ls_error *err)
+static ls_status load_named(const struct job *job, const struct identity *identity, const char *folder,
+                            struct checkpoint *source, struct ls_error *err)
 {
     const char *reference = job->spec->checkpoint.from;
     char *path = path_resolve(folder, reference);
@@ -71,9 +70,9 @@ static ls_status choose(const struct job *job, const struct identity *identity, 
         rc = find_run(identity, reference, &path, err);
     }
     if (rc == LS_OK)
-        rc = folder_make(identity->run_folder, 0775, err);
+        rc = checkpoint_load(source, path, err);
     if (rc == LS_OK)
-        rc = file_publish(pointer, path, strlen(path), 0664, err);
+        log_info("the first weights are from %s", path);
     free(path);
     return rc;
 }
@@ -122,28 +121,40 @@ static ls_status copy_layers(const struct checkpoint *source, const struct model
     return LS_OK;
 }
 
+/* The other run may go on saving, and removing, so all ranks and attempts use a copy. */
+static ls_status make_copy(const struct job *job, const struct identity *identity, const char *folder,
+                           const char *copy, struct ls_error *err)
+{
+    struct checkpoint source = { 0 };
+    char *draft = text_format("%s.%d.draft", copy, identity->attempt);
+    ls_status rc = load_named(job, identity, folder, &source, err);
+    if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)
+        rc = ls_wrap(err, LS_INVALID, "%s", job->spec->checkpoint.from);
+    if (rc == LS_OK &&
+        checkpoint_write(&source, draft, &(struct checkpoint_file){ 0 }, job->ticks, err) != LS_OK)
+        rc = ls_wrap(err, LS_IO, "write %s", copy);
+    if (rc == LS_OK)
+        rc = file_publish_draft(draft, copy, err);
+    checkpoint_free(&source);
+    free(draft);
+    return rc;
+}
+
 ls_status warm_start_load(const struct job *job, const struct identity *identity, const char *folder,
                           float **out, struct ls_error *err)
 {
-    char *pointer = path_resolve(identity->run_folder, "started-from");
-    struct text path = { 0 };
+    char *copy = path_resolve(identity->run_folder, "started-from.h5");
     struct checkpoint source = { 0 };
-    ls_status rc =
-        job->rank == 0 && !file_exists(pointer) ? choose(job, identity, folder, pointer, err) : LS_OK;
+    ls_status rc = job->rank == 0 && !file_exists(copy) ? make_copy(job, identity, folder, copy, err) : LS_OK;
     if (rc == LS_OK)
         rc = collective_barrier(job->gang, err);
     if (rc == LS_OK)
-        rc = file_read(pointer, RUN_PATH_SIZE * 4, &path, err);
+        rc = checkpoint_load(&source, copy, err);
     if (rc == LS_OK)
-        rc = checkpoint_load(&source, path.data, err);
-    if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)
-        rc = ls_wrap(err, LS_INVALID, "%s", path.data);
+        rc = check_fit(&source, job, err);
     if (rc == LS_OK)
         rc = copy_layers(&source, &job->model, out, err);
-    if (rc == LS_OK)
-        log_info("the first weights are from %s", path.data);
     checkpoint_free(&source);
-    text_free(&path);
-    free(pointer);
+    free(copy);
     return rc == LS_INVALID ? ls_wrap(err, rc, "spec.checkpoint.from") : rc;
 }
