@@ -12,9 +12,8 @@ typedef ls_status report_function(struct receiver *receiver, const struct text *
 
 struct field {
     const char *name;
-    bool required;
     size_t most_bytes; /* Of a string; 0 for a whole number that is not negative. */
-    bool is_flag;
+    bool required, is_flag;
 };
 
 static ls_status check_field(const cJSON *record, const struct field *field, struct ls_error *err)

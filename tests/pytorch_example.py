@@ -7,7 +7,7 @@ from support import ROOT, unavailable
 
 MANIFEST = ROOT / "manifests/examples/pytorch-ddp.yaml"
 
-# Runs the example's script as it is. Attempt 0 breaks on rank 1, and attempt 1 is slow enough to be disturbed.
+# Runs the script as it is. Attempt 0 breaks on rank 1, and attempt 1 is slow enough to be disturbed.
 TROUBLED = """
 import os, runpy, time
 from torch.optim.optimizer import register_optimizer_step_post_hook

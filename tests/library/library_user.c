@@ -120,9 +120,9 @@ static void desertion(lockstep *ls, int leaves)
 static long allocations_left = -1;
 
 void *__libc_calloc(size_t count, size_t size);
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return allocations_left >= 0 && allocations_left-- == 0 ? NULL : __libc_calloc(count, size);
+    return allocations_left >= 0 && allocations_left-- == 0 ? NULL : __libc_calloc(nmemb, size);
 }
 
 /* Fails each allocation in turn, and prints how many there were. */

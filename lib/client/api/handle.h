@@ -37,4 +37,4 @@ typedef ls_status handle_work(lockstep *ls, void *arguments, struct ls_error *er
 LS_MUST_USE ls_status handle_guard(handle_work *work, lockstep *ls, void *arguments, struct ls_error *err);
 
 /* A sender_progress for a handle. */
-void handle_write_progress(void *ls, FILE *body);
+void handle_write_progress(void *context, FILE *body);
