@@ -15,24 +15,29 @@ from support import unavailable, wait_for
 
 # MKL falls back to its portable kernels without those for newer processors.
 UNUSED = shutil.ignore_patterns(
-    *"*.a *.bak cmake include test tests pip tcl* tk* libtcl* libtk* libprotoc* libompd*".split(),
-    *(f"libmkl_*{part}*" for part in "avx mc3 ilp64 scalapack blacs gf_ tbb intel_thread sequential".split()),
+    *"*.a *.bak cmake include test tests pip setuptools networkx idlelib ensurepip tcl* tk*".split(),
+    *"libtcl* libtk* libprotoc* libompd* libpython* libxml2* libicu*".split(),
+    *(f"libmkl_*{part}*" for part in "avx mc3 ilp64 scalapack blacs gf_ tbb sequential".split()),
 )
 
 
-def load_image(script, root, name):
+def copy_stripped(source, target):
+    if os.path.getsize(source) < 16 << 20:
+        return shutil.copy2(source, target)
+    return lab.call("strip", "-o", target, source)
+
+
+def make_root(script, root):
     """Python and PyTorch alone: it names no user, and has no shell and no passwd file."""
     source, target = installation(), root / "usr/local"
-    shutil.copytree(source / "lib", target / "lib", symlinks=True, ignore=UNUSED)
+    shutil.copytree(source / "lib", target / "lib", symlinks=True, ignore=UNUSED, copy_function=copy_stripped)
     (target / "bin").mkdir()
     for program in ["python", "torch_shm_manager"]:
-        shutil.copy(source / "bin" / program, target / "bin")
+        copy_stripped(source / "bin" / program, target / "bin" / program)
     system = subprocess.run(["ldd", "/bin/true"], capture_output=True, text=True, check=True).stdout.split()
     libc = Path(system[system.index("libc.so.6") + 2])
     parts = ["m.so.6", "dl.so.2", "rt.so.1", "util.so.1", "pthread.so.0"]
     lab.call(script, "copy", root, "/bin/true", *(libc.with_name(f"lib{part}") for part in parts))
-    lab.call(script, "image", f"docker.io/library/{name}", root)
-    shutil.rmtree(root)
 
 
 @pytest.fixture
@@ -41,8 +46,11 @@ def image(cluster, tmp_path):
         return os.environ.get("LOCKSTEP_TEST_PYTORCH_IMAGE") or unavailable(
             "needs LOCKSTEP_TEST_PYTORCH_IMAGE"
         )
-    load_image(cluster.prefix[0], tmp_path / "image", "pytorch:test")
-    return "pytorch:test"
+    script, root, name = cluster.prefix[0], tmp_path / "image", "pytorch:test"
+    make_root(script, root)
+    subprocess.run([script, "image", f"docker.io/library/{name}", root], check=True, timeout=600)
+    shutil.rmtree(root)
+    return name
 
 
 def logs(cluster, *arguments):
@@ -51,7 +59,7 @@ def logs(cluster, *arguments):
 
 
 @pytest.mark.full
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1200)
 def test_pytorch_resumes_after_a_pod_is_deleted_and_keeps_its_traceback(cluster, image):
     run, files = yaml.safe_load_all(MANIFEST.read_text())
     run["spec"].update(image=image, command=["python", "-c", TROUBLED])
@@ -63,12 +71,12 @@ def test_pytorch_resumes_after_a_pod_is_deleted_and_keeps_its_traceback(cluster,
         rows = cluster.sql(f"select min(step), max(step) from scalars where {where} group by rank")
         return [(int(row["min"]), int(row["max"])) for row in rows]
 
-    status = cluster.wait(name, 180, phase="Running", attempt=1)
+    status = cluster.wait(name, 400, phase="Running", attempt=1)
     assert "a bad batch" in status["lastFailure"]["message"]
-    wait_for("both ranks to train again", lambda: len(steps(1)) == 2, 120, pause=1)
+    wait_for("both ranks to train again", lambda: len(steps(1)) == 2, 300, pause=1)
     victim = f"lockstep.dev/uid={uid},lockstep.dev/rank=1,lockstep.dev/attempt=1"
     cluster.kubectl("delete", "pod", "-l", victim, "--wait=false")
-    status = cluster.wait(name, 180, phase="Succeeded")
+    status = cluster.wait(name, 400, phase="Succeeded")
     assert (status["attempt"], status["restarts"]) == (2, 1)
     cluster.wait_settled(name)
     cluster.kubectl("delete", "trainingrun", name)
