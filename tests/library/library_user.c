@@ -119,11 +119,13 @@ static void desertion(lockstep *ls, int leaves)
 
 static long allocations_left = -1;
 
+#ifndef __SANITIZE_ADDRESS__ /* Which has a calloc of its own. */
 void *__libc_calloc(size_t count, size_t size);
 void *calloc(size_t nmemb, size_t size)
 {
     return allocations_left >= 0 && allocations_left-- == 0 ? NULL : __libc_calloc(nmemb, size);
 }
+#endif
 
 /* Fails each allocation in turn, and prints how many there were. */
 static void starvation(void)
