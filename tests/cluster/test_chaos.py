@@ -73,8 +73,7 @@ def final_checksum(cluster, name, uid):
     status = cluster.wait(name, seconds=400, phase="Succeeded")
     cluster.wait_settled(name)
     assert cluster.outcome(uid) == ("Succeeded", status["reason"])
-    query = f"select checksum from lockstep.checkpoints where run_uid = '{uid}' and path = '{status['checkpoint']}'"
-    (row,) = cluster.sql(query)
+    (row,) = cluster.sql(f"select checksum from lockstep.checkpoints where path = '{status['checkpoint']}'")
     return row["checksum"]
 
 

@@ -1,4 +1,4 @@
-"""Kills workers, agents and the command itself at seeded random moments. LOCKSTEP_TEST_SEED repeats a failure's choices."""
+"""Kills workers, agents and the command itself at seeded random moments."""
 
 import collections
 import os

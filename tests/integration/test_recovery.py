@@ -77,7 +77,8 @@ def test_resuming_changes_no_bit_and_resizing_only_rounding(lockstep, tmp_path, 
     assert (resumed["uid"], resumed["attempts"], resumed["samples"]) == (first["uid"], 2, first["samples"])
     assert bits_of(resumed) == expected
     steps = lockstep.sql(
-        f"select attempt, step from curves where run_uid = '{first['uid']}' and name = 'train/loss' and rank = 0 order by step"
+        f"select attempt, step from curves where run_uid = '{first['uid']}'"
+        " and name = 'train/loss' and rank = 0 order by step"
     )
     assert [(int(row["attempt"]), int(row["step"])) for row in steps] == [
         (step > 8, step) for step in range(1, 18)
@@ -175,7 +176,8 @@ def test_the_newest_and_the_best_are_kept(lockstep, tmp_path):
     result = lockstep.run(manifest("kept", data=data, checkpoint={"everySteps": 5, "keep": 2}, **spec))
     mine = f"run_uid = '{result['uid']}'"
     (best,) = lockstep.sql(
-        f"select step from scalars where {mine} and name = 'validation/loss' and step % 5 = 0 order by value limit 1"
+        f"select step from scalars where {mine} and name = 'validation/loss'"
+        " and step % 5 = 0 order by value limit 1"
     )
     kept = checkpoints_of(lockstep, "kept")
     assert [path.stem for path in kept] == [f"step-{step:06}" for step in (int(best["step"]), 55, 60)]
