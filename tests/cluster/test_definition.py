@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
+from cluster.harness import short_run
 from support import BIN, ROOT
 
 
@@ -49,3 +50,20 @@ def test_explain_describes_fields(installed):
     text = installed.kubectl("explain", "trainingrun.spec.optimizer").stdout
     assert "learningRate" in text and "schedule" in text
     assert "no description" not in text
+
+
+def test_refusal_of_a_change_says_how_to_run_again(cluster):
+    cluster.apply(short_run("fixed", suspend=True, volume={"claimName": "never"}))
+    changed = short_run("fixed", suspend=True, volume={"claimName": "never"}, seed=7)
+    refusal = cluster.kubectl("apply", "-f", "-", input=json.dumps(changed), check=False).stderr
+    assert "spec.seed" in refusal and "kubectl replace --force" in refusal
+    cluster.kubectl("replace", "--force", "-f", "-", input=json.dumps(changed))
+    assert cluster.get("trainingrun", "fixed")["spec"]["seed"] == 7
+
+
+def test_definition_is_small_and_needs_no_webhook(installed):
+    """https://github.com/ray-project/kuberay/issues/410, https://github.com/volcano-sh/volcano/issues/3318"""
+    definition = installed.get("crd", "trainingruns.lockstep.dev")["spec"]
+    assert len(json.dumps(definition)) < 262144 / 2 and definition["conversion"] == {"strategy": "None"}
+    hooks = installed.get("validatingwebhookconfigurations,mutatingwebhookconfigurations")
+    assert "lockstep" not in json.dumps(hooks)

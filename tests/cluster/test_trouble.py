@@ -1,6 +1,7 @@
 """Runs that meet bad input, faults and deletion."""
 
 import json
+import time
 
 from cluster.harness import SYSTEM, endless_run, short_run
 from support import wait_for
@@ -108,3 +109,36 @@ def test_training_does_not_wait_for_postgres(cluster):
 
     cluster.kubectl("delete", "trainingrun", "offline", "--timeout=90s")
     wait_for("its claim and Secret to go", lambda: not cluster.names("pvc,secrets", uid), 60, pause=0.5)
+
+
+def test_next_operator_keeps_the_timers_and_tells_what_the_last_did_not(cluster):
+    """https://github.com/kubeflow/trainer/issues/3358, https://github.com/kubeflow/trainer/issues/1533"""
+    operator = "deployment/lockstep-operator"
+    replicas = cluster.get(operator, namespace=SYSTEM)["spec"]["replicas"]
+    stuck = {"volume": {"claimName": "never"}}
+    began = time.monotonic()
+    expiring = cluster.apply(short_run("expiring", startDeadlineSeconds=1, **stuck))
+    overdue = cluster.apply(short_run("overdue", **stuck))
+    cluster.wait_settled("expiring")
+    cluster.wait("overdue", reason="ClaimNotFound")
+
+    cluster.kubectl("scale", operator, "--replicas=0", namespace=SYSTEM)
+    try:
+        pods = ["pods", "-l", "app.kubernetes.io/component=operator"]
+        wait_for("it to end", lambda: not cluster.get(*pods, namespace=SYSTEM)["items"], 60, pause=0.5)
+        # Both fall due a few seconds after the next operator has started.
+        age = int(time.monotonic() - began)
+        cluster.patch("expiring", ttlSecondsAfterFinished=age + 5)
+        cluster.patch("overdue", activeDeadlineSeconds=age + 5)
+        # What an operator leaves that is killed just after it has stored a status.
+        failure = {"reason": "Crashed", "message": "rank 1 was killed"}
+        status = {"phase": "Restarting", "attempt": 1, "lastFailure": {"attempt": 0, **failure}, **failure}
+        patch = ["--subresource=status", "--type=merge", "-p", json.dumps({"status": status})]
+        cluster.kubectl("patch", "trainingrun/overdue", *patch)
+    finally:
+        cluster.kubectl("scale", operator, f"--replicas={replicas}", namespace=SYSTEM)
+    assert cluster.wait("overdue", phase="Failed")["reason"] == "DeadlineExceeded"
+    cluster.wait_settled("overdue")
+    cluster.kubectl("wait", "--for=delete", "trainingrun/expiring", "--timeout=60s")
+    assert cluster.story(overdue).count("Crashed") == 1
+    assert cluster.outcome(expiring) == ("Failed", "StartDeadlineExceeded")
