@@ -169,6 +169,27 @@ static const char *owner_uid(const cJSON *pod)
     return NULL;
 }
 
+/* A pod goes a moment after its worker has exited, and rank 0's exit tells where the gang saved. */
+static bool keep_last_words(struct pod_state *pod, const cJSON *object)
+{
+    pod_state_read(pod, object);
+    pod->departed = pod->worker.rank == 0 && pod->worker.state == WORKER_EXITED;
+    pod->worker.leaving = pod->forced = pod->ended = true;
+    pod->log = LOG_WHOLE;
+    return pod->departed;
+}
+
+void cache_drop_departed(struct cache *cache, struct tracked *tracked)
+{
+    for (struct pod_state *pod = tracked->pods, *next; pod; pod = next) {
+        next = pod->next;
+        if (pod->departed) {
+            remove_pod(tracked, pod);
+            cache_wake(cache, tracked, 0);
+        }
+    }
+}
+
 void cache_on_pod(void *context, cJSON *object, bool deleted)
 {
     const char *name = json_string(object, "metadata.name", "");
@@ -184,7 +205,7 @@ void cache_on_pod(void *context, cJSON *object, bool deleted)
     if (pod && kube_version_newer(pod->version, version))
         return;
     if (deleted || !owner_uid(object)) {
-        if (pod)
+        if (pod && !(deleted && keep_last_words(pod, object)))
             remove_pod(tracked, pod);
         return;
     }

@@ -87,6 +87,8 @@ void cache_on_pods_listed(void *context, int64_t began_ms);
 
 void tracked_drop_resource(struct tracked *tracked);
 struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *name);
+/* Call this once a decision has seen them. */
+void cache_drop_departed(struct cache *cache, struct tracked *tracked);
 /* Stands in for a pod from the moment that it is asked for, since the watch lags behind our own writes. */
 void tracked_expect_pod(struct tracked *tracked, const char *name, int attempt, int rank);
 /* Takes the answer, NULL for a failure, unless the watch was quicker. */

@@ -60,7 +60,7 @@ static void on_end(void *context, const struct http_outcome *outcome)
     struct pod_state *pod = tracked_find_pod(read->tracked, read->pod);
     bool throttled = kube_heed(controller->kube, outcome);
     if (pod) {
-        pod->log = throttled ? pod->log : read->outcome;
+        pod->log = throttled ? pod->log : LS_MAX(pod->log, read->outcome);
         pod->log_reading = false;
     }
     controller->log_reads--;

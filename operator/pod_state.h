@@ -16,6 +16,7 @@ struct pod_state {
     bool ended;                /* Its agent too has exited. */
     int64_t overdue_ms;        /* Wall clock: when a pod that is being deleted should long be gone; else 0. */
     bool forced;               /* It was deleted without grace, so only a finalizer can be holding it. */
+    bool departed;             /* It is gone, and stays here for one decision, which needs its last words. */
     struct run_progress progress;
     int64_t heard_ms, asked_ms, progress_ms, log_due_ms; /* Monotonic. */
     bool asking, log_reading;

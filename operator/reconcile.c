@@ -345,6 +345,8 @@ void reconcile(struct controller *controller, struct tracked *tracked)
             step(&pass, rc == LS_OK ? NULL : err.text);
         pass_close(&pass);
     }
+    if (!tracked->calls)
+        cache_drop_departed(&controller->cache, tracked);
     if (tracked->gone)
         tracked_drop_resource(tracked);
     if ((tracked->gone || !*tracked->version) && !tracked->pods && !tracked->polls && !tracked->log_reads)

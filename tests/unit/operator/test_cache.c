@@ -135,6 +135,23 @@ static void pods_are_read_as_workers(void **state)
     }
 }
 
+static void the_exit_of_rank_0_outlives_its_pod_for_one_decision(void **state)
+{
+    (void)state;
+    struct cache cache = { 0 };
+    struct tracked *tracked = watch_run(&cache, "1");
+    watch_pod(&cache, "5", WORKER("running: {}"), false);
+    cJSON *last = pod("6", WORKER("terminated: {message: saved}"));
+    json_set_member(json_get(last, "metadata.labels"), RUN_LABEL_RANK, cJSON_CreateString("0"));
+    cache_on_pod(&cache, last, true);
+    require(tracked->pods);
+    assert_string_equal(tracked->pods->worker.exit_text, "saved");
+    cache_drop_departed(&cache, tracked);
+    assert_null(tracked->pods);
+    cJSON_Delete(last);
+    cache_free(&cache);
+}
+
 static void work_comes_once_and_in_order_of_its_earliest_time(void **state)
 {
     (void)state;
@@ -164,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_late_reply_does_not_revive_a_pod),
         cmocka_unit_test(a_list_removes_only_what_it_could_have_seen),
         cmocka_unit_test(pods_are_read_as_workers),
+        cmocka_unit_test(the_exit_of_rank_0_outlives_its_pod_for_one_decision),
         cmocka_unit_test(work_comes_once_and_in_order_of_its_earliest_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
