@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import collectives, cost_check, linear, many_runs, mlp, saving
+from bench import cluster, collectives, cost_check, linear, many_runs, mlp, saving
 from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
 from bench.publish import publish
 from bench.results import Result
@@ -27,6 +27,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "crowded": (mlp.crowded, "4 ranks on 2 cores against 2"),
     "rows": (linear.more_rows, "ten times the rows"),
     "start": (mlp.first_step, "from the command to its first step"),
+    "cluster": (cluster.start_and_recovery, "start and recovery on Kubernetes; needs LOCKSTEP_TEST_LAB"),
     "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
     "saving": (saving.pause_against_write, "the pause for a checkpoint of 1 GB; needs 10 GB of memory"),
     "operator": (many_runs.thousand_pods, "100 runs of 10 workers; needs LOCKSTEP_TEST_LAB"),
