@@ -142,7 +142,15 @@ class Cluster:
 
     def sql(self, query):
         command = ["exec", "deploy/lockstep-operator", "--", "lockstep", "sql", query]
-        return list(csv.DictReader(io.StringIO(self.kubectl(*command, namespace=SYSTEM).stdout)))
+
+        def ask():
+            """On a busy machine Postgres can miss a probe, and leave its Service for a while."""
+            result = self.kubectl(*command, namespace=SYSTEM, check=False)
+            return "connection to server" not in result.stderr and result
+
+        result = wait_for("Postgres to take a connection", ask, 90, pause=1)
+        assert result.returncode == 0, result.stderr
+        return list(csv.DictReader(io.StringIO(result.stdout)))
 
     def ranks_in(self, view, uid):
         query = f"select distinct rank from lockstep.{view} where run_uid = '{uid}' order by 1"

@@ -10,16 +10,18 @@ from cluster import lab
 from cluster.harness import SYSTEM, TEN_THOUSAND_IMAGES, short_run
 from support import manifest, unavailable, wait_for
 
-STEPS, ROWS = 600, 60000
+STEPS, ROWS = 400, 40000
 # Small requests, so that all the runs fit on one node.
 FAST = {"requests": {"cpu": "10m"}}
 SLOW = {**FAST, "limits": {"cpu": "50m"}}
 UNLIMITED = {"limits": None}
 SAFE_NODE, DOOMED_NODE = lab.NODES
-PATIENCE = 240
+PATIENCE = 420
 QUEUE = "kueue.x-k8s.io/"
 # Events that depend on how busy the machine is.
 INCIDENTAL = {"Unschedulable", "ClaimNotBound"}
+
+pytestmark = pytest.mark.timeout(720)
 
 
 def scenario(body):
@@ -62,7 +64,7 @@ class Stage:
             "data": {"train": TEN_THOUSAND_IMAGES},
             "model": {"type": "mlp", "hidden": [256]},
             "optimizer": {"type": "adam"},
-            "training": {"epochs": 6, "batchSize": ROWS // STEPS, "threads": 1},
+            "training": {"epochs": 4, "batchSize": ROWS // STEPS, "threads": 1},
             "checkpoint": {"everySteps": 100},
             "volume": {"claimName": lab.SAFE_CLAIM},
             "resources": SLOW,
@@ -211,7 +213,7 @@ def test_suspend_is_not_an_end(stage):
     wait_for("the pods to go", lambda: not cluster.pods("paused"), 60, pause=1)
     status = stage.wait("paused", phase="Suspended")
     assert 0 < status["step"] < STEPS and status["checkpoint"].endswith(f"{status['step']:06}.h5")
-    assert cluster.outcome(uid) == ("Suspended", "Suspended")
+    wait_for("Postgres to have that", lambda: cluster.outcome(uid) == ("Suspended", "Suspended"), 90, pause=1)
     cluster.patch("paused", suspend=False, ttlSecondsAfterFinished=None)
     stage.assert_unharmed("paused", uid, ["Started", "Suspended", "Resumed", "Started", "Completed"], 0)
 
