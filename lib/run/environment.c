@@ -92,6 +92,7 @@ cJSON *environment_for_worker(const struct run *run, int rank, const struct work
         set_integer(variables, ENV_THREADS, threads);
     if (run->spec.custom) {
         json_set_string(variables, ENV_TRANSPORT, run->spec.volume.enabled ? run->spec.transport : "tcp");
+        set_integer(variables, ENV_TIMEOUT, (int)(run->spec.sync_timeout_ms / 1000));
         add_torch_variables(variables, run, rank, site, threads);
         return variables;
     }

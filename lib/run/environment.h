@@ -27,6 +27,7 @@ enum { GANG_SECRET_SIZE = 65 };
 /* For a user's own trainer. The agent makes this folder, which all attempts share. */
 #define ENV_CHECKPOINT_DIR "LOCKSTEP_CHECKPOINT_DIR"
 #define ENV_TRANSPORT "LOCKSTEP_TRANSPORT"
+#define ENV_TIMEOUT "LOCKSTEP_TIMEOUT_SECONDS"
 
 /* The agent alone gets this, from whoever starts it: a libpq connection string for the run's own role. */
 #define ENV_DATABASE_URL "LOCKSTEP_DATABASE_URL"

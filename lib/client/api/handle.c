@@ -5,7 +5,6 @@
 
 #include "run/environment.h"
 
-#define ENV_TIMEOUT "LOCKSTEP_TIMEOUT_SECONDS"
 enum { DEFAULT_TIMEOUT_SECONDS = 600, MOST_TIMEOUT_SECONDS = 86400 };
 
 struct ls_error *handle_error(void)
