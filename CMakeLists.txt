@@ -34,9 +34,7 @@ include(GNUInstallDirs)
 include(cmake/targets.cmake)
 
 foreach(folder lib/base lib/run lib/store lib/collective lib/client worker agent operator cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(LOCKSTEP_TESTS)

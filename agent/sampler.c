@@ -30,7 +30,7 @@ struct sampler {
     double found_seconds, row_began_seconds;
     struct cpu_mark first, last; /* Of this row. */
     int64_t peak_memory_bytes;   /* Of this row, or -1. */
-    bool has_row;
+    bool has_row, last_row_lacked;
 };
 
 struct sampler *sampler_new(const char *proc, const struct identity *identity, struct outbox *outbox,
@@ -50,7 +50,7 @@ void sampler_follow(struct sampler *sampler, pid_t pid, double now_seconds)
     sampler->found_seconds = sampler->row_began_seconds = now_seconds;
     sampler->first = sampler->last = (struct cpu_mark){ now_seconds, -1 };
     sampler->peak_memory_bytes = -1;
-    sampler->has_row = false;
+    sampler->has_row = sampler->last_row_lacked = false;
 }
 
 static void add_row(struct sampler *sampler, double now_seconds)
@@ -137,9 +137,12 @@ int sampler_tick(struct sampler *sampler, double now_seconds)
                    : STEADY_PAUSE_MS;
 
     if (now_seconds - sampler->row_began_seconds >= row_seconds) {
-        if (sampler->peak_memory_bytes < 0 || sampler->last.at_seconds <= sampler->row_began_seconds)
+        /* On a busy node, a row may hold one reading, made while the container was starting or ending. */
+        bool lacks = sampler->peak_memory_bytes < 0 || sampler->last.at_seconds <= sampler->row_began_seconds;
+        if (lacks && sampler->last_row_lacked)
             board_warn(sampler->board, "ResourcesUnreadable",
                        "a counter of the worker's CPU or memory is unreadable");
+        sampler->last_row_lacked = lacks;
         add_row(sampler, now_seconds);
     }
     double age_ms = (now_seconds - sampler->found_seconds) * 1000;

@@ -4,6 +4,4 @@ lockstep_library(ls_base USES PkgConfig::CJSON PkgConfig::YAML Threads::Threads 
 target_compile_definitions(ls_base PUBLIC LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(http_client)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/http_server/CMakeLists.txt)
-  add_subdirectory(http_server)
-endif()
+add_subdirectory(http_server)

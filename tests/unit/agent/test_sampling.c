@@ -125,17 +125,20 @@ static void a_v2_container_gives_a_row_each_second(void **state)
 
     remove_file(proc, MOUNT "memory.current");
     sampler_tick(sampler, 103);
+    assert_null(outbox_oldest(outbox)->content.events.data);
+    outbox_remove_oldest(outbox);
+    sampler_tick(sampler, 104);
     assert_contains(outbox_oldest(outbox)->content.events.data, "ResourcesUnreadable");
     assert_row(outbox, "\"cpu_cores\":0.000000,\"cpu_seconds\":5.000000,\"source\"");
 
     /* A counter that was reset, and then an end between two rows. */
     put(proc, MOUNT "memory.current", "4100\n");
     put(proc, MOUNT "cpu.stat", "usage_usec 0\n");
-    sampler_tick(sampler, 103.25);
+    sampler_tick(sampler, 104.25);
     put(proc, MOUNT "cpu.stat", "usage_usec 250000\n");
-    sampler_tick(sampler, 103.75);
+    sampler_tick(sampler, 104.75);
     remove_file(proc, WORKER);
-    sampler_finish(sampler, 103.9);
+    sampler_finish(sampler, 104.9);
     assert_row(outbox, "\"cpu_cores\":0.500000,\"cpu_seconds\":0.250000,\"memory_bytes\":100,");
     board_free(board);
     outbox_free(outbox);
