@@ -27,8 +27,9 @@ static ls_status add_array(struct snapshot *s, const struct state_piece *piece,
         s->parameters = *values;
         return LS_OK;
     }
-    s->arrays[s->array_count].values = *values;
-    TEXT_COPY(s->arrays[s->array_count++].name, piece->name);
+    struct checkpoint_array *array = &s->arrays[s->array_count++];
+    array->values = *values;
+    TEXT_COPY(array->name, piece->name);
     return LS_OK;
 }
 

@@ -137,12 +137,11 @@ static inline size_t turn_by_eights(struct scratch *s, const float *source, size
 #define turn_by_eights(...) 0
 #endif
 
-/* Without `lower`, the upper row stands in for it. */
+/* The last row of an odd number is paired with itself. */
 static inline void list_pair(struct scratch *s, size_t pair, const float *upper, const float *lower,
                              size_t depth)
 {
     uint32_t count = s->starts[pair];
-    lower = lower ? lower : upper;
     for (size_t level = list_by_eights(s, upper, lower, depth, &count); level < depth; level++) {
         s->upper[count] = upper[level];
         s->lower[count] = lower[level];
@@ -157,17 +156,18 @@ static void list_block(struct scratch *s, const struct product *p, const struct 
     s->starts[0] = 0;
     for (size_t row = 0; !p->transposed && row < at->rows; row += 2) {
         const float *upper = p->a + (at->row + row) * p->k + at->level;
-        list_pair(s, row / 2, upper, row + 1 < at->rows ? upper + p->k : NULL, at->depth);
+        list_pair(s, row / 2, upper, row + 1 < at->rows ? upper + p->k : upper, at->depth);
     }
     for (size_t row = 0; p->transposed && row < at->rows; row += TILE) {
         const float *source = p->a + at->level * p->m + at->row + row;
         size_t rows = LS_MIN(TILE, at->rows - row);
-        for (size_t level = rows == TILE ? turn_by_eights(s, source, p->m, at->depth) : 0; level < at->depth;
+        for (size_t level = turn_by_eights(s, source, p->m, rows == TILE ? at->depth : 0); level < at->depth;
              level++)
             for (size_t i = 0; i < rows; i++)
                 s->turned[i][level] = source[level * p->m + i];
         for (size_t i = 0; i < rows; i += 2)
-            list_pair(s, (row + i) / 2, s->turned[i], i + 1 < rows ? s->turned[i + 1] : NULL, at->depth);
+            list_pair(s, (row + i) / 2, s->turned[i], i + 1 < rows ? s->turned[i + 1] : s->turned[i],
+                      at->depth);
     }
 }
 
