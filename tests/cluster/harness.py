@@ -141,14 +141,15 @@ class Cluster:
             self.kubectl("rollout", "status", workload, "--timeout=150s", namespace=SYSTEM)
 
     def sql(self, query):
+        """The operator's container may be away: after a few kills, the kubelet waits minutes to start it."""
         command = ["exec", "deploy/lockstep-operator", "--", "lockstep", "sql", query]
-
-        def ask():
-            """On a busy machine Postgres can miss a probe, and leave its Service for a while."""
+        deadline = time.monotonic() + 240
+        while True:
             result = self.kubectl(*command, namespace=SYSTEM, check=False)
-            return "connection to server" not in result.stderr and result
-
-        result = wait_for("Postgres to take a connection", ask, 90, pause=1)
+            refused = "exit code 2" in result.stderr
+            if result.returncode == 0 or refused or time.monotonic() > deadline:
+                break
+            time.sleep(1)
         assert result.returncode == 0, result.stderr
         return list(csv.DictReader(io.StringIO(result.stdout)))
 
