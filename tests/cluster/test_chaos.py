@@ -66,6 +66,13 @@ def strike(cluster, name, fault, rng):
     for pid in victims:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
+    # After a few kills the kubelet would wait minutes to start the container again; a new pod starts at once.
+    for pod in pods if "operator" in fault else []:
+        if any(status["restartCount"] for status in pod["status"].get("containerStatuses", [])):
+            if "operator" in pod["metadata"]["name"]:
+                cluster.kubectl(
+                    "delete", "pod", pod["metadata"]["name"], "--wait=false", namespace=SYSTEM, check=False
+                )
     return fault if victims else None
 
 
