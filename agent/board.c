@@ -139,7 +139,9 @@ void board_warn(struct board *board, const char *reason, const char *format, ...
     struct store_event event = {
         .time_ms = clock_wall_ms(), .warning = true, .reason = reason, .message = message
     };
-    outbox_add_event(board->outbox, &event);
+    struct text records = { 0 };
+    store_record_event(&records, &event);
+    outbox_add_records(board->outbox, &records);
 }
 
 cJSON *board_status(struct board *board)

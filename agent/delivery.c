@@ -14,7 +14,7 @@ struct delivery {
     struct outbox *outbox;
     struct board *board;
     struct store *store;
-    struct store_stream stream;
+    struct store_span span;
     char stream_key[UUID_SIZE]; /* New in each process, because its numbers start again. */
     pthread_t thread;
     pthread_mutex_t lock; /* For what follows. */
@@ -37,7 +37,10 @@ static void deliver(struct delivery *delivery, const struct sealed_batch *batch)
     struct ls_error err;
     ls_status rc;
     for (int failures = 0;; failures = LS_MIN(failures + 1, 16)) {
-        rc = store_ingest(delivery->store, &delivery->stream, batch->sequence, &batch->content, &err);
+        int64_t position;
+        delivery->span.after = batch->sequence - 1;
+        delivery->span.through = batch->sequence;
+        rc = store_ingest(delivery->store, &delivery->span, &batch->content, &position, &err);
         if (rc == LS_OK || rc == LS_INVALID)
             break;
         note_failure(delivery, &err);
@@ -81,7 +84,9 @@ ls_status delivery_start(const char *database_url, const struct identity *identi
     delivery->board = board;
     delivery->store = store_new(database_url);
     random_uuid(delivery->stream_key);
-    delivery->stream = (struct store_stream){ delivery->stream_key, identity->attempt, identity->rank };
+    delivery->span = (struct store_span){ .stream = delivery->stream_key,
+                                          .attempt = identity->attempt,
+                                          .rank = identity->rank };
     pthread_mutex_init(&delivery->lock, NULL);
     pthread_cond_init(&delivery->ended, NULL);
     int failure = pthread_create(&delivery->thread, NULL, deliver_all, delivery);

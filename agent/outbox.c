@@ -72,45 +72,28 @@ static bool lock_if_below(struct outbox *outbox, size_t limit_bytes)
     return false;
 }
 
-bool outbox_add_points(struct outbox *outbox, const struct points *points)
+bool outbox_add(struct outbox *outbox, const struct report *report)
 {
+    const struct points *points = &report->points;
     /* The last request that is let in may overshoot, by at most about a third of the limit. */
-    if (!lock_if_below(outbox, outbox->limit_bytes / 2))
+    if (!lock_if_below(outbox, outbox->limit_bytes / (points->count ? 2 : 1)))
         return false;
     for (size_t i = 0; i < points->count; i++) {
         const struct point *point = &points->items[i];
         store_batch_add_point(open_batch(outbox), points->names.data + point->name, point->step,
                               point->time_us, point->value);
     }
+    if (report->records.length)
+        store_batch_add_records(open_batch(outbox), report->records.data, report->records.length);
     pthread_mutex_unlock(&outbox->lock);
     return true;
 }
 
-bool outbox_add_sample(struct outbox *outbox, const struct store_sample *sample)
+bool outbox_add_records(struct outbox *outbox, struct text *records)
 {
-    if (!lock_if_below(outbox, outbox->limit_bytes))
-        return false;
-    store_batch_add_sample(open_batch(outbox), sample);
-    pthread_mutex_unlock(&outbox->lock);
-    return true;
-}
-
-bool outbox_add_checkpoint(struct outbox *outbox, const struct store_checkpoint *checkpoint)
-{
-    if (!lock_if_below(outbox, outbox->limit_bytes))
-        return false;
-    store_batch_add_checkpoint(open_batch(outbox), checkpoint);
-    pthread_mutex_unlock(&outbox->lock);
-    return true;
-}
-
-bool outbox_add_event(struct outbox *outbox, const struct store_event *event)
-{
-    if (!lock_if_below(outbox, outbox->limit_bytes))
-        return false;
-    store_batch_add_event(open_batch(outbox), event);
-    pthread_mutex_unlock(&outbox->lock);
-    return true;
+    bool added = outbox_add(outbox, &(struct report){ .records = *records });
+    text_free(records);
+    return added;
 }
 
 const struct sealed_batch *outbox_oldest(struct outbox *outbox)

@@ -2,7 +2,7 @@
  * waits. A batch gets its number when it is sealed, and never changes afterwards. */
 #pragma once
 
-#include "agent/points.h"
+#include "agent/report.h"
 #include "store/ingest.h"
 
 struct outbox;
@@ -18,10 +18,9 @@ struct outbox *outbox_new(size_t limit_bytes, int64_t linger_ms);
 void outbox_free(struct outbox *outbox); /* Accepts NULL. */
 
 /* Each adds all or, when the outbox is full, nothing. Points leave some room for the other kinds. */
-LS_MUST_USE bool outbox_add_points(struct outbox *outbox, const struct points *points);
-bool outbox_add_sample(struct outbox *outbox, const struct store_sample *sample);
-bool outbox_add_checkpoint(struct outbox *outbox, const struct store_checkpoint *checkpoint);
-bool outbox_add_event(struct outbox *outbox, const struct store_event *event);
+LS_MUST_USE bool outbox_add(struct outbox *outbox, const struct report *report);
+/* For the agent's own lines of store/records.h, which nobody waits for. Frees `records`. */
+bool outbox_add_records(struct outbox *outbox, struct text *records);
 
 /* For the one thread that delivers. Waits for the oldest batch, and gives the same one until it is removed.
  * NULL once the outbox is closed and empty. */

@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/accept.h"
 #include "base/clock.h"
 
 enum { RECORD_LIMIT_BYTES = 64 << 10, PATH_BYTES = 4096, WORD_BYTES = 128, MESSAGE_BYTES = 8192 };
 
-/* Takes a report in. LS_INVALID if it is wrong, and LS_RETRY if there is no room. */
-typedef ls_status report_function(struct receiver *receiver, const struct text *body, struct ls_error *err);
+/* Reads a request into `report`. LS_INVALID if it is wrong. */
+typedef ls_status report_function(struct receiver *receiver, const struct text *body, struct report *report,
+                                  struct ls_error *err);
 
 struct field {
     const char *name;
@@ -60,24 +62,20 @@ static ls_status parse_record(const struct text *body, cJSON **record, struct ls
     return rc;
 }
 
-static ls_status take_scalars(struct receiver *receiver, const struct text *body, struct ls_error *err)
+static ls_status take_scalars(struct receiver *receiver, const struct text *body, struct report *report,
+                              struct ls_error *err)
 {
-    struct points points = { 0 };
-    ls_status rc = points_parse(body->data, body->length, clock_wall_us(), &points, err);
-    /* Also when they are refused for want of room: an outage of Postgres must not look like a stall. */
-    if (rc == LS_OK)
-        board_note_points(receiver->board, &points);
-    if (rc == LS_OK && !outbox_add_points(receiver->outbox, &points))
-        rc = LS_RETRY;
-    points_free(&points);
-    return rc;
+    (void)receiver;
+    return points_parse(body->data, body->length, clock_wall_us(), &report->points, err);
 }
 
-static ls_status take_progress(struct receiver *receiver, const struct text *body, struct ls_error *err)
+static ls_status take_progress(struct receiver *receiver, const struct text *body, struct report *report,
+                               struct ls_error *err)
 {
     cJSON *record = NULL;
     ls_status rc = parse_record(body, &record, err);
     double number;
+    (void)report;
     for (const cJSON *member = rc == LS_OK ? record->child : NULL; member && rc == LS_OK;
          member = member->next) {
         bool is_activity = text_equal(member->string, "activity");
@@ -94,7 +92,8 @@ static ls_status take_progress(struct receiver *receiver, const struct text *bod
     return rc;
 }
 
-static ls_status take_checkpoint(struct receiver *receiver, const struct text *body, struct ls_error *err)
+static ls_status take_checkpoint(struct receiver *receiver, const struct text *body, struct report *report,
+                                 struct ls_error *err)
 {
     static const struct field fields[] = {
         { .name = "step", .required = true },
@@ -118,13 +117,14 @@ static ls_status take_checkpoint(struct receiver *receiver, const struct text *b
     };
     if (rc == LS_OK)
         board_note_checkpoint(receiver->board, &checkpoint);
-    if (rc == LS_OK && !outbox_add_checkpoint(receiver->outbox, &checkpoint))
-        rc = LS_RETRY;
+    if (rc == LS_OK)
+        store_record_checkpoint(&report->records, &checkpoint);
     cJSON_Delete(record);
     return rc;
 }
 
-static ls_status take_event(struct receiver *receiver, const struct text *body, struct ls_error *err)
+static ls_status take_event(struct receiver *receiver, const struct text *body, struct report *report,
+                            struct ls_error *err)
 {
     static const struct field fields[] = {
         { .name = "reason", .required = true, .most_bytes = WORD_BYTES },
@@ -145,33 +145,32 @@ static ls_status take_event(struct receiver *receiver, const struct text *body, 
     };
     if (rc == LS_OK && !event.warning && !text_equal(type, "Normal"))
         rc = ls_fail(err, LS_INVALID, "type must be Normal or Warning");
-    if (rc == LS_OK && !outbox_add_event(receiver->outbox, &event))
-        rc = LS_RETRY;
+    if (rc == LS_OK)
+        store_record_event(&report->records, &event);
     if (rc == LS_OK && event.warning)
         board_add_notice(receiver->board, event.reason, event.message);
     cJSON_Delete(record);
     return rc;
 }
 
+static void refuse_plainly(struct http_exchange *exchange, int status, const char *message)
+{
+    http_refuse(exchange, status, "%s", message);
+}
+
 static void receive(struct receiver *receiver, struct http_exchange *exchange, const char *scope,
                     report_function *take)
 {
-    static const char full[] = "the agent's queue is full because Postgres is away or slow";
     struct ls_error err;
+    struct report report = { 0 };
     char *key = http_exchange_header(exchange, "idempotency-key");
-    bool repeat = key && seen_keys_has(&receiver->keys, scope, key);
-    ls_status rc = repeat ? LS_OK : take(receiver, http_exchange_body(exchange), &err);
-    if (rc == LS_OK && key && !repeat)
-        seen_keys_add(&receiver->keys, scope, key);
-    free(key);
-    if (rc == LS_OK) {
-        http_reply(exchange, 200, "application/json", "{}\n", 3);
-    } else if (rc == LS_RETRY) {
-        board_warn(receiver->board, "MetricsRefused", "reports are being refused: %s", full);
-        http_refuse(exchange, 503, "nothing was stored: %s", full);
-    } else {
+    struct acceptance terms = { .scope = scope, .key = key, .reply = "{}\n", .refuse = refuse_plainly };
+    if (take(receiver, http_exchange_body(exchange), &report, &err) == LS_OK)
+        accept_report(receiver, exchange, &report, &terms);
+    else
         http_refuse(exchange, 400, "%s", err.text);
-    }
+    report_free(&report);
+    free(key);
 }
 
 static void post_scalars(void *receiver, struct http_exchange *exchange)

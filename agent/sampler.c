@@ -53,19 +53,25 @@ void sampler_follow(struct sampler *sampler, pid_t pid, double now_seconds)
     sampler->has_row = sampler->last_row_lacked = false;
 }
 
+static void send_sample(struct sampler *sampler, const struct store_sample *sample)
+{
+    struct text records = { 0 };
+    store_record_sample(&records, sample);
+    outbox_add_records(sampler->outbox, &records);
+}
+
 static void add_row(struct sampler *sampler, double now_seconds)
 {
     static const char *const sources[] = { "processes", "cgroup1", "cgroup2" };
     double span_seconds = sampler->last.at_seconds - sampler->first.at_seconds;
-    struct store_sample sample = {
-        .time_us = clock_wall_us(),
-        .cpu_cores =
-            span_seconds > 0 ? (sampler->last.cpu_seconds - sampler->first.cpu_seconds) / span_seconds : -1,
-        .cpu_seconds = span_seconds > 0 || !sampler->has_row ? sampler->last.cpu_seconds : -1,
-        .memory_bytes = sampler->peak_memory_bytes,
-        .source = sources[sampler->cgroup.version],
-    };
-    outbox_add_sample(sampler->outbox, &sample);
+    struct store_sample sample = store_sample_unknown(clock_wall_us());
+    if (span_seconds > 0)
+        sample.cpu_cores = (sampler->last.cpu_seconds - sampler->first.cpu_seconds) / span_seconds;
+    if (span_seconds > 0 || !sampler->has_row)
+        sample.cpu_seconds = sampler->last.cpu_seconds;
+    sample.memory_bytes = sampler->peak_memory_bytes;
+    sample.source = sources[sampler->cgroup.version];
+    send_sample(sampler, &sample);
     sampler->first = sampler->last;
     sampler->peak_memory_bytes = -1;
     sampler->row_began_seconds = now_seconds;
@@ -120,7 +126,8 @@ static void search(struct sampler *sampler, double now_seconds)
         board_warn(
             sampler->board, "ResourcesUnreadable",
             "the worker's CPU and memory cannot be read: both containers need the same user and group");
-        outbox_add_sample(sampler->outbox, &(struct store_sample){ clock_wall_us(), -1, -1, -1, NULL });
+        struct store_sample unknown = store_sample_unknown(clock_wall_us());
+        send_sample(sampler, &unknown);
         sampler->row_began_seconds = now_seconds;
     }
 }

@@ -78,77 +78,27 @@ void store_batch_add_point(struct store_batch *batch, const char *name, int64_t 
     batch->point_count++;
 }
 
-/* Records are few, so they travel as JSON objects whose keys are the columns of their table. */
-static void begin_record(struct store_batch *batch, struct text *list, int64_t time_us)
+void store_batch_add_records(struct store_batch *batch, const char *lines, size_t length)
 {
-    char time[CLOCK_TEXT_SIZE];
-    text_printf(list, "%s{\"time\":\"%s\"", list->length ? "," : "", clock_format(time, time_us / 1000, 3));
-    batch->record_count++;
-}
-
-static void add_string(struct text *list, const char *key, const char *value)
-{
-    if (!value)
-        return;
-    text_printf(list, ",\"%s\":", key);
-    json_write_string(list, value);
-}
-
-static void add_counter(struct text *list, const char *key, double value)
-{
-    if (value >= 0)
-        text_printf(list, ",\"%s\":%.6f", key, value);
-}
-
-static void add_size(struct text *list, const char *key, int64_t value)
-{
-    if (value >= 0)
-        text_printf(list, ",\"%s\":%" PRId64, key, value);
-}
-
-void store_batch_add_sample(struct store_batch *batch, const struct store_sample *sample)
-{
-    struct text *list = &batch->resources;
-    begin_record(batch, list, sample->time_us);
-    add_counter(list, "cpu_cores", sample->cpu_cores);
-    add_counter(list, "cpu_seconds", sample->cpu_seconds);
-    add_size(list, "memory_bytes", sample->memory_bytes);
-    add_string(list, "source", sample->source);
-    text_add(list, "}");
-}
-
-void store_batch_add_checkpoint(struct store_batch *batch, const struct store_checkpoint *checkpoint)
-{
-    struct text *list = &batch->checkpoints;
-    begin_record(batch, list, checkpoint->time_us);
-    add_string(list, "path", checkpoint->path);
-    add_size(list, "bytes", checkpoint->bytes);
-    add_string(list, "checksum", checkpoint->checksum);
-    if (checkpoint->removed)
-        text_add(list, ",\"removed\":true");
-    text_printf(list, ",\"step\":%" PRId64 "}", checkpoint->step);
-}
-
-void store_batch_add_event(struct store_batch *batch, const struct store_event *event)
-{
-    struct text *list = &batch->events;
-    begin_record(batch, list, event->time_ms * 1000);
-    add_string(list, "reason", event->reason);
-    add_string(list, "message", event->message);
-    text_printf(list, ",\"warning\":%s}", event->warning ? "true" : "false");
+    for (const char *end = lines + length, *line_end; lines < end; lines = line_end + 1) {
+        line_end = memchr(lines, '\n', (size_t)(end - lines));
+        line_end = line_end ? line_end : end;
+        if (batch->record_count++ > 0)
+            text_add(&batch->records, ",");
+        text_append(&batch->records, lines, (size_t)(line_end - lines));
+    }
 }
 
 size_t store_batch_bytes(const struct store_batch *batch)
 {
     return batch->names.length + batch->name_numbers.length + batch->steps.length + batch->times.length +
-           batch->values.length + batch->name_slots * sizeof *batch->name_table + batch->resources.length +
-           batch->checkpoints.length + batch->events.length;
+           batch->values.length + batch->name_slots * sizeof *batch->name_table + batch->records.length;
 }
 
 void store_batch_free(struct store_batch *batch)
 {
-    struct text *parts[] = { &batch->names,  &batch->name_numbers, &batch->steps,       &batch->times,
-                             &batch->values, &batch->resources,    &batch->checkpoints, &batch->events };
+    struct text *parts[] = { &batch->names, &batch->name_numbers, &batch->steps,
+                             &batch->times, &batch->values,       &batch->records };
     for (size_t i = 0; i < LS_COUNT(parts); i++)
         text_free(parts[i]);
     free(batch->name_table);
@@ -172,36 +122,41 @@ __attribute__((returns_nonnull)) static const char *or_empty(const struct text *
     return text->data ? text->data : "";
 }
 
-ls_status store_ingest(struct store *store, const struct store_stream *stream, int64_t sequence,
-                       const struct store_batch *batch, struct ls_error *err)
+ls_status store_ingest(struct store *store, const struct store_span *span, const struct store_batch *batch,
+                       int64_t *position, struct ls_error *err)
 {
-    enum { COUNT = 10 };
-    static const int formats[COUNT] = { 0, 0, 0, 0, 1, 1, 1, 1, 1, 0 };
+    enum { COUNT = 11 };
+    static const int formats[COUNT] = { 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0 };
     struct text parameters[COUNT] = {
-        [4] = binary_array(OID_TEXT, batch->name_count, &batch->names),
+        [5] = binary_array(OID_TEXT, batch->name_count, &batch->names),
         binary_array(OID_INT4, batch->point_count, &batch->name_numbers),
         binary_array(OID_INT8, batch->point_count, &batch->steps),
         binary_array(OID_TIMESTAMPTZ, batch->point_count, &batch->times),
         binary_array(OID_FLOAT8, batch->point_count, &batch->values),
     };
-    text_add(&parameters[0], stream->key);
-    text_printf(&parameters[1], "%" PRId64, sequence);
-    text_printf(&parameters[2], "%d", stream->attempt);
-    text_printf(&parameters[3], "%d", stream->rank);
-    text_printf(&parameters[9], "{\"resources\":[%s],\"checkpoints\":[%s],\"events\":[%s]}",
-                or_empty(&batch->resources), or_empty(&batch->checkpoints), or_empty(&batch->events));
+    text_add(&parameters[0], span->stream);
+    text_printf(&parameters[1], "%" PRId64, span->after);
+    text_printf(&parameters[2], "%" PRId64, span->through);
+    text_printf(&parameters[3], "%d", span->attempt);
+    text_printf(&parameters[4], "%d", span->rank);
+    text_printf(&parameters[10], "[%s]", or_empty(&batch->records));
     const char *values[COUNT];
     int lengths[COUNT];
     for (size_t i = 0; i < COUNT; i++) {
         values[i] = parameters[i].data;
         lengths[i] = (int)parameters[i].length;
     }
-    struct statement call = { .sql = "SELECT lockstep.ingest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+    struct statement call = { .sql = "SELECT lockstep.ingest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
                               .count = COUNT,
                               .values = values,
                               .lengths = lengths,
                               .formats = formats };
-    ls_status rc = connection_run(store, &call, NULL, err);
+    PGresult *result;
+    ls_status rc = connection_run(store, &call, &result, err);
+    if (rc == LS_OK) {
+        *position = strtoll(PQgetvalue(result, 0, 0), NULL, 10);
+        PQclear(result);
+    }
     for (size_t i = 0; i < COUNT; i++)
         text_free(&parameters[i]);
     return rc;

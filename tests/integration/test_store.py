@@ -12,7 +12,7 @@ VIEWS = ["runs", "scalars", "curves", "resources", "checkpoints", "events", "log
 
 def ingest(stream="s", sequence=1, step=1):
     arrays = f"'{{loss}}', '{{1}}', '{{{step}}}', ARRAY[now()], '{{0.5}}'"
-    return f"SELECT lockstep.ingest('{stream}', {sequence}, 0, 0, {arrays}, '{{}}')"
+    return f"SELECT lockstep.ingest('{stream}', {sequence - 1}, {sequence}, 0, 0, {arrays}, '[]')"
 
 
 def test_many_programs_migrate_at_once(postgres):
@@ -95,7 +95,7 @@ def test_a_login_adds_to_its_own_run_and_does_nothing_else(database):
     mine, other = database.put_run("mine"), database.put_run("other")
     url = database.grant(mine)
     psql(database.grant(other), ingest(sequence=5))
-    for sequence, stored in [(1, "t"), (1, "f"), (2, "t"), (1, "f")]:
+    for sequence, stored in [(1, "1"), (1, "1"), (2, "2"), (1, "2")]:
         assert psql(url, ingest(sequence=sequence)).stdout.split() == ["ingest", stored]
     query = "SELECT r.name, count(*) FROM scalars JOIN runs r ON uid = run_uid GROUP BY 1 ORDER BY 1"
     assert database.rows(query) == [("mine", "2"), ("other", "1")]

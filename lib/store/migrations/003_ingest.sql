@@ -72,42 +72,42 @@ BEGIN
     INSERT INTO lockstep_private.resources
         (run_id, attempt, rank, time, cpu_cores, cpu_seconds, memory_bytes, source)
     SELECT run, from_attempt, from_rank, time, cpu_cores, cpu_seconds, memory_bytes, source
-    FROM jsonb_populate_recordset(NULL::lockstep_private.resources, records -> 'resources');
+    FROM jsonb_populate_recordset(NULL::lockstep_private.resources, jsonb_path_query_array(records, '$[*] ? (@.kind == "sample")'));
 
     FOR report IN
-        SELECT * FROM jsonb_populate_recordset(NULL::lockstep_private.checkpoints, records -> 'checkpoints')
+        SELECT * FROM jsonb_populate_recordset(NULL::lockstep_private.checkpoints, jsonb_path_query_array(records, '$[*] ? (@.kind == "checkpoint")'))
     LOOP
         PERFORM lockstep_private.add_checkpoint(run, from_attempt, report);
     END LOOP;
 
     INSERT INTO lockstep_private.events (run_id, attempt, rank, time, warning, reason, message)
     SELECT run, from_attempt, from_rank, time, warning, reason, message
-    FROM jsonb_populate_recordset(NULL::lockstep_private.events, records -> 'events');
+    FROM jsonb_populate_recordset(NULL::lockstep_private.events, jsonb_path_query_array(records, '$[*] ? (@.kind == "event")'));
 END $$;
 
--- Stores one batch for the run that the caller logged in as. False means that it was stored before.
+-- Stores one batch for the run that the caller logged in as. Returns the stream's position.
 CREATE FUNCTION lockstep.ingest(
-    stream text, batch bigint, from_attempt integer, from_rank integer,
+    stream text, after bigint, through bigint, from_attempt integer, from_rank integer,
     names text[], name_numbers integer[], steps bigint[], times timestamptz[], numbers double precision[],
     records jsonb
-) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     run bigint := (SELECT id FROM lockstep_private.runs WHERE login = session_user);
 BEGIN
     IF run IS NULL THEN
         RAISE insufficient_privilege USING MESSAGE = format('%I is not the login of a run', session_user);
     END IF;
-    INSERT INTO lockstep_private.streams AS s VALUES (run, stream, batch)
-    ON CONFLICT (run_id, key) DO UPDATE SET sequence = batch WHERE s.sequence < batch;
+    INSERT INTO lockstep_private.streams AS s VALUES (run, stream, through)
+    ON CONFLICT (run_id, key) DO UPDATE SET sequence = through WHERE s.sequence <= after;
     IF NOT FOUND THEN
-        RETURN false;
+        RETURN (SELECT sequence FROM lockstep_private.streams WHERE (run_id, key) = (run, stream));
     END IF;
     IF cardinality(steps) > 0 THEN
         PERFORM lockstep_private.add_points(run, from_attempt, from_rank,
                                             names, name_numbers, steps, times, numbers);
     END IF;
     PERFORM lockstep_private.add_records(run, from_attempt, from_rank, records);
-    RETURN true;
+    RETURN through;
 END $$;
 
 -- The function knows its callers, so their roles need no grants, which would pile up and contend.

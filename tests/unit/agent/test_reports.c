@@ -85,13 +85,14 @@ static void recent_keys_are_remembered(void **state)
 static void a_sealed_batch_never_changes(void **state)
 {
     struct outbox *outbox = outbox_new(1 << 20, 0);
-    struct store_sample sample = { 0 };
+    char line[] = "{}\n";
+    struct report report = { .records = { .data = line, .length = 3 } };
     (void)state;
-    assert_true(outbox_add_sample(outbox, &sample));
+    assert_true(outbox_add(outbox, &report));
     const struct sealed_batch *first = outbox_oldest(outbox);
     size_t added = 0;
-    while (outbox_add_sample(outbox, &sample))
-        require(++added < 100000);
+    while (outbox_add(outbox, &report))
+        require(++added < 1000000);
     assert_ptr_equal(outbox_oldest(outbox), first);
     assert_int_equal(first->content.record_count, 1);
     assert_int_equal(outbox_count(outbox), added + 1);

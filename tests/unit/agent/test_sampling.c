@@ -67,7 +67,7 @@ static void put_v2_worker(const char *proc)
 static void assert_row(struct outbox *outbox, const char *expected)
 {
     require(outbox_count(outbox) > 0);
-    assert_contains(outbox_oldest(outbox)->content.resources.data, expected);
+    assert_contains(outbox_oldest(outbox)->content.records.data, expected);
     outbox_remove_oldest(outbox);
 }
 
@@ -125,10 +125,9 @@ static void a_v2_container_gives_a_row_each_second(void **state)
 
     remove_file(proc, MOUNT "memory.current");
     sampler_tick(sampler, 103);
-    assert_null(outbox_oldest(outbox)->content.events.data);
     outbox_remove_oldest(outbox);
     sampler_tick(sampler, 104);
-    assert_contains(outbox_oldest(outbox)->content.events.data, "ResourcesUnreadable");
+    assert_contains(outbox_oldest(outbox)->content.records.data, "ResourcesUnreadable");
     assert_row(outbox, "\"cpu_cores\":0.000000,\"cpu_seconds\":5.000000,\"source\"");
 
     /* A counter that was reset, and then an end between two rows. */
