@@ -562,6 +562,25 @@ spec:
                 type: integer
                 minimum: 1
                 maximum: 256
+              metrics:
+                description: How each worker's agent measures, and what it holds while Postgres is away.
+                type: object
+                default: {}
+                properties:
+                  sampleSeconds:
+                    description: The time between samples of CPU, memory, disk and network.
+                    type: number
+                    default: 1
+                    minimum: 0.1
+                    maximum: 3600
+                  spoolLimit:
+                    description: >-
+                      How much each agent may keep on the volume for Postgres, in Mi or Gi. Past that it refuses new
+                      points and counts them, and training goes on.
+                    type: string
+                    default: 256Mi
+                    maxLength: 8
+                    pattern: '^[1-9][0-9]{0,5}(Mi|Gi)$'
               resources:
                 description: The worker container's resources. Ignored locally.
                 type: object

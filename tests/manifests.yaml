@@ -37,6 +37,7 @@ cases:
     suspend: true
     activeDeadlineSeconds: 100
     stallSeconds: 10
+    metrics: {sampleSeconds: 0.5, spoolLimit: 2Gi}
     ttlSecondsAfterFinished: 0
 - name: your own trainer
   spec:
@@ -128,3 +129,9 @@ cases:
 - name: no volume but a claim
   spec: {model: null, command: [train], volume: {enabled: false, claimName: a}}
   refused: spec.volume.enabled
+- name: a spool limit without a unit
+  spec: {metrics: {spoolLimit: "1000"}}
+  refused: spec.metrics.spoolLimit
+- name: samples too close together
+  spec: {metrics: {sampleSeconds: 0}}
+  refused: spec.metrics.sampleSeconds

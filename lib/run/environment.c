@@ -33,6 +33,8 @@ cJSON *environment_for_agent(const struct run *run, int rank, const char *volume
     set_integer(variables, ENV_RANK, rank);
     set_integer(variables, ENV_WORKERS, run->spec.workers);
     set_owned(variables, ENV_RUN_DIR, layout_run(volume, run->name, run->uid));
+    set_owned(variables, ENV_SAMPLE_SECONDS, text_format("%g", run->spec.sample_seconds));
+    set_owned(variables, ENV_SPOOL_LIMIT_BYTES, text_format("%lld", (long long)run->spec.spool_limit_bytes));
     if (run->spec.custom)
         set_owned(variables, ENV_CHECKPOINT_DIR,
                   layout_own_checkpoints(json_string(variables, ENV_RUN_DIR, "")));
@@ -47,6 +49,7 @@ static char *print_worker_spec(const struct run *run)
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "resources");
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "volume");
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "env");
+    cJSON_DeleteItemFromObjectCaseSensitive(spec, "metrics");
     char *text = json_print(spec);
     cJSON_Delete(spec);
     return text;

@@ -1,5 +1,7 @@
 #include "run/spec.h"
 
+#include <stdlib.h>
+
 const char *const split_names[SPLIT_COUNT] = { "train", "validation", "test" };
 
 static void read_data(struct spec_data *data, const cJSON *document)
@@ -50,6 +52,14 @@ static struct spec_optimizer read_optimizer(const cJSON *document)
     };
 }
 
+/* The schema allows only Mi and Gi. */
+static int64_t read_bytes(const char *quantity)
+{
+    char *unit;
+    int64_t count = strtoll(quantity, &unit, 10);
+    return count << (*unit == 'G' ? 30 : 20);
+}
+
 void spec_read(struct run_spec *spec, const cJSON *document)
 {
     *spec = (struct run_spec){
@@ -78,6 +88,8 @@ void spec_read(struct run_spec *spec, const cJSON *document)
         .checkpoint.every_steps = json_integer(document, "checkpoint.everySteps", 0),
         .checkpoint.keep = (size_t)json_integer(document, "checkpoint.keep", 1),
         .checkpoint.from = json_string(document, "checkpoint.from", NULL),
+        .sample_seconds = json_number(document, "metrics.sampleSeconds", 1),
+        .spool_limit_bytes = read_bytes(json_string(document, "metrics.spoolLimit", "256Mi")),
         .custom = !json_get(document, "model"),
         .image = json_string(document, "image", NULL),
         .files = json_string(document, "files", NULL),

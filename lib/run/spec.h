@@ -76,6 +76,8 @@ struct run_spec {
     int64_t sync_timeout_ms;
     const cJSON *resources, *pod_template; /* Each may be NULL. */
     struct spec_checkpoint checkpoint;
+    double sample_seconds;
+    int64_t spool_limit_bytes;
 
     bool custom;                /* The user's own trainer, in place of a model. */
     const char *image, *files;  /* Each may be NULL. */
