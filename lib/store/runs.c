@@ -17,6 +17,7 @@ static const char put_run_sql[] =
     "  coalesce(status, '{}') "
     "FROM jsonb_to_record($1) AS given (uid text, namespace text, name text, labels jsonb, spec jsonb,"
     "  workers integer, \"createdAt\" timestamptz, status jsonb) "
+    "WHERE NOT EXISTS (SELECT FROM lockstep_private.deleted_runs d WHERE d.uid = given.uid) "
     "ON CONFLICT (uid) DO UPDATE SET labels = excluded.labels, spec = excluded.spec,"
     "  workers = excluded.workers, phase = excluded.phase, started_at = excluded.started_at,"
     "  finished_at = excluded.finished_at, status = excluded.status "

@@ -43,6 +43,17 @@ struct store_event {
 LS_MUST_USE ls_status store_add_event(struct store *store, const struct store_event *event,
                                       struct ls_error *err);
 
+/* Deletes a run, all that is recorded of it, and its login; not its files. Safe to repeat. From then on
+ * store_put_run drops its records. LS_INVALID if it has not finished, unless `even_unfinished`. */
+LS_MUST_USE ls_status store_delete_run(struct store *store, const char *run_uid, bool even_unfinished,
+                                       struct ls_error *err);
+
+/* Does one short slice of upkeep: merges points, and deletes runs that finished over `keep_seconds` ago (0
+ * keeps all). Call it every minute or so, and again at once while *more. Safe beside ingest and other
+ * callers. */
+LS_MUST_USE ls_status store_maintain(struct store *store, int64_t keep_seconds, bool *more,
+                                     struct ls_error *err);
+
 /* Makes the login that can add to this run, which must be stored, and do nothing else. Safe to repeat. */
 LS_MUST_USE ls_status store_grant_run(struct store *store, const char *run_uid, const char *password,
                                       struct ls_error *err);

@@ -52,7 +52,16 @@ CREATE TABLE lockstep_private.resources (
     time timestamptz NOT NULL,
     cpu_cores double precision,
     cpu_seconds double precision,
+    cpu_limit_cores double precision,
+    throttled_seconds double precision,
     memory_bytes bigint,
+    memory_peak_bytes bigint,
+    memory_limit_bytes bigint,
+    oom_kills bigint,
+    disk_read_bytes bigint,
+    disk_written_bytes bigint,
+    network_received_bytes bigint,
+    network_sent_bytes bigint,
     source text
 );
 CREATE INDEX ON lockstep_private.resources (run_id);
@@ -92,3 +101,31 @@ CREATE TABLE lockstep_private.events (
     message text NOT NULL,
     UNIQUE (run_id, key)
 );
+
+-- What each worker last said of a param, a tag or its provenance. The views choose among workers, so the order
+-- in which their reports arrive does not matter.
+CREATE TABLE lockstep_private.facts (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    attempt integer NOT NULL,
+    rank integer NOT NULL,
+    time timestamptz NOT NULL,
+    kind text NOT NULL,
+    name text NOT NULL,
+    value text -- NULL once removed.
+);
+CREATE UNIQUE INDEX ON lockstep_private.facts (run_id, kind, hashtextextended(name, 0), attempt, rank);
+
+CREATE TABLE lockstep_private.artifacts (
+    run_id bigint NOT NULL REFERENCES lockstep_private.runs ON DELETE CASCADE,
+    attempt integer NOT NULL,
+    rank integer NOT NULL,
+    time timestamptz NOT NULL,
+    bytes bigint,
+    name text,
+    path text NOT NULL,
+    checksum text
+);
+CREATE UNIQUE INDEX ON lockstep_private.artifacts (run_id, hashtextextended(path, 0), attempt, rank);
+
+-- Only the UIDs, so that a late write cannot bring a deleted run back.
+CREATE TABLE lockstep_private.deleted_runs (uid text PRIMARY KEY);

@@ -47,7 +47,9 @@ CROSS JOIN LATERAL unnest(c.steps, c.times, c.numbers) AS p (step, time, value)
 WHERE redone.step IS NULL OR p.step < redone.step;
 
 CREATE VIEW lockstep.resources AS
-SELECT r.uid AS run_uid, u.attempt, u.rank, u.time, u.cpu_cores, u.memory_bytes, u.cpu_seconds, u.source
+SELECT r.uid AS run_uid, u.attempt, u.rank, u.time, u.cpu_cores, u.memory_bytes, u.cpu_seconds, u.source,
+       u.cpu_limit_cores, u.throttled_seconds, u.memory_peak_bytes, u.memory_limit_bytes, u.oom_kills,
+       u.disk_read_bytes, u.disk_written_bytes, u.network_received_bytes, u.network_sent_bytes
 FROM lockstep_private.runs r
 JOIN lockstep_private.resources u ON u.run_id = r.id;
 
@@ -67,3 +69,35 @@ SELECT r.uid AS run_uid, e.time, CASE WHEN e.warning THEN 'Warning' ELSE 'Normal
        e.reason, e.message, e.attempt, e.rank
 FROM lockstep_private.runs r
 JOIN lockstep_private.events e ON e.run_id = r.id;
+
+CREATE VIEW lockstep.params AS
+SELECT r.uid AS run_uid, f.name, f.value, f.attempt, f.rank, f.time
+FROM lockstep_private.runs r
+CROSS JOIN LATERAL (
+    SELECT DISTINCT ON (name) * FROM lockstep_private.facts WHERE run_id = r.id AND kind = 'param'
+    ORDER BY name, attempt DESC, rank
+) f
+WHERE f.value IS NOT NULL;
+
+CREATE VIEW lockstep.tags AS
+SELECT r.uid AS run_uid, f.name, f.value, f.attempt, f.rank, f.time
+FROM lockstep_private.runs r
+CROSS JOIN LATERAL (
+    SELECT DISTINCT ON (name) * FROM lockstep_private.facts WHERE run_id = r.id AND kind = 'tag'
+    ORDER BY name, attempt DESC, time DESC, rank
+) f
+WHERE f.value IS NOT NULL;
+
+CREATE VIEW lockstep.provenance AS
+SELECT r.uid AS run_uid, f.attempt, f.rank, f.name, f.value, f.time
+FROM lockstep_private.runs r
+JOIN lockstep_private.facts f ON f.run_id = r.id
+WHERE f.kind = 'provenance' AND f.value IS NOT NULL;
+
+CREATE VIEW lockstep.artifacts AS
+SELECT r.uid AS run_uid, a.attempt, a.rank, a.name, a.path, a.bytes, a.checksum, a.time
+FROM lockstep_private.runs r
+CROSS JOIN LATERAL (
+    SELECT DISTINCT ON (path) * FROM lockstep_private.artifacts WHERE run_id = r.id
+    ORDER BY path, attempt DESC, time DESC, rank
+) a;

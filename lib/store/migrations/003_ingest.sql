@@ -70,9 +70,25 @@ DECLARE
     report lockstep_private.checkpoints;
 BEGIN
     INSERT INTO lockstep_private.resources
-        (run_id, attempt, rank, time, cpu_cores, cpu_seconds, memory_bytes, source)
-    SELECT run, from_attempt, from_rank, time, cpu_cores, cpu_seconds, memory_bytes, source
+    SELECT run, from_attempt, from_rank, time, cpu_cores, cpu_seconds, cpu_limit_cores, throttled_seconds,
+           memory_bytes, memory_peak_bytes, memory_limit_bytes, oom_kills, disk_read_bytes,
+           disk_written_bytes, network_received_bytes, network_sent_bytes, source
     FROM jsonb_populate_recordset(NULL::lockstep_private.resources, jsonb_path_query_array(records, '$[*] ? (@.kind == "sample")'));
+
+    INSERT INTO lockstep_private.facts
+    SELECT DISTINCT ON (kind, name) run, from_attempt, from_rank, time, kind, name, value
+    FROM jsonb_populate_recordset(NULL::lockstep_private.facts, jsonb_path_query_array(records, '$[*] ? (@.kind == "param" || @.kind == "tag" || @.kind == "provenance")')) WITH ORDINALITY
+    ORDER BY kind, name, ordinality DESC
+    ON CONFLICT (run_id, kind, hashtextextended(name, 0), attempt, rank)
+        DO UPDATE SET time = excluded.time, value = excluded.value;
+
+    INSERT INTO lockstep_private.artifacts
+    SELECT DISTINCT ON (path) run, from_attempt, from_rank, time, bytes, name, path, checksum
+    FROM jsonb_populate_recordset(NULL::lockstep_private.artifacts, jsonb_path_query_array(records, '$[*] ? (@.kind == "artifact")')) WITH ORDINALITY
+    ORDER BY path, ordinality DESC
+    ON CONFLICT (run_id, hashtextextended(path, 0), attempt, rank)
+        DO UPDATE SET time = excluded.time, bytes = excluded.bytes, name = excluded.name,
+                      checksum = excluded.checksum;
 
     FOR report IN
         SELECT * FROM jsonb_populate_recordset(NULL::lockstep_private.checkpoints, jsonb_path_query_array(records, '$[*] ? (@.kind == "checkpoint")'))
@@ -145,4 +161,21 @@ EXCEPTION WHEN dependent_objects_still_exist THEN
     UPDATE lockstep_private.runs SET login = NULL WHERE uid = run_uid;
     LOCK lockstep_private.migrations IN SHARE ROW EXCLUSIVE MODE;
     EXECUTE format('GRANT %1$I TO CURRENT_USER; DROP OWNED BY %1$I; DROP ROLE %1$I', role_name);
+END $$;
+
+CREATE FUNCTION lockstep_private.delete_run(run_uid text, even_unfinished boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    run lockstep_private.runs;
+BEGIN
+    SELECT * INTO run FROM lockstep_private.runs WHERE uid = run_uid FOR UPDATE;
+    IF NOT FOUND THEN
+        RETURN;
+    ELSIF run.phase NOT IN ('Succeeded', 'Failed') AND NOT even_unfinished THEN
+        RAISE check_violation USING MESSAGE = format('%s is still %s', run.name, run.phase);
+    ELSIF run.login IS NOT NULL THEN
+        PERFORM lockstep_private.revoke_run(run.uid, run.login);
+    END IF;
+    INSERT INTO lockstep_private.deleted_runs VALUES (run.uid);
+    DELETE FROM lockstep_private.runs WHERE id = run.id;
 END $$;
