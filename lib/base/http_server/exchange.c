@@ -4,13 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/http_server/mailbox.h"
 #include "base/memory.h"
 
 /* A client that is still sending may miss an early reply, so a refused body up to this size is read first. */
-enum { MOST_DISCARDED_BYTES = 64 << 20, REQUEST_TIMEOUT_SECONDS = 30 };
+enum { MOST_DISCARDED_BYTES = 64 << 20, REQUEST_TIMEOUT_SECONDS = 30, DEFERRAL_TIMEOUT_SECONDS = 60 };
 
 void exchange_reset(struct http_exchange *exchange)
 {
+    if (exchange->twin)
+        exchange->twin->twin = NULL;
+    free(exchange->path);
     text_free(&exchange->body);
     text_free(&exchange->reply);
     *exchange = (struct http_exchange){ 0 };
@@ -44,6 +48,24 @@ char *http_exchange_header(const struct http_exchange *exchange, const char *nam
     return value;
 }
 
+char *http_exchange_query(const struct http_exchange *exchange, const char *name)
+{
+    size_t name_length = strlen(name);
+    int total = lws_hdr_total_length(exchange->connection, WSI_TOKEN_HTTP_URI_ARGS);
+    for (int i = 0, seen = 0; seen < total; i++) {
+        int length = lws_hdr_fragment_length(exchange->connection, WSI_TOKEN_HTTP_URI_ARGS, i);
+        char *pair = memory_new((size_t)length + 2, 1);
+        lws_hdr_copy_fragment(exchange->connection, pair, length + 2, WSI_TOKEN_HTTP_URI_ARGS, i);
+        if (text_starts_with(pair, name) && (pair[name_length] == '=' || !pair[name_length])) {
+            const char *value = pair + name_length + (pair[name_length] == '=');
+            return memmove(pair, value, strlen(value) + 1);
+        }
+        free(pair);
+        seen += length + 1;
+    }
+    return NULL;
+}
+
 static const char *phrase_of_status(int status)
 {
     static const struct {
@@ -51,17 +73,69 @@ static const char *phrase_of_status(int status)
         const char *phrase;
     } phrases[] = {
         { 200, "OK" },
+        { 201, "Created" },
+        { 202, "Accepted" },
+        { 204, "No Content" },
+        { 206, "Partial Content" },
+        { 301, "Moved Permanently" },
+        { 302, "Found" },
+        { 303, "See Other" },
+        { 304, "Not Modified" },
+        { 307, "Temporary Redirect" },
+        { 308, "Permanent Redirect" },
         { 400, "Bad Request" },
+        { 401, "Unauthorized" },
+        { 403, "Forbidden" },
         { 404, "Not Found" },
         { 405, "Method Not Allowed" },
+        { 406, "Not Acceptable" },
+        { 408, "Request Timeout" },
+        { 409, "Conflict" },
+        { 410, "Gone" },
         { 411, "Length Required" },
+        { 412, "Precondition Failed" },
         { 413, "Content Too Large" },
+        { 414, "URI Too Long" },
+        { 415, "Unsupported Media Type" },
+        { 416, "Range Not Satisfiable" },
+        { 421, "Misdirected Request" },
+        { 422, "Unprocessable Content" },
+        { 429, "Too Many Requests" },
+        { 431, "Request Header Fields Too Large" },
+        { 500, "Internal Server Error" },
+        { 501, "Not Implemented" },
+        { 502, "Bad Gateway" },
         { 503, "Service Unavailable" },
+        { 504, "Gateway Timeout" },
+        { 507, "Insufficient Storage" },
     };
     for (size_t i = 0; i < LS_COUNT(phrases); i++)
         if (phrases[i].status == status)
             return phrases[i].phrase;
     return "";
+}
+
+struct http_exchange *http_defer(struct http_exchange *exchange)
+{
+    struct http_exchange *stand_in = exchange->twin = memory_new(1, sizeof *stand_in);
+    *stand_in = (struct http_exchange){
+        .twin = exchange,
+        .mailbox = mailbox_hold(lws_context_user(lws_get_context(exchange->connection))),
+        .head_only = exchange->head_only,
+    };
+    lws_set_timeout(exchange->connection, PENDING_TIMEOUT_HTTP_CONTENT, DEFERRAL_TIMEOUT_SECONDS);
+    return stand_in;
+}
+
+void exchange_settle(struct http_exchange *stand_in)
+{
+    if (stand_in->twin) {
+        stand_in->twin->reply = stand_in->reply;
+        stand_in->reply = (struct text){ 0 };
+        lws_callback_on_writable(stand_in->twin->connection);
+    }
+    exchange_reset(stand_in);
+    free(stand_in);
 }
 
 void http_reply(struct http_exchange *exchange, int status, const char *type, const void *body, size_t length)
@@ -71,13 +145,15 @@ void http_reply(struct http_exchange *exchange, int status, const char *type, co
     text_append(reply, headroom, sizeof headroom);
     text_printf(reply, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n", status,
                 phrase_of_status(status), type, length);
-    if (status == 405)
+    if (status == 405 && exchange->allowed)
         text_printf(reply, "Allow: %s\r\n", exchange->allowed);
     if (status == 503)
         text_add(reply, "Retry-After: 1\r\n");
     text_add(reply, exchange->closing ? "Connection: close\r\n\r\n" : "\r\n");
     text_append(reply, body, exchange->head_only ? 0 : length);
-    if (!exchange->awaits_body)
+    if (exchange->mailbox)
+        mailbox_post(exchange->mailbox, exchange);
+    else if (!exchange->awaits_body)
         lws_callback_on_writable(exchange->connection);
 }
 
@@ -116,15 +192,36 @@ static const char *method_of(struct lws *connection)
     return method >= 0 && method < (int)LS_COUNT(names) ? names[method] : "";
 }
 
+const char *http_exchange_method(const struct http_exchange *exchange)
+{
+    return exchange->head_only ? "GET" : method_of(exchange->connection);
+}
+
+const char *http_exchange_path(const struct http_exchange *exchange)
+{
+    return exchange->path;
+}
+
+/* Higher is better, and 0 is no match. */
+static size_t rate_match(const char *pattern, const char *path)
+{
+    size_t length = strlen(pattern);
+    if (!text_ends_with(pattern, "*"))
+        return text_equal(pattern, path) ? SIZE_MAX : 0;
+    return strncmp(pattern, path, length - 1) == 0 ? length : 0;
+}
+
 static void find_route(struct http_exchange *exchange, const struct http_route *routes, const char *path)
 {
-    const char *method = exchange->head_only ? "GET" : method_of(exchange->connection);
-    for (; routes->path; routes++) {
-        if (!text_equal(routes->path, path))
-            continue;
-        exchange->allowed = routes->method;
-        if (text_equal(routes->method, method))
+    const char *method = http_exchange_method(exchange);
+    for (size_t best = 0; routes->path; routes++) {
+        size_t rating = rate_match(routes->path, path);
+        if (rating > 0 && routes->method && !text_equal(routes->method, method)) {
+            exchange->allowed = routes->method;
+        } else if (rating > best) {
+            best = rating;
             exchange->route = routes;
+        }
     }
 }
 
@@ -155,6 +252,7 @@ int exchange_begin(struct http_exchange *exchange, struct lws *connection,
 {
     exchange_reset(exchange);
     exchange->connection = connection;
+    exchange->path = memory_string(path);
     exchange->head_only = text_equal(method_of(connection), "HEAD");
     find_route(exchange, listener->routes, path);
     int64_t length = declared_length(connection);

@@ -10,7 +10,12 @@ struct http_exchange {
     struct lws *connection;
     const struct http_route *route;
     const char *allowed; /* For a 405: a method that the path does take. */
+    char *path;
     struct text body, reply;
+    /* From a deferred request to its stand-in and back, while both exist. For the server's thread. */
+    struct http_exchange *twin;
+    struct mailbox *mailbox;    /* Only a stand-in has one, and it has no connection. */
+    struct http_exchange *next; /* In the mailbox. */
     bool head_only, awaits_body, closing;
 };
 
@@ -22,3 +27,5 @@ int exchange_end_body(struct http_exchange *exchange, const struct http_listener
 int exchange_write(struct http_exchange *exchange);
 
 void exchange_reset(struct http_exchange *exchange);
+/* Passes a stand-in's reply to its request, and frees the stand-in. */
+void exchange_settle(struct http_exchange *stand_in);

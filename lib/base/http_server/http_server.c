@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/http_server/exchange.h"
+#include "base/http_server/mailbox.h"
 #include "base/memory.h"
 
 enum { MOST_LISTENERS = 4, MOST_DESCRIPTORS = 1024, IDLE_SECONDS = 120, SILENCE_SECONDS = 30 };
@@ -21,6 +22,7 @@ struct listener {
 struct http_server {
     struct lws_context *context;
     struct lws_vhost *host;
+    struct mailbox *mailbox;
     struct listener listeners[MOST_LISTENERS];
     size_t listener_count;
     pthread_t thread;
@@ -60,6 +62,9 @@ static int on_event(struct lws *connection, enum lws_callback_reasons reason, vo
     case LWS_CALLBACK_RAW_RX_FILE:
         accept_connection(connection);
         return 0;
+    case LWS_CALLBACK_EVENT_WAIT_CANCELLED:
+        mailbox_collect(lws_context_user(lws_get_context(connection)));
+        return 0;
     case LWS_CALLBACK_HTTP:
         return exchange_begin(exchange, connection, &listener_of(connection)->settings, data);
     case LWS_CALLBACK_HTTP_BODY:
@@ -91,7 +96,9 @@ static const struct lws_protocols protocols[] = {
 
 ls_status http_server_new(struct http_server **out, struct ls_error *err)
 {
+    struct mailbox *mailbox = mailbox_new();
     struct lws_context_creation_info settings = {
+        .user = mailbox,
         .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
@@ -110,11 +117,14 @@ ls_status http_server_new(struct http_server **out, struct ls_error *err)
     if (!host) {
         ls_error_set(err, "start libwebsockets: %m");
         lws_context_destroy(context);
+        mailbox_release(mailbox);
         return LS_IO;
     }
     *out = memory_new(1, sizeof **out);
     (*out)->context = context;
     (*out)->host = host;
+    (*out)->mailbox = mailbox;
+    mailbox_set_reader(mailbox, context);
     return LS_OK;
 }
 
@@ -178,6 +188,8 @@ static void *serve(void *argument)
     struct http_server *server = argument;
     while (!server->stopping && lws_service(server->context, 0) >= 0)
         continue;
+    mailbox_collect(server->mailbox);
+    lws_service(server->context, -1); /* One more turn, without waiting, writes those replies. */
     return NULL;
 }
 
@@ -199,6 +211,8 @@ void http_server_free(struct http_server *server)
         lws_cancel_service(server->context);
         pthread_join(server->thread, NULL);
     }
+    mailbox_set_reader(server->mailbox, NULL);
     lws_context_destroy(server->context);
+    mailbox_release(server->mailbox);
     free(server);
 }

@@ -8,8 +8,10 @@ struct http_server;
 struct http_exchange;
 
 struct http_route {
-    const char *method, *path; /* The path must match exactly; a query string is ignored. */
-    /* Is called with the whole body, and must reply. */
+    /* A NULL method matches any. A path that ends in `*` matches by prefix: an exact path wins, and then the
+     * longest prefix. The query string takes no part. */
+    const char *method, *path;
+    /* Is called with the whole body, and must reply or defer. */
     void (*handle)(void *context, struct http_exchange *exchange);
 };
 
@@ -28,13 +30,24 @@ LS_MUST_USE ls_status http_server_listen(struct http_server *server, const struc
                                          int *port, struct ls_error *err);
 /* Serves on a new thread, which inherits the caller's signal mask. */
 LS_MUST_USE ls_status http_server_start(struct http_server *server, struct ls_error *err);
-/* Stops that thread and closes every connection. Accepts NULL. */
+/* Sends the deferred replies that have been given, stops that thread and closes every connection. Accepts
+ * NULL. */
 void http_server_free(struct http_server *server);
 
-/* Borrowed until the reply. */
+/* Borrowed until the reply. The path is percent-decoded, and HEAD is given as GET. */
+const char *http_exchange_method(const struct http_exchange *exchange);
+const char *http_exchange_path(const struct http_exchange *exchange);
 const struct text *http_exchange_body(const struct http_exchange *exchange);
 /* `name` is in lower case. The caller frees the result, which is NULL if the header is absent or empty. */
 char *http_exchange_header(const struct http_exchange *exchange, const char *name);
+
+/* The first such parameter of the query string, decoded, or NULL. The caller frees it. */
+char *http_exchange_query(const struct http_exchange *exchange, const char *name);
+
+/* In place of a reply. The result takes exactly one reply, from any thread, which frees it; it cannot be
+ * asked about the request. The reply is dropped if the connection or the server is gone by then. A connection
+ * waits for a minute at most. */
+struct http_exchange *http_defer(struct http_exchange *exchange);
 
 /* Each copies what it is given. A refusal's body is {"error": message}. */
 void http_reply(struct http_exchange *exchange, int status, const char *type, const void *body,
