@@ -2,10 +2,14 @@
 #pragma once
 
 #include "agent/proc.h"
+#include "store/records.h"
+
+enum cgroup_controller { CGROUP_CPU_USE, CGROUP_CPU_LIMIT, CGROUP_MEMORY, CGROUP_DISK, CGROUP_CONTROLLERS };
 
 struct cgroup {
-    int version;
-    char *cpu_folder, *memory_folder;
+    int version; /* 0 when closed. */
+    /* Open folders, or -1. They can still be read once the process is gone, until the group is removed. */
+    int folders[CGROUP_CONTROLLERS];
 };
 
 /* False, with nothing to close, unless `worker` is in a readable cgroup that `outsider` is not in. Without
@@ -14,4 +18,4 @@ bool cgroup_open(struct cgroup *cgroup, const char *proc, pid_t worker, pid_t ou
 void cgroup_close(struct cgroup *cgroup);
 
 /* Memory is the working set, as in `kubectl top`: all that is charged, less the inactive file cache. */
-struct usage cgroup_read(const struct cgroup *cgroup);
+struct store_sample cgroup_read(const struct cgroup *cgroup);

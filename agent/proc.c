@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,6 +16,23 @@
 
 enum { FILE_LIMIT_BYTES = 4 << 20 };
 
+char *proc_read_at(int folder, const char *name)
+{
+    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct text content = { 0 };
+    char block[4096];
+    ssize_t count;
+    while ((count = read(fd, block, sizeof block)) > 0 && content.length < FILE_LIMIT_BYTES)
+        text_append(&content, block, (size_t)count);
+    close(fd);
+    if (count == 0)
+        return text_release(&content);
+    text_free(&content);
+    return NULL;
+}
+
 char *proc_read(const char *path_format, ...)
 {
     char path[PATH_MAX];
@@ -22,12 +40,7 @@ char *proc_read(const char *path_format, ...)
     va_start(args, path_format);
     vsnprintf(path, sizeof path, path_format, args);
     va_end(args);
-    struct text content = { 0 };
-    struct ls_error ignored;
-    if (file_read(path, FILE_LIMIT_BYTES, &content, &ignored) == LS_OK)
-        return text_release(&content);
-    text_free(&content);
-    return NULL;
+    return proc_read_at(AT_FDCWD, path);
 }
 
 int64_t proc_number(const char *text, const char *key)
@@ -41,6 +54,35 @@ int64_t proc_number(const char *text, const char *key)
     char *end;
     int64_t number = strtoll(text + strlen(key), &end, 10);
     return end == text + strlen(key) ? -1 : number;
+}
+
+int64_t proc_sum(const char *text, const char *key)
+{
+    int64_t sum = text ? 0 : -1;
+    while (text && (text = strstr(text, key)))
+        sum += strtoll(text += strlen(key), NULL, 10);
+    return sum;
+}
+
+bool proc_read_network(const char *proc, pid_t pid, int64_t *received_bytes, int64_t *sent_bytes)
+{
+    enum { RECEIVED = 0, SENT = 8 }; /* Columns after an interface's name. */
+    char *table = proc_read("%s/%d/net/dev", proc, pid);
+    if (!table)
+        return false;
+    *received_bytes = *sent_bytes = 0;
+    for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
+        const char *name = strsep(&line, ":");
+        if (!line || text_equal(name + strspn(name, " "), "lo"))
+            continue;
+        int64_t columns[SENT + 1];
+        for (size_t i = 0; i < LS_COUNT(columns); i++)
+            columns[i] = strtoll(line, &line, 10);
+        *received_bytes += columns[RECEIVED];
+        *sent_bytes += columns[SENT];
+    }
+    free(table);
+    return true;
 }
 
 bool proc_read_process(const char *proc, pid_t pid, struct proc_process *process)

@@ -5,12 +5,6 @@
 
 #include "base/text.h"
 
-/* One reading of what a worker has used. What could not be read is negative. */
-struct usage {
-    double cpu_seconds;
-    int64_t memory_bytes;
-};
-
 struct proc_process {
     pid_t pid, parent;
     bool ended;          /* A zombie, whose CPU time can still be read. */
@@ -21,8 +15,16 @@ struct proc_process {
 
 /* The caller frees the result, which is NULL if the file cannot be read. */
 char *proc_read(const char *path_format, ...) LS_PRINTF(1);
+/* The same for a file in an open folder. */
+char *proc_read_at(int folder, const char *name);
 /* The number after `key` at the start of a line, or -1. The key "" gives the first. `text` may be NULL. */
 int64_t proc_number(const char *text, const char *key);
+
+/* The sum of the numbers that follow `key` anywhere in `text`, or -1 if `text` is NULL. */
+int64_t proc_sum(const char *text, const char *key);
+
+/* Totals of the process's network namespace, without loopback. False if they cannot be read. */
+bool proc_read_network(const char *proc, pid_t pid, int64_t *received_bytes, int64_t *sent_bytes);
 
 /* False if there is no such process. */
 bool proc_read_process(const char *proc, pid_t pid, struct proc_process *process);

@@ -1,4 +1,4 @@
-/* Turns readings of the worker into a row of `resources` each second. It reads more often than that, most of
+/* Turns readings of the worker into a row of `resources` each period. It reads more often than that, most of
  * all at the start, because a worker that has ended can no longer be read. One thread uses it. */
 #pragma once
 

@@ -90,22 +90,28 @@ def test_a_process_tree(database):
 @pytest.fixture
 def cgroup():
     """New cgroup v1 folders below this process's own."""
-    folders = []
+    folders = {}
     try:
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            for name in {"cpuacct", "memory"} & set(controllers.split(",")):
-                folder = Path(f"/sys/fs/cgroup/{name}{path}/lockstep-test-{uuid.uuid4().hex}")
+            leaf = f"{path}/lockstep-test-{uuid.uuid4().hex}"
+            for name in {"cpu", "cpuacct", "memory"} & set(controllers.split(",")):
+                folder = Path(f"/sys/fs/cgroup/{name}{leaf}").resolve()
                 if os.access(folder.parent, os.W_OK):
-                    folder.mkdir()
-                    folders.append(folder)
-        if len(folders) != 2:
+                    folder.mkdir(exist_ok=True)
+                    folders[name] = folder
+        if len(folders) != 3:
             pytest.skip("needs a writable cgroup v1")
         yield folders
     finally:
-        for folder in folders:
+        for folder in set(folders.values()):
             wait_for("an empty cgroup", lambda: not (folder / "cgroup.procs").read_text())
             folder.rmdir()
+
+
+def entering(cgroup):
+    script = 'for group in "$1" "$2" "$3"; do echo $$ > "$group"/cgroup.procs; done; shift 3; exec "$@"'
+    return ["sh", "-c", script, "sh", *cgroup.values()]
 
 
 def worker_environment(uid, rank):
@@ -114,13 +120,54 @@ def worker_environment(uid, rank):
 
 def test_a_container_is_found_and_read_from_its_cgroup(database, cgroup):
     uid = database.put_run()
-    enter = ["sh", "-c", 'echo $$ > "$1"/cgroup.procs; echo $$ > "$2"/cgroup.procs; shift 2; exec "$@"', "sh"]
     with (
         Agent(database.grant(uid), uid, pod=True, rank=1) as agent,
         worker("import sys; sys.stdin.read()", worker_environment(uid, 0)),
-        worker(BURNER, worker_environment(uid, 1), [*enter, *cgroup]) as burner,
+        worker(BURNER, worker_environment(uid, 1), entering(cgroup)) as burner,
     ):
         check_burn(database, agent, burner, "cgroup1")
+
+
+def test_a_container_that_meets_its_limits(database, cgroup, monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_SAMPLE_SECONDS", "0.2")
+    (cgroup["cpu"] / "cpu.cfs_quota_us").write_text("10000")
+    for name in ("limit_in_bytes", "memsw.limit_in_bytes"):
+        if (cgroup["memory"] / f"memory.{name}").exists():
+            (cgroup["memory"] / f"memory.{name}").write_text(str(32 * MEBIBYTE))
+    uid = database.put_run()
+    glutton = "import sys; sys.stdin.readline(); b'x' * (200 << 20)"
+    with Agent(database.grant(uid), uid, pod=True) as agent:
+        with worker(glutton, worker_environment(uid, 0), entering(cgroup)) as victim:
+            wait_for("a row", lambda: database.rows("SELECT 1 FROM resources"), pause=0.2)
+            print("go", file=victim.stdin, flush=True)
+            assert victim.wait(timeout=30) == -9
+        agent.stop()
+    columns = "cpu_limit_cores, throttled_seconds > 0, memory_limit_bytes, oom_kills, memory_peak_bytes"
+    ((*last, peak),) = database.rows(f"SELECT {columns} FROM resources ORDER BY time DESC LIMIT 1")
+    assert last == ["0.1", "t", str(32 * MEBIBYTE), "1"]
+    assert int(peak) == pytest.approx(32 * MEBIBYTE, rel=0.05)
+
+
+def test_a_local_worker_gives_its_own_totals_and_none_of_the_hosts(database, monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_SAMPLE_SECONDS", "0.2")
+    uid = database.put_run()
+    writer = """
+import os, sys, tempfile
+b"x" * (100 << 20)
+with tempfile.TemporaryFile(dir="/var/tmp") as file:
+    file.write(b"x" * (8 << 20))
+    os.fsync(file.fileno())
+print(dict(line.split() for line in open("/proc/self/io"))["write_bytes:"], flush=True)
+sys.stdin.read()
+"""
+    with Agent(database.grant(uid), uid) as agent, worker(writer) as process:
+        written = process.stdout.readline().strip()
+        agent.follow(process.pid)
+        agent.stop()
+    own = "disk_written_bytes, memory_peak_bytes > 1e8, memory_bytes < 5e7"
+    hosts = "cpu_limit_cores, throttled_seconds, memory_limit_bytes, oom_kills, network_sent_bytes"
+    query = f"SELECT DISTINCT {own}, num_nonnulls({hosts}) FROM resources"
+    assert database.rows(query) == [(written, "t", "t", "0")]
 
 
 def test_a_worker_of_another_user_gives_nulls_and_an_event(database):

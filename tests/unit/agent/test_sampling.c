@@ -1,6 +1,7 @@
 /* Sampling, on imitations of /proc. */
 #include "tests/unit/support.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent/cgroup.h"
@@ -64,11 +65,39 @@ static void put_v2_worker(const char *proc)
     put(proc, MOUNT "memory.stat", "anon 1\nactive_file 2\ninactive_file 4000\n");
 }
 
-static void assert_row(struct outbox *outbox, const char *expected)
+/* These two take the place of the outbox and the board, and keep what the sampler last gave each. */
+static char last_row[1024], last_warning[64];
+
+bool outbox_add_records(struct outbox *outbox, struct text *records)
 {
-    require(outbox_count(outbox) > 0);
-    assert_contains(outbox_oldest(outbox)->content.records.data, expected);
-    outbox_remove_oldest(outbox);
+    (void)outbox;
+    TEXT_COPY(last_row, records->data);
+    text_free(records);
+    return true;
+}
+
+void board_warn(struct board *board, const char *reason, const char *format, ...)
+{
+    (void)board, (void)format;
+    TEXT_COPY(last_warning, reason);
+}
+
+static struct sampler *start_sampler(const char *proc)
+{
+    static const struct identity identity = { .run_uid = "u", .rank = 1 };
+    last_row[0] = last_warning[0] = '\0';
+    return sampler_new(proc, &identity, NULL, NULL);
+}
+
+static void put_network(const char *proc)
+{
+    char *name = text_format("%d/net/dev", getpid());
+    put(proc, name,
+        "Inter-| Receive | Transmit\n face |bytes packets|bytes packets\n"
+        "    lo: 900 1 0 0 0 0 0 0 900 1 0 0 0 0 0 0\n"
+        "  eth0:100 1 0 0 0 0 0 0 20 1 0 0 0 0 0 0\n"
+        "  net1: 11 1 0 0 0 0 0 0 2 1 0 0 0 0 0 0\n");
+    free(name);
 }
 
 static bool has(const char *folder, const char *name)
@@ -108,27 +137,22 @@ static void exchange_files_go_with_the_last_killed_worker(void **state)
 static void a_v2_container_gives_a_row_each_second(void **state)
 {
     const char *proc = *state;
-    struct outbox *outbox = outbox_new(1 << 20, 0);
-    struct board *board = board_new(outbox);
-    struct identity identity = { .run_uid = "u", .rank = 1 };
-    struct sampler *sampler = sampler_new(proc, &identity, outbox, board);
+    struct sampler *sampler = start_sampler(proc);
     sampler_tick(sampler, 99);
     put_v2_worker(proc);
     sampler_tick(sampler, 100);
-    assert_int_equal(outbox_count(outbox), 0);
+    assert_string_equal(last_row, "");
 
     put(proc, MOUNT "cpu.stat", "usage_usec 5000000\n");
     sampler_tick(sampler, 102);
-    assert_row(
-        outbox,
-        "\"cpu_cores\":1.500000,\"cpu_seconds\":5.000000,\"memory_bytes\":5000,\"source\":\"cgroup2\"");
+    assert_contains(last_row, "\"cpu_cores\":1.500000,\"cpu_seconds\":5.000000,\"memory_bytes\":5000,"
+                              "\"memory_peak_bytes\":5000,\"source\":\"cgroup2\"");
 
     remove_file(proc, MOUNT "memory.current");
     sampler_tick(sampler, 103);
-    outbox_remove_oldest(outbox);
     sampler_tick(sampler, 104);
-    assert_contains(outbox_oldest(outbox)->content.records.data, "ResourcesUnreadable");
-    assert_row(outbox, "\"cpu_cores\":0.000000,\"cpu_seconds\":5.000000,\"source\"");
+    assert_string_equal(last_warning, "ResourcesUnreadable");
+    assert_contains(last_row, "\"cpu_cores\":0.000000,\"cpu_seconds\":5.000000,\"memory_peak_bytes\"");
 
     /* A counter that was reset, and then an end between two rows. */
     put(proc, MOUNT "memory.current", "4100\n");
@@ -138,9 +162,76 @@ static void a_v2_container_gives_a_row_each_second(void **state)
     sampler_tick(sampler, 104.75);
     remove_file(proc, WORKER);
     sampler_finish(sampler, 104.9);
-    assert_row(outbox, "\"cpu_cores\":0.500000,\"cpu_seconds\":0.250000,\"memory_bytes\":100,");
-    board_free(board);
-    outbox_free(outbox);
+    assert_contains(last_row, "\"cpu_cores\":0.500000,\"cpu_seconds\":0.250000,\"memory_bytes\":100,");
+}
+
+static void a_v2_container_gives_limits_and_totals_up_to_its_death(void **state)
+{
+    const char *proc = *state;
+    struct sampler *sampler = start_sampler(proc);
+    put_v2_worker(proc);
+    put_network(proc);
+    put(proc, MOUNT "cpu.stat", "usage_usec 2000000\nnr_throttled 4\nthrottled_usec 750000\n");
+    put(proc, MOUNT "cpu.max", "150000 100000\n");
+    put(proc, MOUNT "memory.peak", "9500\n");
+    put(proc, MOUNT "memory.max", "10000\n");
+    put(proc, MOUNT "memory.events", "oom 3\noom_kill 0\noom_group_kill 0\n");
+    put(proc, MOUNT "io.stat", "8:0 rbytes=10 wbytes=200 rios=1 wios=2 dbytes=7\n8:16 rbytes=5 wbytes=1\n");
+    sampler_tick(sampler, 100);
+    sampler_tick(sampler, 101);
+    assert_contains(
+        last_row,
+        "\"cpu_limit_cores\":1.500000,\"throttled_seconds\":0.750000,\"memory_bytes\":5000,"
+        "\"memory_peak_bytes\":9500,\"memory_limit_bytes\":10000,\"oom_kills\":0,\"disk_read_bytes\":15,"
+        "\"disk_written_bytes\":201,\"network_received_bytes\":111,\"network_sent_bytes\":22,");
+
+    put(proc, MOUNT "memory.events", "oom 4\noom_kill 1\n");
+    remove_file(proc, WORKER "/stat");
+    sampler_finish(sampler, 101.01);
+    assert_contains(last_row, "\"oom_kills\":1,");
+}
+
+static void no_limit_and_the_nodes_network_are_unknown(void **state)
+{
+    const char *proc = *state;
+    setenv(ENV_HOST_NETWORK, "1", 1);
+    struct sampler *sampler = start_sampler(proc);
+    unsetenv(ENV_HOST_NETWORK);
+    put_v2_worker(proc);
+    put_network(proc);
+    put(proc, MOUNT "cpu.max", "max 100000\n");
+    put(proc, MOUNT "memory.max", "max\n");
+    sampler_tick(sampler, 100);
+    sampler_finish(sampler, 101);
+    assert_contains(last_row, "cgroup2");
+    assert_true(!strstr(last_row, "limit") && !strstr(last_row, "network"));
+}
+
+static void the_period_is_a_setting(void **state)
+{
+    static const struct {
+        const char *setting, *warning;
+        double seconds;
+    } cases[] = {
+        { "5", "", 5 },
+        { "0.25", "", 0.25 },
+        { "0", "SampleSecondsInvalid", 1 },
+        { "5s", "SampleSecondsInvalid", 1 },
+        { "nan", "SampleSecondsInvalid", 1 },
+    };
+    put_v2_worker(*state);
+    for (size_t i = 0; i < LS_COUNT(cases); i++) {
+        setenv(ENV_SAMPLE_SECONDS, cases[i].setting, 1);
+        struct sampler *sampler = start_sampler(*state);
+        unsetenv(ENV_SAMPLE_SECONDS);
+        assert_string_equal(last_warning, cases[i].warning);
+        sampler_tick(sampler, 100);
+        sampler_tick(sampler, 99.95 + cases[i].seconds);
+        assert_string_equal(last_row, "");
+        sampler_tick(sampler, 100 + cases[i].seconds);
+        assert_contains(last_row, "cgroup2");
+        sampler_finish(sampler, 200);
+    }
 }
 
 static void a_nodes_cgroup_is_not_taken_for_the_workers(void **state)
@@ -164,9 +255,18 @@ static void a_v1_container_has_other_files_and_units(void **state)
     put(proc, MOUNT "memory/cgroup.procs", WORKER "\n");
     put(proc, MOUNT "memory/memory.usage_in_bytes", "9000\n");
     put(proc, MOUNT "memory/memory.stat", "inactive_file 1\ntotal_inactive_file 1000\n");
+    put(proc, MOUNT "memory/memory.limit_in_bytes", "9223372036854771712\n");
+    put(proc, MOUNT "cpu/cgroup.procs", WORKER "\n");
+    put(proc, MOUNT "cpu/cpu.cfs_quota_us", "-1\n");
+    put(proc, MOUNT "cpu/cpu.cfs_period_us", "100000\n");
+    put(proc, MOUNT "blkio/cgroup.procs", WORKER "\n");
+    put(proc, MOUNT "blkio/blkio.throttle.io_service_bytes",
+        "8:0 Read 7\n8:0 Write 10\n8:0 Total 17\n8:1 Write 20\nTotal 37\n");
     require(cgroup_open(&cgroup, proc, WORKER_PID, OUTSIDER));
-    struct usage usage = cgroup_read(&cgroup);
+    struct store_sample usage = cgroup_read(&cgroup);
     assert_true(cgroup.version == 1 && usage.cpu_seconds == 2.5 && usage.memory_bytes == 8000);
+    assert_true(usage.memory_limit_bytes < 0 && usage.cpu_limit_cores < 0);
+    assert_true(usage.disk_read_bytes == 7 && usage.disk_written_bytes == 30);
     cgroup_close(&cgroup);
 }
 
@@ -181,7 +281,7 @@ static void a_tree_counts_each_descendant_once(void **state)
     put_process(proc, 70, 1, 100, 0);
     require(proc_read_process(proc, 50, &root));
     process_tree_open(&tree, proc, &root);
-    struct usage usage = process_tree_read(&tree);
+    struct store_sample usage = process_tree_read(&tree, 0);
     assert_int_equal(usage.cpu_seconds, 7);
     assert_int_equal(usage.memory_bytes, 30 * sysconf(_SC_PAGESIZE));
 
@@ -189,10 +289,10 @@ static void a_tree_counts_each_descendant_once(void **state)
     remove_file(proc, "60");
     put_process(proc, 50, 1, 1, 2);
     put_process(proc, 40, 1, 5, 0);
-    assert_int_equal(process_tree_read(&tree).cpu_seconds, 8);
+    assert_int_equal(process_tree_read(&tree, 0).cpu_seconds, 8);
     remove_file(proc, "40");
     put_process(proc, 50, 1, 2, 2);
-    assert_int_equal(process_tree_read(&tree).cpu_seconds, 9);
+    assert_int_equal(process_tree_read(&tree, 0).cpu_seconds, 9);
     process_tree_close(&tree);
 }
 
@@ -201,6 +301,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(exchange_files_go_with_the_last_killed_worker),
         scratch_test(a_v2_container_gives_a_row_each_second),
+        scratch_test(a_v2_container_gives_limits_and_totals_up_to_its_death),
+        scratch_test(no_limit_and_the_nodes_network_are_unknown),
+        scratch_test(the_period_is_a_setting),
         scratch_test(a_nodes_cgroup_is_not_taken_for_the_workers),
         scratch_test(a_v1_container_has_other_files_and_units),
         scratch_test(a_tree_counts_each_descendant_once),
