@@ -40,10 +40,6 @@ cJSON *environment_for_agent(const struct run *run, int rank, const char *volume
                   layout_own_checkpoints(json_string(variables, ENV_RUN_DIR, "")));
     if (json_bool(run->resolved, "podTemplate.spec.hostNetwork", false))
         set_integer(variables, ENV_HOST_NETWORK, 1);
-    const cJSON *setting;
-    cJSON_ArrayForEach(setting, run->spec.env)
-        if (text_equal(json_string(setting, "name", NULL), ENV_SAMPLE_SECONDS))
-            json_set_string(variables, ENV_SAMPLE_SECONDS, json_string(setting, "value", NULL));
     return variables;
 }
 

@@ -34,9 +34,7 @@ enum { GANG_SECRET_SIZE = 65 };
 /* The agent alone gets this, from whoever starts it: a libpq connection string for the run's own role. */
 #define ENV_DATABASE_URL "LOCKSTEP_DATABASE_URL"
 
-/* For the agent, all optional: the time between samples, whether the pod's network is the node's, and what
- * to record as provenance. */
-#define ENV_SAMPLE_SECONDS "LOCKSTEP_SAMPLE_SECONDS"
+/* For the agent, all optional: whether the pod's network is the node's, and what to record as provenance. */
 #define ENV_HOST_NETWORK "LOCKSTEP_HOST_NETWORK"
 #define ENV_NODE "LOCKSTEP_NODE"
 #define ENV_IMAGE "LOCKSTEP_IMAGE"
