@@ -11,5 +11,5 @@ struct command {
     ls_status (*run)(int argc, char **argv, struct ls_error *err);
 };
 
-extern const struct command command_run, command_validate, command_runs, command_metrics, command_logs,
-    command_sql, command_evaluate, command_cp, command_bench;
+extern const struct command command_run, command_track, command_sync, command_validate, command_runs,
+    command_metrics, command_logs, command_sql, command_evaluate, command_cp, command_bench;

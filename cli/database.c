@@ -7,17 +7,20 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <xxhash.h>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/process.h"
-#include "cli/local/ledger.h"
+#include "cli/local/backlog.h"
 #include "cli/postgres_keeper.h"
+#include "store/address.h"
 
 enum { START_TIMEOUT_MS = 180000, STOP_TIMEOUT_MS = 30000, POLL_MS = 3 };
 
 struct database {
-    char *url;
+    char *url, *address;
     struct store *store;
     /* The rest is for the private server. */
     char *folder;
@@ -128,7 +131,8 @@ static ls_status start_unless_running(struct database *database, struct ls_error
         if (!process_wait(database->keeper, 0, &code))
             return LS_OK;
         database->keeper = 0;
-        return fail_with_log(database, err);
+        if (code > 0 && code < 128) /* Else it was killed, or its server was told to stop. */
+            return fail_with_log(database, err);
     }
     ls_status rc = open_inside(database, KEEPER_SERVER_LOCK, O_RDWR | O_CREAT, &lock, err);
     if (rc != LS_OK)
@@ -139,22 +143,57 @@ static ls_status start_unless_running(struct database *database, struct ls_error
     return rc;
 }
 
+static bool mentions(const struct ls_error *err, const char *words)
+{
+    return strstr(err->text, words) != NULL;
+}
+
+/* A name that has worked before fails on a train or without the VPN. One that never has is misspelt. */
+static bool was_reached_before(const struct database *database)
+{
+    char *home = home_path(), *path = home ? database_file(database, home, "reached") : NULL;
+    bool reached = path && file_exists(path);
+    free(path);
+    free(home);
+    return reached;
+}
+
+/* libpq gives no code for a failure to connect. Its ping takes a full server for one that is there, and wrong
+ * TLS settings for one that is not. */
+static bool is_outage(const struct database *database, const struct ls_error *err)
+{
+    if (mentions(err, "timeout expired") || mentions(err, "too many c") || mentions(err, "connection slots"))
+        return true;
+    if (mentions(err, "certificate") || mentions(err, "not support SSL") || mentions(err, "invalid "))
+        return false;
+    if (mentions(err, "could not translate host name"))
+        return mentions(err, "Temporary failure") || was_reached_before(database);
+    return store_is_away(database->store);
+}
+
+ls_status database_connect(struct database *database, struct ls_error *err)
+{
+    /* The lock is refused while a server that had no users is stopping. */
+    if (database->folder && !lock_take(database->users_lock, F_RDLCK, false))
+        return ls_fail(err, LS_RETRY, "cannot lock " KEEPER_USERS_LOCK);
+    ls_status rc = database->folder ? start_unless_running(database, err) : LS_OK;
+    if (rc != LS_OK)
+        return rc;
+    for (int tries = 0; tries < 2; tries++) { /* It may have come up between the failure and the ping. */
+        rc = store_connect(database->store, err);
+        if (rc != LS_RETRY || is_outage(database, err))
+            return rc;
+    }
+    return LS_IO;
+}
+
 static ls_status join_private_server(struct database *database, struct ls_error *err)
 {
     int64_t started_ms = clock_monotonic_ms();
-    ls_error_set(err, "cannot lock " KEEPER_USERS_LOCK);
     for (int64_t waited_ms = 0; waited_ms < START_TIMEOUT_MS; waited_ms = clock_monotonic_ms() - started_ms) {
-        /* The lock is refused while a server that had no users is stopping. */
-        if (lock_take(database->users_lock, F_RDLCK, false)) {
-            ls_status rc = start_unless_running(database, err);
-            if (rc == LS_OK)
-                rc = store_connect(database->store, err);
-            if (rc != LS_RETRY)
-                return rc;
-            /* It may have come up just now. If not, waiting cannot help. */
-            if (!store_is_away(database->store))
-                return store_connect(database->store, err);
-        }
+        ls_status rc = database_connect(database, err);
+        if (rc != LS_RETRY)
+            return rc;
         clock_sleep_ms(POLL_MS + waited_ms / 50);
     }
     return ls_wrap(err, LS_RETRY, "the private Postgres in %s did not answer", database->folder);
@@ -180,36 +219,43 @@ static void leave_private_server(struct database *database)
     close(server_lock);
 }
 
-static void settle_abandoned_runs(struct store *store)
-{
-    char *home = home_path();
-    if (home)
-        ledger_sweep(home, store);
-    free(home);
-}
-
-ls_status database_open(struct database **out, struct ls_error *err)
+ls_status database_new(struct database **out, struct ls_error *err)
 {
     struct database *database = memory_new(1, sizeof *database);
     database->users_lock = database->server_folder = -1;
     const char *external = variable("LOCKSTEP_DATABASE_URL");
-    ls_status rc = LS_OK;
+    ls_status rc = external ? store_address(external, &database->address, err) : open_folder(database, err);
+    if (rc != LS_OK) {
+        database_close(database);
+        return external ? ls_wrap(err, rc, "LOCKSTEP_DATABASE_URL") : rc;
+    }
     if (external)
         database->url = memory_string(external);
     else
-        rc = open_folder(database, err);
-    if (rc == LS_OK)
-        database->store = store_new(database->url);
-    if (rc == LS_OK && !external)
-        rc = join_private_server(database, err);
+        database->address = memory_string("private");
+    database->store = store_new(database->url);
+    *out = database;
+    return LS_OK;
+}
+
+ls_status database_open(struct database **out, struct ls_error *err)
+{
+    struct database *database;
+    ls_status rc = database_new(&database, err);
+    if (rc != LS_OK)
+        return rc;
+    rc = database->folder ? join_private_server(database, err) : LS_OK;
     if (rc == LS_OK)
         rc = store_migrate(database->store, err);
     if (rc != LS_OK) {
-        rc = external ? ls_wrap(err, rc, "LOCKSTEP_DATABASE_URL") : rc;
+        rc = database->folder ? rc : ls_wrap(err, rc, "LOCKSTEP_DATABASE_URL");
         database_close(database);
         return rc;
     }
-    settle_abandoned_runs(database->store);
+    char *home = home_path();
+    if (home)
+        backlog_store_in_passing(home, database);
+    free(home);
     *out = database;
     return LS_OK;
 }
@@ -227,6 +273,7 @@ void database_close(struct database *database)
         close(database->server_folder);
     free(database->folder);
     free(database->url);
+    free(database->address);
     free(database);
 }
 
@@ -238,4 +285,24 @@ struct store *database_store(struct database *database)
 const char *database_url(const struct database *database)
 {
     return database->url;
+}
+
+const char *database_address(const struct database *database)
+{
+    return database->address;
+}
+
+bool database_is_private(const struct database *database)
+{
+    return database->folder != NULL;
+}
+
+char *database_file(const struct database *database, const char *home, const char *ending)
+{
+    char *folder = path_resolve(home, "databases");
+    unsigned long long hash = XXH3_64bits(database->address, strlen(database->address));
+    char *path = text_format("%s/%016llx.%s", folder, hash, ending);
+    (void)!folder_make(folder, 0700, &(struct ls_error){ 0 }); /* Using the path then fails. */
+    free(folder);
+    return path;
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/database.h"
+#include "cli/local/ledger.h"
 #include "run/layout.h"
 #include "run/run.h"
 #include "store/query.h"
@@ -113,10 +114,21 @@ static void point_to_kubectl(const struct listing *listing, const struct store_r
     text_free(&hint);
 }
 
+/* `lockstep track` may give a run any namespace. */
+static bool is_local(struct store *store, const struct store_run *run)
+{
+    cJSON *record = NULL;
+    bool local = text_equal(run->namespace, "local") ||
+                 (store_get_run(store, run->uid, &record, &(struct ls_error){ 0 }) == LS_OK &&
+                  json_member(json_get(record, "labels"), LEDGER_TRACKED));
+    cJSON_Delete(record);
+    return local;
+}
+
 static ls_status print_logs(struct store *store, const struct store_run *run, struct listing *listing,
                             struct ls_error *err)
 {
-    bool local = text_equal(run->namespace, "local");
+    bool local = is_local(store, run);
     bool ended = text_equal(run->phase, run_phase_names[PHASE_SUCCEEDED]) ||
                  text_equal(run->phase, run_phase_names[PHASE_FAILED]) ||
                  text_equal(run->phase, run_phase_names[PHASE_SUSPENDED]);

@@ -1,20 +1,25 @@
-/* Writes a local run and its events to the database from a thread, so that an outage holds nothing up. */
+/* What a command records of its run, kept in the run's folder until the database has it.
+ *
+ *   journal/TIME-NUMBER.json   an entry, removed once it is stored. Storing one twice is harmless
+ *   journal/registered         some database has the run, so no other may get it
+ */
 #pragma once
 
 #include "run/lifecycle.h"
 #include "store/store.h"
 
-struct journal;
+/* Saves the run as it stands, and the events of `decision`, which may be NULL. */
+LS_MUST_USE ls_status journal_add(const char *home, const struct run *run, const struct decision *decision,
+                                  struct ls_error *err);
+/* Notes that a worker's log is complete. `folder` is the run's, here and below. */
+LS_MUST_USE ls_status journal_add_log(const char *folder, int attempt, int rank, struct ls_error *err);
+/* `lines` are of store/records.h. */
+LS_MUST_USE ls_status journal_add_records(const char *folder, const char *lines, struct ls_error *err);
 
-/* Uses `store` alone until journal_finish. */
-LS_MUST_USE ls_status journal_start(struct store *store, const char *run_uid, struct journal **out,
-                                    struct ls_error *err);
+bool journal_is_registered(const char *folder);
 
-/* Queues the run as it now stands, and the decision's events. */
-void journal_add(struct journal *journal, const struct run *run, const struct decision *decision);
-
-/* Takes `output` over. */
-void journal_add_log(struct journal *journal, int attempt, int rank, char *output);
-
-/* Tries for a limited time to store what is left, and frees the journal. */
-LS_MUST_USE ls_status journal_finish(struct journal *journal, struct ls_error *err);
+/* Stores the run as it was last saved. */
+LS_MUST_USE ls_status journal_store_run(const char *folder, struct store *store, struct ls_error *err);
+/* Stores the entries of a stored run, oldest first. `login_url` is the run's own, and works. */
+LS_MUST_USE ls_status journal_store_entries(const char *folder, const char *uid, struct store *store,
+                                            const char *login_url, struct ls_error *err);

@@ -9,15 +9,35 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/process.h"
 
-enum { AGENT_START_MS = 30000 };
+enum { AGENT_START_MS = 30000, AGENT_PAUSE_MS = 20 };
 
 char *launch_file(const char *folder, const char *role, int rank, const char *ending)
 {
     return text_format("%s/%s-%d.%s", folder, role, rank, ending);
+}
+
+off_t launch_read_output(const char *folder, int rank, off_t from, size_t limit, struct text *out)
+{
+    char *log = launch_file(folder, "worker", rank, "log"), *block = memory_resize(NULL, limit, 1);
+    int fd = open(log, O_RDONLY | O_CLOEXEC);
+    ssize_t count = 0;
+    if (fd >= 0) {
+        from = LS_MAX(from, lseek(fd, 0, SEEK_END) - (off_t)limit);
+        count = pread(fd, block, limit, from);
+        count = LS_MAX(count, 0);
+        close(fd);
+    }
+    for (ssize_t i = 0; i < count; i++)
+        block[i] = block[i] ? block[i] : '?';
+    text_append(out, block, (size_t)count);
+    free(block);
+    free(log);
+    return from + count;
 }
 
 /* Its errors, and any output that is not redirected, go to `log`, which is freed. */
@@ -154,6 +174,33 @@ ls_status launch_worker(const struct launch_setup *setup, const char *folder, in
     return rc;
 }
 
+/* Only what tells it where to report: a rank or a thread count would change how it works. */
+static cJSON *tracked_variables(const struct launch_setup *setup, const char *folder, int metrics_port)
+{
+    static const char *const prefixes[] = { "LOCKSTEP_RUN_", ENV_METRICS_URL, ENV_CHECKPOINT_DIR,
+                                            ENV_DATABASE_URL, "MLFLOW_" };
+    cJSON *all = worker_variables(setup, folder, 0, metrics_port), *kept = cJSON_CreateObject();
+    const cJSON *variable;
+    cJSON_ArrayForEach(variable, all)
+        for (size_t i = 0; i < LS_COUNT(prefixes); i++)
+            if (text_starts_with(variable->string, prefixes[i]))
+                json_set_member(kept, variable->string, json_copy(variable));
+    cJSON_Delete(all);
+    return kept;
+}
+
+ls_status launch_tracked(const struct launch_setup *setup, const char *folder, int metrics_port, pid_t *pid,
+                         struct ls_error *err)
+{
+    cJSON *variables = tracked_variables(setup, folder, metrics_port);
+    struct process_options options = {
+        .argv = setup->tracked, .environment = variables, .keep_ignored = true, .orphan_signal = SIGKILL
+    };
+    ls_status rc = process_start(&options, pid, err);
+    cJSON_Delete(variables);
+    return rc;
+}
+
 int launch_free_port(void)
 {
     struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
@@ -180,21 +227,49 @@ static bool has_number(const struct text *block, const char *name, int wanted)
     return wanted < 0 || text_to_integer(variable_in(block, name), wanted, wanted, &(int64_t){ 0 });
 }
 
-void launch_kill_strays(const char *run_uid, int attempt, int rank)
+static bool is_agent(const char *process_folder)
+{
+    char *path = path_resolve(process_folder, "comm");
+    struct text name = { 0 };
+    bool agent = file_read(path, 64, &name, &(struct ls_error){ 0 }) == LS_OK &&
+                 text_equal(name.data, "lockstep-agent\n");
+    text_free(&name);
+    free(path);
+    return agent;
+}
+
+/* Signals a run's agents, or else its workers and their descendants. Returns how many there are. */
+static int signal_processes(const char *run_uid, int attempt, int rank, bool agents, int number)
 {
     struct ls_error ignored;
     glob_t found;
+    int count = 0;
     bool listed = folder_find("/proc", "[0-9]*", &found, &ignored) == LS_OK;
     for (size_t i = 0; listed && i < found.gl_pathc; i++) {
         char *path = path_resolve(found.gl_pathv[i], "environ");
         pid_t pid = (pid_t)strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10);
         struct text block = { 0 };
         if (pid != getpid() && file_read(path, 4 << 20, &block, &ignored) == LS_OK &&
-            variable_in(&block, ENV_METRICS_URL) && text_equal(variable_in(&block, ENV_RUN_UID), run_uid) &&
-            has_number(&block, ENV_ATTEMPT, attempt) && has_number(&block, ENV_RANK, rank))
-            kill(pid, SIGKILL);
+            text_equal(variable_in(&block, ENV_RUN_UID), run_uid) &&
+            has_number(&block, ENV_ATTEMPT, attempt) && has_number(&block, ENV_RANK, rank) &&
+            (agents ? is_agent(found.gl_pathv[i]) : variable_in(&block, ENV_METRICS_URL) != NULL))
+            count += kill(pid, number) == 0;
         text_free(&block);
         free(path);
     }
     globfree(&found);
+    return count;
+}
+
+void launch_kill_strays(const char *run_uid, int attempt, int rank)
+{
+    signal_processes(run_uid, attempt, rank, false, SIGKILL);
+}
+
+void launch_await_agents(const char *run_uid, int64_t timeout_ms)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
+    while (signal_processes(run_uid, -1, -1, true, 0) > 0 && clock_monotonic_ms() < deadline_ms)
+        clock_sleep_ms(AGENT_PAUSE_MS);
+    signal_processes(run_uid, -1, -1, true, SIGKILL);
 }

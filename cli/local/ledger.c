@@ -5,19 +5,46 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "cli/local/launch.h"
+#include "base/random.h"
 #include "run/layout.h"
-#include "run/lifecycle.h"
-#include "store/query.h"
 
 #define MEMORY_FOLDER "/dev/shm"
+
+/* Whoever works on a run locks the first byte of its marker. The command that carries it out locks both. */
+enum { WORK_BYTE, CARRY_BYTE };
+enum { CLAIM_MS = 40000, LOCK_PAUSE_MS = 20 };
+
+const char *ledger_annotation(const cJSON *resource, const char *key)
+{
+    return cJSON_GetStringValue(json_member(json_get(resource, "metadata.annotations"), key));
+}
+
+void ledger_annotate(cJSON *resource, const char *key, const char *value)
+{
+    json_set_member(json_get(resource, "metadata.annotations"), key, cJSON_CreateString(value));
+}
+
+void ledger_admit(cJSON *manifest, const char *namespace, const char *database_address)
+{
+    char uid[UUID_SIZE];
+    random_uuid(uid);
+    if (!json_get(manifest, "metadata.name")) {
+        char *name = text_format("%.58s%.5s", json_string(manifest, "metadata.generateName", ""), uid);
+        json_set_string(manifest, "metadata.name", name);
+        free(name);
+    }
+    json_set_string(manifest, "metadata.uid", uid);
+    json_set_string(manifest, "metadata.namespace", namespace);
+    json_set_time(manifest, "metadata.creationTimestamp", clock_wall_ms(), 3);
+    json_set(manifest, "metadata.annotations", cJSON_CreateObject());
+    ledger_annotate(manifest, LEDGER_DATABASE, database_address);
+}
 
 ls_status ledger_save(const char *home, const struct run *run, struct ls_error *err)
 {
@@ -35,56 +62,118 @@ ls_status ledger_save(const char *home, const struct run *run, struct ls_error *
     return rc;
 }
 
+ls_status ledger_read(const char *path, cJSON **document, struct ls_error *err)
+{
+    struct text content = { 0 };
+    ls_status rc = file_read(path, 16 << 20, &content, err);
+    if (rc == LS_OK && json_parse(content.data, content.length, document, err) != LS_OK)
+        rc = ls_wrap(err, LS_INVALID, "%s", path);
+    text_free(&content);
+    return rc;
+}
+
 ls_status ledger_load(const char *home, const char *name, const char *uid, cJSON **resource,
                       struct ls_error *err)
 {
     char *folder = layout_run(home, name, uid), *path = path_resolve(folder, "run.json");
-    struct text content = { 0 };
-    ls_status rc = file_read(path, 16 << 20, &content, err);
-    if (rc == LS_OK && json_parse(content.data, content.length, resource, err) != LS_OK)
-        rc = ls_wrap(err, LS_INVALID, "%s", path);
-    text_free(&content);
+    ls_status rc = ledger_read(path, resource, err);
     free(path);
     free(folder);
     return rc;
 }
 
-/* LS_INVALID if it is held. The lock counts only while its file still has the name. */
-static ls_status take_lock(const char *path, int flags, int *lock, struct ls_error *err)
+static bool is_better(const cJSON *resource, const cJSON *best, const char *database_address)
 {
-    for (;;) {
-        struct stat info;
-        int fd = open(path, flags | O_RDWR | O_CLOEXEC, 0600);
-        if (fd < 0)
-            return ls_fail(err, LS_IO, "%s: %m", path);
-        if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-            close(fd);
-            return ls_fail(err, LS_INVALID, "another command is carrying this run out");
-        }
-        if (fstat(fd, &info) != 0 || info.st_nlink > 0) {
-            *lock = fd;
-            return LS_OK;
-        }
-        close(fd);
+    bool here = text_equal(ledger_annotation(resource, LEDGER_DATABASE), database_address);
+    if (!best || here != text_equal(ledger_annotation(best, LEDGER_DATABASE), database_address))
+        return here || !best;
+    return json_time_ms(resource, "metadata.creationTimestamp") >
+           json_time_ms(best, "metadata.creationTimestamp");
+}
+
+ls_status ledger_find(const char *home, const char *reference, const char *database_address, cJSON **resource,
+                      struct ls_error *err)
+{
+    const char *name = text_starts_with(reference, "local/") ? reference + strlen("local/") : reference;
+    bool plain = *name && *name != '.' && !strpbrk(name, "/*?[]{},\\");
+    char *pattern = text_format("runs/{%s/*,*/%s}/run.json", name, name);
+    glob_t found = { 0 };
+    cJSON *best = NULL;
+    ls_status rc = plain ? folder_find(home, pattern, &found, err) : LS_OK;
+    for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
+        cJSON *next = NULL;
+        rc = ledger_read(found.gl_pathv[i], &next, err);
+        bool wins = rc == LS_OK && !ledger_annotation(next, LEDGER_TRACKED) &&
+                    is_better(next, best, database_address);
+        cJSON_Delete(wins ? best : next);
+        best = wins ? next : best;
     }
+    globfree(&found);
+    free(pattern);
+    if (rc == LS_OK && !best)
+        rc = ls_fail(err, LS_INVALID, "no run that `lockstep run` made in %s has the name or UID \"%s\"",
+                     home, reference);
+    if (rc == LS_OK)
+        *resource = best;
+    else
+        cJSON_Delete(best);
+    return rc;
+}
+
+static bool is_carried(int fd)
+{
+    struct flock lock = { .l_type = F_WRLCK, .l_start = CARRY_BYTE, .l_len = 1 };
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+/* One try, with the codes of ledger_visit. The lock counts only while its file still has the name. */
+static ls_status try_lock(const char *path, bool carry, int *lock, struct ls_error *err)
+{
+    struct flock range = { .l_type = F_WRLCK, .l_start = WORK_BYTE, .l_len = carry ? 2 : 1 };
+    struct stat info;
+    int fd = open(path, (carry ? O_CREAT : 0) | O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return ls_fail(err, errno == ENOENT ? LS_INVALID : LS_IO, "%s: %m", path);
+    bool held = fcntl(fd, F_OFD_SETLK, &range) != 0 && (errno == EAGAIN || errno == EACCES);
+    if (!held && (fstat(fd, &info) != 0 || info.st_nlink > 0)) {
+        *lock = fd;
+        return LS_OK;
+    }
+    ls_status rc = is_carried(fd) ? ls_fail(err, LS_INVALID, "another command is carrying this run out")
+                                  : ls_fail(err, LS_RETRY, "another command is storing this run's results");
+    close(fd);
+    return rc;
+}
+
+static ls_status take_lock(const char *home, const char *uid, bool carry, int64_t deadline_ms, int *lock,
+                           struct ls_error *err)
+{
+    char *path = text_format("%s/running/%s", home, uid);
+    ls_status rc;
+    while ((rc = try_lock(path, carry, lock, err)) == LS_RETRY && clock_monotonic_ms() < deadline_ms)
+        clock_sleep_ms(LOCK_PAUSE_MS);
+    free(path);
+    return rc;
 }
 
 ls_status ledger_claim(const char *home, const struct run *run, int *lock, struct ls_error *err)
 {
-    char *folder = path_resolve(home, "running"), *path = path_resolve(folder, run->uid);
+    char *folder = path_resolve(home, "running");
     ls_status rc = folder_make(folder, 0700, err);
-    /* Another command's sweep holds a lock for a moment. */
-    for (int tries = 0; tries == 0 ? rc == LS_OK : rc == LS_INVALID && tries < 10; tries++) {
-        clock_sleep_ms(tries ? 50 : 0);
-        rc = take_lock(path, O_CREAT, lock, err);
-    }
-    if (rc == LS_OK && !file_write_all(*lock, run->name, strlen(run->name))) {
-        rc = ls_fail(err, LS_IO, "%s: %m", path);
+    if (rc == LS_OK)
+        rc = take_lock(home, run->uid, true, clock_monotonic_ms() + CLAIM_MS, lock, err);
+    if (rc == LS_OK && (!file_write_all(*lock, run->name, strlen(run->name)) || fsync(*lock) != 0)) {
+        rc = ls_fail(err, LS_IO, "%s/%s: %m", folder, run->uid);
         close(*lock);
     }
-    free(path);
     free(folder);
     return rc;
+}
+
+ls_status ledger_visit(const char *home, const char *uid, int64_t deadline_ms, int *lock,
+                       struct ls_error *err)
+{
+    return take_lock(home, uid, false, deadline_ms, lock, err);
 }
 
 void ledger_release(const char *home, const char *uid, int lock, bool recorded)
@@ -119,71 +208,11 @@ static void remove_matches(const char *folder, const char *pattern)
     globfree(&found);
 }
 
-static void clean_up(const char *home, const struct run *run)
+void ledger_remove_scratch(const char *home, const struct run *run)
 {
     char *in_memory = text_format("lockstep-%s-*", run->uid), *folder = layout_run(home, run->name, run->uid);
-    launch_kill_strays(run->uid, -1, -1);
     remove_matches(MEMORY_FOLDER, in_memory);
     remove_matches(folder, "attempt-*/{exchange,*.draft}");
     free(folder);
     free(in_memory);
-}
-
-static ls_status record_end(const char *home, struct run *run, struct store *store, struct ls_error *err)
-{
-    struct decision decision;
-    lifecycle_abort(&run->status, "Abandoned", "its command was killed; `lockstep run --resume` continues it",
-                    clock_wall_ms(), &decision);
-    if (run->status.phase != PHASE_SUSPENDED)
-        run->status = decision.status;
-    cJSON *record = run_record(run);
-    ls_status rc = ledger_save(home, run, err);
-    if (rc == LS_OK)
-        rc = store_put_run(store, record, err);
-    cJSON_Delete(record);
-    const struct run_event *end = &decision.events[0];
-    if (rc == LS_OK && decision.event_count && status_is_final(&run->status))
-        rc = store_add_event(store,
-                             &(struct store_event){ run->uid, end->key, run->status.finished_ms, true,
-                                                    end->reason, end->message },
-                             err);
-    return rc == LS_OK ? store_revoke_run(store, run->uid, err) : rc;
-}
-
-/* True when nothing more is to be done for it. */
-static bool settle(const char *home, const char *uid, const char *name, struct store *store)
-{
-    struct ls_error err;
-    struct store_run stored;
-    struct run run;
-    cJSON *resource = NULL;
-    if (!*name || ledger_load(home, name, uid, &resource, &err) != LS_OK)
-        return true;
-    ls_status rc = run_open(&run, resource, &err);
-    clean_up(home, &run);
-    if (rc == LS_OK) /* It may belong to another database than this command's. */
-        rc = store_find_run(store, uid, &stored, &err);
-    if (rc == LS_OK) {
-        store_run_free(&stored);
-        rc = record_end(home, &run, store, &err);
-    }
-    run_close(&run);
-    cJSON_Delete(resource);
-    return rc == LS_OK;
-}
-
-void ledger_sweep(const char *home, struct store *store)
-{
-    struct ls_error ignored;
-    glob_t found;
-    bool listed = folder_find(home, "running/*", &found, &ignored) == LS_OK;
-    for (size_t i = 0; listed && i < found.gl_pathc; i++) {
-        const char *uid = strrchr(found.gl_pathv[i], '/') + 1;
-        char name[64] = "";
-        int lock;
-        if (take_lock(found.gl_pathv[i], 0, &lock, &ignored) == LS_OK)
-            ledger_release(home, uid, lock,
-                           read(lock, name, sizeof name - 1) >= 0 && settle(home, uid, name, store));
-    }
-    globfree(&found);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -53,7 +54,9 @@ ls_status member_start(struct member *member, const struct launch_setup *setup, 
     ls_status rc = folder_make(member->folder, 0775, err);
     for (int tries = 0; tries == 0 ? rc == LS_OK : rc == LS_RETRY && tries < AGENT_TRIES; tries++)
         rc = start_agent(member, err);
-    if (rc == LS_OK)
+    if (rc == LS_OK && setup->tracked)
+        rc = launch_tracked(setup, member->folder, member->agent.metrics_port, &member->worker, err);
+    else if (rc == LS_OK)
         rc = launch_worker(setup, member->folder, rank, member->agent.metrics_port, &member->worker, err);
     if (rc != LS_OK)
         return rc;
@@ -62,33 +65,13 @@ ls_status member_start(struct member *member, const struct launch_setup *setup, 
     return LS_OK;
 }
 
-off_t member_read_output(const struct member *member, off_t from, size_t limit, struct text *out)
-{
-    char *log = launch_file(member->folder, "worker", member->view.rank, "log"),
-         *block = memory_resize(NULL, limit, 1);
-    int fd = open(log, O_RDONLY | O_CLOEXEC);
-    ssize_t count = 0;
-    if (fd >= 0) {
-        from = LS_MAX(from, lseek(fd, 0, SEEK_END) - (off_t)limit);
-        count = pread(fd, block, limit, from);
-        count = LS_MAX(count, 0);
-        close(fd);
-    }
-    for (ssize_t i = 0; i < count; i++)
-        block[i] = block[i] ? block[i] : '?';
-    text_append(out, block, (size_t)count);
-    free(block);
-    free(log);
-    return from + count;
-}
-
 /* As the kubelet does: the exit record, or else the end of the output. */
 static char *read_last_words(const struct member *m)
 {
     char *record = launch_file(m->folder, "worker", m->view.rank, "exit.json");
     struct text words = { 0 };
     if (file_read(record, 4096, &words, &(struct ls_error){ 0 }) != LS_OK || words.length == 0)
-        member_read_output(m, 0, LAST_WORDS_BYTES, &words);
+        launch_read_output(m->folder, m->view.rank, 0, LAST_WORDS_BYTES, &words);
     free(record);
     return text_release(&words);
 }
@@ -96,10 +79,15 @@ static char *read_last_words(const struct member *m)
 static bool reap_worker(struct member *m)
 {
     int code;
-    if (!m->worker || !process_wait(m->worker, 0, &code))
+    siginfo_t end = { 0 }; /* The code alone does not tell a signal from an exit with 128 or more. */
+    if (!m->worker ||
+        (waitid(P_PID, (id_t)m->worker, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && !end.si_pid) ||
+        !process_wait(m->worker, 0, &code))
         return false;
-    kill(-m->worker, SIGKILL); /* Whatever it started and left. */
-    if (m->setup->run->spec.custom)
+    m->killed_by = end.si_code == CLD_EXITED ? 0 : end.si_status;
+    if (!m->setup->tracked)
+        kill(-m->worker, SIGKILL); /* Whatever it started and left. */
+    if (!m->setup->tracked && m->setup->run->spec.custom)
         launch_kill_strays(m->setup->run->uid, m->view.attempt, m->view.rank);
     m->worker = 0;
     m->exit_text = read_last_words(m);
@@ -170,6 +158,18 @@ bool member_poll(struct member *member, struct http_client *http, int64_t ask_ev
     }
     member->view.progress = member->aged_ms ? &member->progress : NULL;
     return ended;
+}
+
+const cJSON *member_take_notice(struct member *member)
+{
+    const cJSON *notice;
+    while ((notice = cJSON_GetArrayItem(member->notices, member->notices_shown))) {
+        member->notices_shown++;
+        /* The recorder tells of an outage, once for all ranks. */
+        if (!text_equal(json_string(notice, "reason", NULL), "DatabaseUnavailable"))
+            break;
+    }
+    return notice;
 }
 
 void member_stop(struct member *member, int64_t grace_ms)

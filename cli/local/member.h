@@ -8,7 +8,8 @@
 struct member {
     const struct launch_setup *setup;
     struct worker_view view;
-    pid_t worker; /* 0 once reaped. */
+    pid_t worker;  /* 0 once reaped. */
+    int killed_by; /* The signal that ended it, or 0. */
     struct agent_process agent;
     int64_t agent_due_ms; /* When a dead agent may be started again. */
     int64_t kill_at_ms;   /* When whatever is left gets SIGKILL; 0 while nothing was asked to end. */
@@ -28,9 +29,8 @@ LS_MUST_USE ls_status member_start(struct member *member, const struct launch_se
  * updates the view. True if the worker has just ended. */
 bool member_poll(struct member *member, struct http_client *http, int64_t ask_every_ms);
 
-/* Appends the worker's output from `from` on, or its last `limit` bytes if there is more. Returns where it
- * ends. */
-off_t member_read_output(const struct member *member, off_t from, size_t limit, struct text *out);
+/* The next of its agent's warnings that has not been taken, or NULL. It lasts until the next poll. */
+const cJSON *member_take_notice(struct member *member);
 
 /* Asks it to end, and kills it if it has not within `grace_ms`. */
 void member_stop(struct member *member, int64_t grace_ms);

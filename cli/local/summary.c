@@ -13,6 +13,7 @@ static void print_json(const struct run *run)
     json_set_string(summary, "phase", run_phase_names[status->phase]);
     json_set_string(summary, "reason", status->reason);
     json_set_string(summary, "message", status->message);
+    json_set_bool(summary, "recorded", status->recorded);
     json_set_number(summary, "attempts", status->attempt + 1);
     json_set_number(summary, "steps", (double)result->step);
     json_set_number(summary, "samples", (double)result->samples);

@@ -11,12 +11,12 @@
 #include "cli/local/display.h"
 #include "cli/local/ledger.h"
 
-enum { LOOK_EVERY_MS = 200, ASK_OTHERS_EVERY_MS = 1000, KEPT_OUTPUT_BYTES = 32 << 10, ECHO_BYTES = 1 << 20 };
+enum { LOOK_EVERY_MS = 200, ASK_OTHERS_EVERY_MS = 1000, ECHO_BYTES = 1 << 20 };
 
 struct supervisor {
     struct run *run;
     struct launch_setup setup;
-    struct journal *journal;
+    struct recorder *recorder;
     struct http_client *http;
     struct display display;
     struct member *members;
@@ -56,19 +56,9 @@ static void remove_exchange_folder(struct supervisor *s)
 
 static void adopt(struct supervisor *s, const struct decision *decision)
 {
-    struct ls_error err;
-    cJSON *before = run_status_document(s->run);
-    s->run->status = decision->status;
-    cJSON *after = run_status_document(s->run);
-    /* Whatever a later command needs to know comes with an event. */
-    if (decision->event_count && ledger_save(s->setup.volume, s->run, &err) != LS_OK)
-        display_notice(&s->display, "NotResumable", err.text);
-    if (decision->event_count || !cJSON_Compare(before, after, true))
-        journal_add(s->journal, s->run, decision);
+    recorder_adopt(s->recorder, decision);
     for (size_t i = 0; i < decision->event_count && !status_is_final(&decision->status); i++)
         display_notice(&s->display, decision->events[i].reason, decision->events[i].message);
-    cJSON_Delete(before);
-    cJSON_Delete(after);
 }
 
 static void abort_run(struct supervisor *s, const char *reason, const char *message)
@@ -99,16 +89,14 @@ static void start_attempt(struct supervisor *s)
 static void show(struct supervisor *s, struct member *member, bool just_ended)
 {
     const cJSON *notice;
-    while ((notice = cJSON_GetArrayItem(member->notices, member->notices_shown))) {
+    while ((notice = member_take_notice(member)))
         display_notice(&s->display, json_string(notice, "reason", ""), json_string(notice, "message", ""));
-        member->notices_shown++;
-    }
     if (member->view.rank != 0 || member->view.attempt != s->run->status.attempt ||
         !(member->worker || just_ended))
         return;
     if (s->run->spec.custom) {
         struct text output = { 0 };
-        s->echoed = member_read_output(member, s->echoed, ECHO_BYTES, &output);
+        s->echoed = launch_read_output(member->folder, 0, s->echoed, ECHO_BYTES, &output);
         display_output(&s->display, output.data);
         text_free(&output);
     } else if (member->worker && member->view.progress) {
@@ -118,10 +106,8 @@ static void show(struct supervisor *s, struct member *member, bool just_ended)
 
 static void keep_what_it_left(struct supervisor *s, const struct member *member)
 {
-    struct text output = { 0 };
     struct exit_record record;
-    member_read_output(member, 0, KEPT_OUTPUT_BYTES, &output);
-    journal_add_log(s->journal, member->view.attempt, member->view.rank, text_release(&output));
+    recorder_add_log(s->recorder, member->view.attempt, member->view.rank);
     exit_record_parse(&record, member->exit_text);
     if (s->interruption && member->view.rank == 0 && record.result.step > 0)
         s->run->status.result = record.result;
@@ -197,9 +183,9 @@ static void await_signal(struct supervisor *s)
                                        : "stopped by a signal; `lockstep run --resume` continues it";
 }
 
-void supervisor_run(struct run *run, const struct launch_setup *setup, struct journal *journal, bool reopen)
+void supervisor_run(struct run *run, const struct launch_setup *setup, struct recorder *recorder, bool reopen)
 {
-    struct supervisor s = { .run = run, .setup = *setup, .journal = journal, .http = http_client_new() };
+    struct supervisor s = { .run = run, .setup = *setup, .recorder = recorder, .http = http_client_new() };
     if (reopen) {
         struct decision decision;
         lifecycle_reopen(&run->status, clock_wall_ms(), &decision);
@@ -207,6 +193,7 @@ void supervisor_run(struct run *run, const struct launch_setup *setup, struct jo
     }
     for (;;) {
         look_at_members(&s);
+        recorder_show_news(recorder, &s.display);
         if (s.member_count == 0 && s.interruption)
             abort_run(&s, "Interrupted", s.interruption);
         if (s.member_count == 0 && (status_is_final(&run->status) || run->status.phase == PHASE_SUSPENDED))

@@ -1,12 +1,13 @@
 /* Carries the lifecycle's decisions out on local processes, as the operator does on pods. */
 #pragma once
 
-#include "cli/local/journal.h"
 #include "cli/local/member.h"
+#include "cli/local/recorder.h"
 
 /* Blocks the signals that the supervisor waits for. Call it before any thread starts. */
 void supervisor_claim_signals(void);
 
 /* Returns when the run has ended or is suspended, and every process is gone. `setup` needs nothing that is
  * for each attempt. With `reopen`, the run had stopped before. */
-void supervisor_run(struct run *run, const struct launch_setup *setup, struct journal *journal, bool reopen);
+void supervisor_run(struct run *run, const struct launch_setup *setup, struct recorder *recorder,
+                    bool reopen);

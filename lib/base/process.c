@@ -46,7 +46,8 @@ static void become_child(const struct process_options *o, char **environment, pi
     sigset_t none;
     sigemptyset(&none);
     for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+        if (signal(number, SIG_DFL) == SIG_IGN && o->keep_ignored && number != SIGPIPE)
+            signal(number, SIG_IGN);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (!redirect(o->input, 0) || !redirect(o->output, 1) || !redirect(o->errors, 2))
         return;

@@ -17,6 +17,7 @@ struct process_options {
     const char *folder;
     int input, output, errors;
     bool own_session;  /* Out of reach of the terminal's Ctrl-C; its id is also its group's. */
+    bool keep_ignored; /* Signals that this process ignores stay so, as under nohup. SIGPIPE never does. */
     int orphan_signal; /* Sent to it when the starting thread ends. */
     bool change_user;  /* Needs root. */
     uid_t uid;

@@ -29,3 +29,9 @@ def database(postgres):
     database = Database(postgres)
     database.tool("migrate")
     return database
+
+
+@pytest.fixture
+def team(database, tmp_path):
+    """The CLI with a fresh home, on a team's database."""
+    return Lockstep(tmp_path / "home", LOCKSTEP_DATABASE_URL=database.url)

@@ -8,6 +8,9 @@ from pathlib import Path
 from processes import find_process
 from support import wait_for
 
+POINT = '{"name": "loss", "value": 0.5, "step": 1}'
+REPORT = f"curl -fsS --noproxy '*' -o /dev/null -d '{POINT}' $LOCKSTEP_METRICS_URL/v1/scalars"
+
 
 @contextmanager
 def started(lockstep, folder, document, *arguments):
