@@ -1,5 +1,6 @@
 #include "agent/board.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ struct board {
     double progressed_at_seconds;
     bool told;         /* The worker posts its own progress. */
     int64_t loss_step; /* Of a loss that was taken from its scalars. */
+    int64_t rejected;
     cJSON *notices;
     cJSON *warned; /* Its keys are the agent's own reasons so far. */
 };
@@ -117,6 +119,17 @@ void board_add_notice(struct board *board, const char *reason, const char *messa
     pthread_mutex_unlock(&board->lock);
 }
 
+static void record_warning(const struct board *board, const char *reason, const char *message)
+{
+    log_warning("%s", message);
+    struct store_event event = {
+        .time_ms = clock_wall_ms(), .warning = true, .reason = reason, .message = message
+    };
+    struct text records = { 0 };
+    store_record_event(&records, &event);
+    outbox_add_notice(board->outbox, &records);
+}
+
 void board_warn(struct board *board, const char *reason, const char *format, ...)
 {
     char whole[NOTICE_SIZE + 4], message[NOTICE_SIZE];
@@ -133,22 +146,37 @@ void board_warn(struct board *board, const char *reason, const char *format, ...
         show(board, reason, message);
     }
     pthread_mutex_unlock(&board->lock);
-    if (!first)
+    if (first)
+        record_warning(board, reason, message);
+}
+
+void board_set_rejected(struct board *board, int64_t count)
+{
+    pthread_mutex_lock(&board->lock);
+    board->rejected = count;
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_sum_up(struct board *board)
+{
+    struct outbox_counts counts = outbox_counts(board->outbox);
+    if (counts.refused_points + counts.refused_records == 0)
         return;
-    log_warning("%s", message);
-    struct store_event event = {
-        .time_ms = clock_wall_ms(), .warning = true, .reason = reason, .message = message
-    };
-    struct text records = { 0 };
-    store_record_event(&records, &event);
-    outbox_add_records(board->outbox, &records);
+    char *message = text_format("%" PRId64 " points and %" PRId64 " other records were refused in all",
+                                counts.refused_points, counts.refused_records);
+    record_warning(board, "MetricsRefused", message);
+    free(message);
 }
 
 cJSON *board_status(struct board *board)
 {
+    struct outbox_counts counts = outbox_counts(board->outbox);
     pthread_mutex_lock(&board->lock);
     board->progress.seconds_since_progress = clock_monotonic_seconds() - board->progressed_at_seconds;
     cJSON *status = progress_write(&board->progress);
+    json_set_number(status, "refusedPoints", (double)counts.refused_points);
+    json_set_number(status, "refusedRecords", (double)counts.refused_records);
+    json_set_number(status, "rejected", (double)board->rejected);
     json_set_member(status, "notices", json_copy(board->notices));
     pthread_mutex_unlock(&board->lock);
     return status;

@@ -19,5 +19,10 @@ void board_add_notice(struct board *board, const char *reason, const char *messa
 /* One of the agent's own troubles. The first for each reason is logged, shown and stored as an event. */
 void board_warn(struct board *board, const char *reason, const char *format, ...) LS_PRINTF(3);
 
+/* How many points and records Postgres has refused. */
+void board_set_rejected(struct board *board, int64_t count);
+/* At the end: stores an event with the count of refused reports, if there were any. */
+void board_sum_up(struct board *board);
+
 /* The caller deletes it. */
 cJSON *board_status(struct board *board);

@@ -1,4 +1,7 @@
-/* Three threads: this one samples, the HTTP server's takes reports, and the delivery's talks to Postgres. */
+/* Four threads: this one samples, the HTTP server's takes reports, the spooler's writes them to the volume,
+ * and the delivery's sends them to Postgres. */
+#include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -7,19 +10,23 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "agent/delivery.h"
+#include "agent/drain_command.h"
+#include "agent/farewell.h"
 #include "agent/receiver.h"
 #include "agent/sampler.h"
+#include "agent/spooler.h"
 #include "agent/volume.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "run/layout.h"
 
-enum { QUEUE_BYTES = 16 << 20, LINGER_MS = 500, FLUSH_TIMEOUT_MS = 3000 };
+enum { WATCH_MS = 1000, MAPPED_FROM_BYTES = 256 << 10 };
 
 static const char help[] =
-    "Usage: lockstep-agent [--local [--metrics-port PORT]]\n\n"
+    "Usage: lockstep-agent [--local [--metrics-port PORT]]\n"
+    "       lockstep-agent drain [--timeout SECONDS] RUN_FOLDER\n\n"
     "Samples a worker's CPU and memory, takes its reports over HTTP, and writes both to Postgres.\n"
     "The operator and `lockstep run` start it.\n\n"
     "  --local   print two free loopback ports, for reports and for status, then read the\n"
@@ -34,6 +41,7 @@ struct agent {
     struct receiver *receiver;
     struct http_server *server;
     struct sampler *sampler;
+    struct spooler *spooler;
     struct delivery *delivery;
     int signals;
     struct text input;
@@ -66,6 +74,24 @@ static ls_status start_server(struct agent *agent, struct ls_error *err)
     return rc;
 }
 
+static ls_status start_spool(struct agent *agent, const char *url, struct ls_error *err)
+{
+    const char *limit = getenv(ENV_SPOOL_LIMIT_BYTES);
+    int64_t limit_bytes = SPOOL_DEFAULT_LIMIT_BYTES;
+    if (limit && *limit && !text_to_integer(limit, SPOOL_LEAST_LIMIT_BYTES, INT64_MAX, &limit_bytes))
+        return ls_fail(err, LS_INVALID, ENV_SPOOL_LIMIT_BYTES " must be a whole number of at least %d",
+                       SPOOL_LEAST_LIMIT_BYTES);
+    const struct identity *identity = &agent->identity;
+    const struct receiver *receiver = agent->receiver;
+    char *folder = layout_spool(identity->run_folder, identity->attempt, identity->rank);
+    ls_status rc = delivery_start(url, folder, identity, receiver->board, &agent->delivery, err);
+    if (rc == LS_OK)
+        rc = spooler_start(folder, limit_bytes, receiver->outbox, receiver->board, agent->delivery,
+                           &agent->spooler, err);
+    free(folder);
+    return rc;
+}
+
 static ls_status start(struct agent *agent, struct ls_error *err)
 {
     ls_status rc = identity_read(&agent->identity, err);
@@ -81,16 +107,17 @@ static ls_status start(struct agent *agent, struct ls_error *err)
     sigaddset(&stops, SIGINT);
     sigprocmask(SIG_BLOCK, &stops, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     if ((agent->signals = signalfd(-1, &stops, SFD_CLOEXEC)) < 0)
         return ls_fail(err, LS_IO, "watch for signals: %m");
 
     struct receiver *receiver = agent->receiver = memory_new(1, sizeof *receiver);
-    receiver->outbox = outbox_new(QUEUE_BYTES, LINGER_MS);
+    receiver->outbox = outbox_new();
     receiver->board = board_new(receiver->outbox);
     volume_prepare(receiver->board);
     agent->sampler =
         sampler_new("/proc", agent->local ? NULL : &agent->identity, receiver->outbox, receiver->board);
-    rc = delivery_start(url, &agent->identity, receiver->outbox, receiver->board, &agent->delivery, err);
+    rc = start_spool(agent, url, err);
     return rc == LS_OK ? start_server(agent, err) : rc;
 }
 
@@ -120,7 +147,11 @@ static ls_status sample_until_stopped(struct agent *agent, struct ls_error *err)
     for (bool ended = false; !ended && rc == LS_OK;) {
         struct pollfd sources[] = { { .fd = agent->signals, .events = POLLIN },
                                     { .fd = agent->local ? STDIN_FILENO : -1, .events = POLLIN } };
-        poll(sources, LS_COUNT(sources), sampler_tick(agent->sampler, clock_monotonic_seconds()));
+        int pause_ms = sampler_tick(agent->sampler, clock_monotonic_seconds());
+        poll(sources, LS_COUNT(sources), LS_MIN(pause_ms, WATCH_MS));
+        if (outbox_watch(agent->receiver->outbox))
+            board_warn(agent->receiver->board, "VolumeUnresponsive",
+                       "reports are being refused: a write to the spool has not returned");
         if (sources[1].revents)
             rc = read_input(agent, &ended, err);
         ended = ended || sources[0].revents;
@@ -128,17 +159,30 @@ static ls_status sample_until_stopped(struct agent *agent, struct ls_error *err)
     return rc;
 }
 
-static void stop(struct agent *agent)
+/* False if something is left, and threads may still be running. */
+static bool deliver_rest(struct agent *agent)
 {
-    struct ls_error err;
-    sampler_finish(agent->sampler, clock_monotonic_seconds());
-    http_server_free(agent->server);
-    if (agent->receiver && !agent->local)
+    struct ls_error err = { "the volume does not answer" };
+    int64_t left_bytes = 0;
+    board_sum_up(agent->receiver->board);
+    bool written = spooler_finish(agent->spooler, &left_bytes);
+    http_server_free(agent->server); /* Only now have all requests been answered. */
+    if (written && !agent->local)
         volume_sweep("/proc", &agent->identity);
-    if (agent->delivery && delivery_finish(agent->delivery, FLUSH_TIMEOUT_MS, &err) != LS_OK) {
-        log_error("%s", err.text);
-        _exit(1);
+    if (written && delivery_finish(agent->delivery, &err) == LS_OK) {
+        farewell_write(0, NULL);
+        return true;
     }
+    log_warning("some reports stay in the spool for now: %s", err.text);
+    farewell_write(LS_MAX(left_bytes, 1), err.text);
+    return false;
+}
+
+static void stop(struct agent *agent, int exit_status)
+{
+    sampler_finish(agent->sampler, clock_monotonic_seconds());
+    if (agent->spooler ? !deliver_rest(agent) : agent->delivery != NULL)
+        _exit(exit_status);
     if (agent->receiver) {
         board_free(agent->receiver->board);
         outbox_free(agent->receiver->outbox);
@@ -159,6 +203,10 @@ int main(int argc, char **argv)
         { 0 },
     };
     log_set_name("lockstep-agent");
+    /* Else glibc raises this threshold after one large request, and keeps that much memory for good. */
+    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
+    if (argc > 1 && text_equal(argv[1], "drain"))
+        return drain_command(argc - 1, argv + 1);
     ls_status rc = options_parse(argc, argv, options, NULL, &err);
     if (version || options_want_help(argc, argv)) {
         fputs(version ? "lockstep-agent " LOCKSTEP_VERSION "\n" : help, stdout);
@@ -170,6 +218,6 @@ int main(int argc, char **argv)
         rc = sample_until_stopped(&agent, &err);
     if (rc != LS_OK)
         log_error("%s", err.text);
-    stop(&agent);
+    stop(&agent, ls_exit_status(rc));
     return ls_exit_status(rc);
 }

@@ -1,29 +1,56 @@
 #include "agent/outbox.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 
-enum { BATCH_BYTES = 512 << 10, CLOSED_PAUSE_MS = 100 };
+enum { QUEUE_BYTES = 8 << 20, OWN_EXTRA_BYTES = 256 << 10, STUCK_MS = 10000 };
+
+static const char stuck_message[] = "nothing was stored: the volume does not answer";
 
 struct outbox {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
-    size_t limit_bytes, sealed_bytes;
-    int64_t linger_ms, due_ms, last_sequence;
-    struct store_batch open;
-    struct sealed_batch *oldest, *newest;
-    bool closed;
+    pthread_cond_t filled;
+    struct parcel *waiting, **waiting_end, *taken;
+    size_t waiting_bytes;
+    int64_t taken_ms;
+    struct outbox_counts counts;
+    bool closed, stuck;
 };
 
-struct outbox *outbox_new(size_t limit_bytes, int64_t linger_ms)
+struct parcel *parcel_new(const struct report *report)
+{
+    const struct points *points = &report->points;
+    struct parcel *parcel = memory_new(1, sizeof *parcel);
+    for (size_t i = 0; i < points->count; i++) {
+        const struct point *point = &points->items[i];
+        spool_add_point(&parcel->items, points->names.data + point->name, point->step, point->time_us, point->value);
+    }
+    parcel->points = points->count;
+    parcel->records = spool_add_records(&parcel->items, report->records.data, report->records.length);
+    parcel->priority = points->count ? SPOOL_BULK : SPOOL_RECORDS;
+    return parcel;
+}
+
+static void parcels_free(struct parcel *parcel)
+{
+    while (parcel) {
+        struct parcel *next = parcel->next;
+        text_free(&parcel->items);
+        free(parcel->reply);
+        free(parcel);
+        parcel = next;
+    }
+}
+
+struct outbox *outbox_new(void)
 {
     struct outbox *outbox = memory_new(1, sizeof *outbox);
     pthread_mutex_init(&outbox->lock, NULL);
-    pthread_cond_init(&outbox->changed, NULL);
-    outbox->limit_bytes = limit_bytes;
-    outbox->linger_ms = linger_ms;
+    pthread_cond_init(&outbox->filled, NULL);
+    outbox->waiting_end = &outbox->waiting;
     return outbox;
 }
 
@@ -31,125 +58,159 @@ void outbox_free(struct outbox *outbox)
 {
     if (!outbox)
         return;
-    while (outbox->oldest)
-        outbox_remove_oldest(outbox);
-    store_batch_free(&outbox->open);
-    pthread_cond_destroy(&outbox->changed);
+    parcels_free(outbox->waiting);
+    parcels_free(outbox->taken);
+    pthread_cond_destroy(&outbox->filled);
     pthread_mutex_destroy(&outbox->lock);
     free(outbox);
 }
 
-static void seal(struct outbox *outbox)
+/* The lock is held. Returns the exchange, which the caller must answer, unless that is done already. */
+static struct http_exchange *claim(struct outbox *outbox, struct parcel *parcel, bool refused)
 {
-    struct sealed_batch *batch = memory_new(1, sizeof *batch);
-    *batch = (struct sealed_batch){ .content = outbox->open, .sequence = ++outbox->last_sequence };
-    outbox->open = (struct store_batch){ 0 };
-    outbox->sealed_bytes += store_batch_bytes(&batch->content);
-    *(outbox->oldest ? &outbox->newest->next : &outbox->oldest) = batch;
-    outbox->newest = batch;
-    pthread_cond_signal(&outbox->changed);
-}
-
-/* The batch to add one item to. The lock is held. */
-static struct store_batch *open_batch(struct outbox *outbox)
-{
-    if (store_batch_bytes(&outbox->open) >= BATCH_BYTES)
-        seal(outbox);
-    if (store_batch_bytes(&outbox->open) == 0) {
-        outbox->due_ms = clock_monotonic_ms() + outbox->linger_ms;
-        pthread_cond_signal(&outbox->changed);
+    struct http_exchange *exchange = parcel->exchange;
+    parcel->exchange = NULL;
+    if (exchange && refused) {
+        outbox->counts.refused_points += (int64_t)parcel->points;
+        outbox->counts.refused_records += (int64_t)parcel->records;
     }
-    return &outbox->open;
+    return exchange;
 }
 
-/* On true the caller holds the lock. */
-static bool lock_if_below(struct outbox *outbox, size_t limit_bytes)
+void outbox_answer(struct outbox *outbox, struct parcel *parcel, int status, const char *message)
 {
     pthread_mutex_lock(&outbox->lock);
-    if (outbox->sealed_bytes + store_batch_bytes(&outbox->open) < limit_bytes)
-        return true;
+    struct http_exchange *exchange = claim(outbox, parcel, status != 200);
     pthread_mutex_unlock(&outbox->lock);
-    return false;
+    if (exchange && status == 200)
+        http_reply(exchange, 200, "application/json", parcel->reply, strlen(parcel->reply));
+    else if (exchange)
+        parcel->refuse(exchange, status, message);
 }
 
-bool outbox_add(struct outbox *outbox, const struct report *report)
+/* The lock is held. */
+static const char *reason_to_refuse(const struct outbox *outbox, const struct parcel *parcel)
 {
-    const struct points *points = &report->points;
-    /* The last request that is let in may overshoot, by at most about a third of the limit. */
-    if (!lock_if_below(outbox, outbox->limit_bytes / (points->count ? 2 : 1)))
-        return false;
-    for (size_t i = 0; i < points->count; i++) {
-        const struct point *point = &points->items[i];
-        store_batch_add_point(open_batch(outbox), points->names.data + point->name, point->step,
-                              point->time_us, point->value);
+    if (outbox->closed)
+        return "nothing was stored: the agent is stopping";
+    if (outbox->stuck && parcel->refuse)
+        return stuck_message;
+    if (outbox->waiting_bytes >= (parcel->refuse ? QUEUE_BYTES : QUEUE_BYTES + OWN_EXTRA_BYTES))
+        return "nothing was stored: reports are arriving faster than the volume takes them";
+    return NULL;
+}
+
+bool outbox_add(struct outbox *outbox, struct parcel *parcel)
+{
+    pthread_mutex_lock(&outbox->lock);
+    const char *refusal = reason_to_refuse(outbox, parcel);
+    if (!refusal) {
+        *outbox->waiting_end = parcel;
+        outbox->waiting_end = &parcel->next;
+        outbox->waiting_bytes += sizeof *parcel + parcel->items.length;
+        outbox->counts.waiting++;
     }
-    if (report->records.length)
-        store_batch_add_records(open_batch(outbox), report->records.data, report->records.length);
     pthread_mutex_unlock(&outbox->lock);
-    return true;
+    if (refusal) {
+        outbox_answer(outbox, parcel, 503, refusal);
+        parcels_free(parcel);
+    } else {
+        pthread_cond_signal(&outbox->filled);
+    }
+    return !refusal;
+}
+
+static bool add_own(struct outbox *outbox, struct text *records, enum spool_priority priority)
+{
+    if (records->length == 0)
+        return true;
+    struct parcel *parcel = parcel_new(&(struct report){ .records = *records });
+    parcel->priority = priority;
+    text_free(records);
+    return outbox_add(outbox, parcel);
 }
 
 bool outbox_add_records(struct outbox *outbox, struct text *records)
 {
-    bool added = outbox_add(outbox, &(struct report){ .records = *records });
-    text_free(records);
-    return added;
+    return add_own(outbox, records, SPOOL_BULK);
 }
 
-const struct sealed_batch *outbox_oldest(struct outbox *outbox)
+bool outbox_add_notice(struct outbox *outbox, struct text *records)
+{
+    return add_own(outbox, records, SPOOL_NOTICES);
+}
+
+struct parcel *outbox_take(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
-    while (!outbox->oldest) {
-        bool empty = store_batch_bytes(&outbox->open) == 0;
-        if (empty && outbox->closed)
-            break;
-        if (empty)
-            pthread_cond_wait(&outbox->changed, &outbox->lock);
-        else if (outbox->closed || clock_monotonic_ms() >= outbox->due_ms)
-            seal(outbox);
-        else
-            clock_wait_until(&outbox->changed, &outbox->lock, outbox->due_ms);
+    while (!outbox->waiting && !outbox->closed)
+        pthread_cond_wait(&outbox->filled, &outbox->lock);
+    struct parcel *taken = outbox->taken = outbox->waiting;
+    outbox->taken_ms = clock_monotonic_ms();
+    outbox->waiting = NULL;
+    outbox->waiting_end = &outbox->waiting;
+    outbox->waiting_bytes = outbox->counts.waiting = 0;
+    pthread_mutex_unlock(&outbox->lock);
+    return taken;
+}
+
+void outbox_release(struct outbox *outbox)
+{
+    pthread_mutex_lock(&outbox->lock);
+    struct parcel *taken = outbox->taken;
+    outbox->taken = NULL;
+    outbox->stuck = false;
+    pthread_mutex_unlock(&outbox->lock);
+    parcels_free(taken);
+}
+
+/* The lock is held. The agent's own parcels stay. */
+static void refuse_waiting(struct outbox *outbox)
+{
+    struct parcel **link = &outbox->waiting;
+    while (*link) {
+        struct parcel *parcel = *link;
+        if (!parcel->refuse) {
+            link = &parcel->next;
+            continue;
+        }
+        parcel->refuse(claim(outbox, parcel, true), 503, stuck_message);
+        outbox->waiting_bytes -= sizeof *parcel + parcel->items.length;
+        outbox->counts.waiting--;
+        *link = parcel->next;
+        parcel->next = NULL;
+        parcels_free(parcel);
     }
-    const struct sealed_batch *oldest = outbox->oldest;
-    pthread_mutex_unlock(&outbox->lock);
-    return oldest;
+    outbox->waiting_end = link;
 }
 
-void outbox_remove_oldest(struct outbox *outbox)
+bool outbox_watch(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
-    struct sealed_batch *batch = outbox->oldest;
-    outbox->oldest = batch->next;
-    outbox->sealed_bytes -= store_batch_bytes(&batch->content);
+    bool stuck = outbox->stuck = outbox->taken && clock_monotonic_ms() - outbox->taken_ms >= STUCK_MS;
+    for (struct parcel *parcel = stuck ? outbox->taken : NULL; parcel; parcel = parcel->next)
+        if (parcel->exchange)
+            parcel->refuse(claim(outbox, parcel, false), 504,
+                           "the volume does not answer, and this may yet be stored: repeat it only with its "
+                           "Idempotency-Key");
+    if (stuck)
+        refuse_waiting(outbox);
     pthread_mutex_unlock(&outbox->lock);
-    store_batch_free(&batch->content);
-    free(batch);
-}
-
-void outbox_pause(struct outbox *outbox, int64_t duration_ms)
-{
-    int64_t started_ms = clock_monotonic_ms();
-    pthread_mutex_lock(&outbox->lock);
-    while (clock_wait_until(&outbox->changed, &outbox->lock,
-                            started_ms + (outbox->closed ? CLOSED_PAUSE_MS : duration_ms)))
-        continue;
-    pthread_mutex_unlock(&outbox->lock);
+    return stuck;
 }
 
 void outbox_close(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
     outbox->closed = true;
-    pthread_cond_signal(&outbox->changed);
+    pthread_cond_signal(&outbox->filled);
     pthread_mutex_unlock(&outbox->lock);
 }
 
-size_t outbox_count(struct outbox *outbox)
+struct outbox_counts outbox_counts(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
-    size_t count = outbox->open.point_count + outbox->open.record_count;
-    for (const struct sealed_batch *batch = outbox->oldest; batch; batch = batch->next)
-        count += batch->content.point_count + batch->content.record_count;
+    struct outbox_counts counts = outbox->counts;
     pthread_mutex_unlock(&outbox->lock);
-    return count;
+    return counts;
 }

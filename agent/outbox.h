@@ -1,35 +1,54 @@
-/* The bounded queue between those who report and the delivery to Postgres. Safe from any thread. Adding never
- * waits. A batch gets its number when it is sealed, and never changes afterwards. */
+/* The short, bounded queue between those who report and the thread that writes the spool. Safe from any thread.
+ * Nothing here touches the volume, so it stays usable while that hangs. */
 #pragma once
 
 #include "agent/report.h"
-#include "store/ingest.h"
+#include "agent/spool/writer.h"
+#include "base/http_server/http_server.h"
 
 struct outbox;
 
-struct sealed_batch {
-    struct store_batch content;
-    int64_t sequence;
-    struct sealed_batch *next;
+/* One report, as the spool's items. */
+struct parcel {
+    struct parcel *next;
+    struct text items;
+    size_t points, records;
+    uint64_t key;
+    enum spool_priority priority;
+    enum spool_verdict verdict; /* For the writer's own use. */
+    /* Who waits for it. Without `refuse`, it is one of the agent's own. */
+    void (*refuse)(struct http_exchange *exchange, int status, const char *message);
+    struct http_exchange *exchange; /* Deferred; NULL once answered. */
+    char *reply;
 };
 
-/* A batch is sealed when it is large, or `linger_ms` after it was begun. */
-struct outbox *outbox_new(size_t limit_bytes, int64_t linger_ms);
+struct outbox *outbox_new(void);
 void outbox_free(struct outbox *outbox); /* Accepts NULL. */
 
-/* Each adds all or, when the outbox is full, nothing. Points leave some room for the other kinds. */
-LS_MUST_USE bool outbox_add(struct outbox *outbox, const struct report *report);
-/* For the agent's own lines of store/records.h, which nobody waits for. Frees `records`. */
+/* The outbox takes it over, and frees it. */
+struct parcel *parcel_new(const struct report *report);
+/* False if it was refused at once, because the writer is stuck or far behind. */
+bool outbox_add(struct outbox *outbox, struct parcel *parcel);
+/* For the agent's own lines of store/records.h, which nobody waits for. Both free `records`. A notice may use
+ * the last of the spool's room. */
 bool outbox_add_records(struct outbox *outbox, struct text *records);
+bool outbox_add_notice(struct outbox *outbox, struct text *records);
 
-/* For the one thread that delivers. Waits for the oldest batch, and gives the same one until it is removed.
- * NULL once the outbox is closed and empty. */
-const struct sealed_batch *outbox_oldest(struct outbox *outbox);
-void outbox_remove_oldest(struct outbox *outbox);
-/* Sleeps between tries, but only briefly once the outbox is closed. */
-void outbox_pause(struct outbox *outbox, int64_t duration_ms);
+/* For the one thread that writes. Waits for parcels, and gives all there are as a list, to be answered and
+ * then released. NULL once the outbox is closed and empty. */
+struct parcel *outbox_take(struct outbox *outbox);
+/* Acknowledges a parcel if `status` is 200, and else refuses and counts it. */
+void outbox_answer(struct outbox *outbox, struct parcel *parcel, int status, const char *message);
+void outbox_release(struct outbox *outbox);
 
-/* Ends all lingering. */
+/* To be called every second or so. If the writer has held its parcels for too long, it tells everyone who
+ * waits, and returns true. */
+bool outbox_watch(struct outbox *outbox);
+/* Refuses whatever is added from now on. */
 void outbox_close(struct outbox *outbox);
-/* The points and records that it still holds. */
-size_t outbox_count(struct outbox *outbox);
+
+struct outbox_counts {
+    size_t waiting; /* Parcels that are not yet taken. */
+    int64_t refused_points, refused_records;
+};
+struct outbox_counts outbox_counts(struct outbox *outbox);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agent/board.h"
-#include "agent/seen_keys.h"
 #include "base/http_server/http_server.h"
 
 enum { REPORT_LIMIT_BYTES = 4 << 20 };
@@ -10,7 +9,6 @@ enum { REPORT_LIMIT_BYTES = 4 << 20 };
 struct receiver {
     struct outbox *outbox;
     struct board *board;
-    struct seen_keys keys;
 };
 
 /* For the worker, on loopback. */

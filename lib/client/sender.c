@@ -44,6 +44,7 @@ struct sender {
     locale_t locale;
     int64_t started_us;
     pthread_t thread;
+    size_t refused; /* Requests, for want of room. For that thread. */
 
     pthread_mutex_t lock;
     pthread_cond_t wake, flushed;
@@ -167,9 +168,15 @@ static size_t post_points(struct sender *s, size_t most_bytes)
 }
 
 /* False if it is worth trying again. */
-static bool call(const struct sender *s, const char *route, const char *body, const char *key)
+static bool call(struct sender *s, const char *route, const char *body, const char *key)
 {
     struct loopback_reply reply = loopback_post(&s->agent, route, key, body, CALL_MS);
+    /* A full spool may stay so for hours. The agent has counted the report, and smaller ones may still fit.
+     */
+    if (reply.status == 507 && s->refused++ == 0)
+        log_warning("the agent is refusing reports: %s", reply.body);
+    if (reply.status == 507)
+        return true;
     bool settled = reply.status >= 200 && reply.status < 500 && reply.status != 429;
     if (settled && reply.status >= 300)
         log_warning("the agent refused a report to %s: %s", route, reply.body);
@@ -218,7 +225,7 @@ static bool deliver(struct sender *s, size_t point_bytes)
     return false;
 }
 
-static void deliver_progress(const struct sender *s)
+static void deliver_progress(struct sender *s)
 {
     char *text = NULL;
     size_t length;

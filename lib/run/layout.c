@@ -50,3 +50,28 @@ bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step)
     free(folder);
     return *attempt >= 0 && *step > 0 && text_equal(rest, ".h5");
 }
+
+char *layout_spool(const char *run_folder, int attempt, int rank)
+{
+    return text_format("%s/attempt-%d/spool-%d", run_folder, attempt, rank);
+}
+
+bool layout_parse_spool(const char *folder, int *attempt, int *rank)
+{
+    char *parent = path_parent(folder);
+    *attempt = layout_parse_attempt(parent);
+    *rank = layout_parse_attempt(folder); /* Its name ends in the same way. */
+    free(parent);
+    return *attempt >= 0 && *rank >= 0;
+}
+
+bool layout_has_spool(const char *run_folder)
+{
+    glob_t found;
+    struct ls_error ignored;
+    bool any =
+        folder_find(run_folder, LAYOUT_SPOOL_PATTERN "/" LAYOUT_SEGMENT_PATTERN, &found, &ignored) != LS_OK ||
+        found.gl_pathc > 0;
+    globfree(&found);
+    return any;
+}

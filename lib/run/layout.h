@@ -2,6 +2,7 @@
  *
  *   runs/NAME/UID/attempt-N/exchange/         all-reduce files, removed at the end
  *   runs/NAME/UID/attempt-N/step-000123.h5    checkpoints
+ *   runs/NAME/UID/attempt-N/spool-RANK/       reports that are not yet in Postgres
  *   runs/NAME/UID/checkpoints/                for a user's own trainer, in all attempts
  */
 #pragma once
@@ -20,3 +21,11 @@ char *layout_own_checkpoints(const char *run_folder);
 bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step);
 /* The number of an attempt's folder, or -1. */
 int layout_parse_attempt(const char *folder);
+
+char *layout_spool(const char *run_folder, int attempt, int rank);
+/* Find a run's spools from its folder, and a spool's segments from its own. */
+#define LAYOUT_SPOOL_PATTERN "attempt-*/spool-*"
+#define LAYOUT_SEGMENT_PATTERN "[0-9]*-*.spool"
+bool layout_parse_spool(const char *folder, int *attempt, int *rank);
+/* Whether any attempt has left reports to deliver. Also true if that cannot be found out. */
+bool layout_has_spool(const char *run_folder);

@@ -23,6 +23,11 @@ void store_disconnect(struct store *store)
     store->connection = NULL;
 }
 
+bool store_is_connected(const struct store *store)
+{
+    return store->connection != NULL;
+}
+
 void store_free(struct store *store)
 {
     if (!store)
@@ -134,14 +139,15 @@ static ls_status status_of_state(const char *state)
         const char *prefix;
         ls_status status;
     } classes[] = {
-        { "08", LS_RETRY },    /* connection */
-        { "22", LS_INVALID },  /* data */
-        { "23", LS_INVALID },  /* constraint */
-        { "40", LS_RETRY },    /* deadlock */
-        { "53", LS_RETRY },    /* disk, memory, connection slots */
-        { "54", LS_INVALID },  /* too large */
-        { "55P03", LS_RETRY }, /* lock timeout */
-        { "57", LS_RETRY },    /* shutdown, cancellation */
+        { "08", LS_RETRY },      /* connection */
+        { "22", LS_INVALID },    /* data */
+        { "23", LS_INVALID },    /* constraint */
+        { "40", LS_RETRY },      /* deadlock */
+        { "53", LS_RETRY },      /* disk, memory, connection slots */
+        { "54", LS_INVALID },    /* too large */
+        { "55P03", LS_RETRY },   /* lock timeout */
+        { "57", LS_RETRY },      /* shutdown, cancellation */
+        { "P0001", LS_INVALID }, /* raised by a trigger */
     };
     for (size_t i = 0; i < LS_COUNT(classes); i++)
         if (text_starts_with(state, classes[i].prefix))
@@ -222,4 +228,22 @@ ls_status connection_run(struct store *store, const struct statement *statement,
 {
     ls_status rc = store_connect(store, err);
     return rc == LS_OK ? connection_continue(store, statement, result, err) : rc;
+}
+
+ls_status store_connections_used(struct store *store, int *percent, struct ls_error *err)
+{
+    /* Not the views of statistics, which take a new backend several times as long to plan. */
+    static const struct statement count = {
+        .sql = "SELECT greatest(100 * (SELECT count(*) FROM pg_stat_get_backend_idset()) / "
+               "current_setting('max_connections')::bigint,"
+               " 100 * pg_stat_get_db_numbackends(oid) / nullif(datconnlimit, 0))"
+               " FROM pg_database WHERE datname = current_database()"
+    };
+    PGresult *result;
+    ls_status rc = connection_run(store, &count, &result, err);
+    if (rc == LS_OK) {
+        *percent = (int)strtol(PQgetvalue(result, 0, 0), NULL, 10);
+        PQclear(result);
+    }
+    return rc;
 }

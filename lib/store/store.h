@@ -13,6 +13,9 @@ void store_free(struct store *store); /* Accepts NULL. */
 /* Other calls connect by themselves. These are for waiting for a server, and for giving up its slot. */
 LS_MUST_USE ls_status store_connect(struct store *store, struct ls_error *err);
 void store_disconnect(struct store *store);
+bool store_is_connected(const struct store *store);
+/* How many of the connections that the server, or this database, allows are in use. */
+LS_MUST_USE ls_status store_connections_used(struct store *store, int *percent, struct ls_error *err);
 /* Whether the server is down, starting or stopping, as opposed to refusing this login or these settings. */
 bool store_is_away(const struct store *store);
 

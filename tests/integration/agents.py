@@ -3,7 +3,10 @@
 import http.client
 import json
 import os
+import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 from support import BIN
 
@@ -27,10 +30,20 @@ def point(step, name="loss", value=0.5, **fields):
 class Agent:
     """Use it in a `with` block, which kills an agent that the test has not stopped."""
 
-    def __init__(self, url, uid, pod=False, prefix=(), **who):
+    def __init__(self, url, uid, pod=False, prefix=(), folder=None, port=None, env=None, **who):
+        """Without a `folder` for the run, it gets one that goes with it."""
+        self.scratch = Path(tempfile.mkdtemp(prefix="lockstep-agent-"))
+        self.scratch.chmod(0o777)
+        self.folder = folder or self.scratch
+        own = {
+            "LOCKSTEP_DATABASE_URL": url,
+            "LOCKSTEP_RUN_DIR": str(self.folder),
+            "LOCKSTEP_EXIT_FILE": str(self.scratch / "exit"),
+        }
+        options = [] if pod else ["--local", *(["--metrics-port", str(port)] if port else [])]
         self.process = subprocess.Popen(
-            [*prefix, BIN / "lockstep-agent", *([] if pod else ["--local"])],
-            env={**os.environ, **identity(uid, **who), "LOCKSTEP_DATABASE_URL": url},
+            [*prefix, BIN / "lockstep-agent", *options],
+            env={**os.environ, **identity(uid, **who), **own, **(env or {})},
             stdin=subprocess.DEVNULL if pod else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -45,9 +58,17 @@ class Agent:
         return self
 
     def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def kill(self):
         self.connection.close()
         self.process.kill()
         self.process.wait()
+
+    def undelivered(self):
+        """What it said at its end."""
+        return json.loads((self.scratch / "exit").read_text())["undelivered"]
 
     def follow(self, pid):
         print(pid, file=self.process.stdin, flush=True)

@@ -197,32 +197,6 @@ def test_a_login_that_is_made_late_is_retried(database, postgres):
     assert database.rows("SELECT step FROM scalars") == [("1",)]
 
 
-def test_an_outage_fills_a_bounded_queue_and_loses_nothing_acknowledged(agent, database, postgres):
-    agent.post(point(-1))
-    wait_for("the first point", lambda: database.rows("SELECT step FROM scalars"))
-    accepted = 0
-    with postgres.stopped():
-        while agent.post([point(accepted + i) for i in range(20000)], status=None) == 200:
-            accepted += 20000
-            assert accepted < 1000000
-        assert "queue is full" in agent.post(point(0), status=503, key="again")
-        agent.post({"step": 1, "path": "kept"}, "checkpoints")
-        assert [notice["reason"] for notice in agent.status()["notices"]][:1] == ["MetricsRefused"]
-    wait_for("room", lambda: agent.post(point(accepted), status=None, key="again") == 200)
-    query = "SELECT count(*), count(DISTINCT step) FROM scalars"
-    wait_for(
-        "the backlog", lambda: database.rows(query) == [(str(accepted + 2),) * 2], seconds=120, pause=0.3
-    )
-    assert database.rows("SELECT path FROM checkpoints") == [("kept",)]
-
-
-def test_a_frozen_postgres_holds_up_neither_replies_nor_the_end(agent, postgres):
-    with postgres.frozen():
-        agent.post([point(1), point(2)])
-        agent.process.terminate()
-        assert "2 reports were not delivered" in agent.stop(status=1)
-
-
 def relay_losing_one_reply(listener, port, lost):
     """Forwards two connections. The first is cut when the server confirms a batch."""
     for _ in range(2):

@@ -3,8 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "agent/outbox.h"
-#include "agent/seen_keys.h"
+#include "agent/points.h"
 #include "base/memory.h"
 
 static const char valid[] =
@@ -65,51 +64,11 @@ static void bad_points_name_the_cause(void **state)
     free(huge);
 }
 
-static void recent_keys_are_remembered(void **state)
-{
-    enum { COUNT = 2 * SEEN_KEYS_KEPT + 5 };
-    struct seen_keys *keys = memory_new(1, sizeof *keys);
-    char key[TEXT_NUMBER_SIZE];
-    (void)state;
-    for (int i = 0; i < COUNT; i++) {
-        snprintf(key, sizeof key, "%d", i);
-        assert_false(seen_keys_has(keys, "a", key));
-        seen_keys_add(keys, "a", key);
-        snprintf(key, sizeof key, "%d", LS_MAX(i - SEEN_KEYS_KEPT + 1, 0));
-        assert_true(seen_keys_has(keys, "a", key));
-        assert_false(seen_keys_has(keys, "b", key));
-    }
-    free(keys);
-}
-
-static void a_sealed_batch_never_changes(void **state)
-{
-    struct outbox *outbox = outbox_new(1 << 20, 0);
-    char line[] = "{}\n";
-    struct report report = { .records = { .data = line, .length = 3 } };
-    (void)state;
-    assert_true(outbox_add(outbox, &report));
-    const struct sealed_batch *first = outbox_oldest(outbox);
-    size_t added = 0;
-    while (outbox_add(outbox, &report))
-        require(++added < 1000000);
-    assert_ptr_equal(outbox_oldest(outbox), first);
-    assert_int_equal(first->content.record_count, 1);
-    assert_int_equal(outbox_count(outbox), added + 1);
-    outbox_close(outbox);
-    for (int64_t sequence = 1; outbox_oldest(outbox); outbox_remove_oldest(outbox))
-        assert_int_equal(outbox_oldest(outbox)->sequence, sequence++);
-    assert_int_equal(outbox_count(outbox), 0);
-    outbox_free(outbox);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(points_keep_their_precision),
         cmocka_unit_test(bad_points_name_the_cause),
-        cmocka_unit_test(recent_keys_are_remembered),
-        cmocka_unit_test(a_sealed_batch_never_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
