@@ -63,7 +63,8 @@ const struct command command_metrics = {
     .summary = "Show the scalars of a run",
     .help = "Usage: lockstep metrics RUN [--name METRIC]... [--points] [--json | --csv]\n\n"
             "Shows the last, least and greatest value of each scalar, for each rank.\n"
-            "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
+            "RUN is a UID or [namespace/]name, which means the latest run of that name.\n"
+            "`lockstep show` has its params, tags, artifacts and provenance.\n\n"
             "  --name METRIC   print every point of this scalar; may be repeated\n"
             "  --points        print every point of every scalar\n"
             "  --json, --csv   print in that format\n\n"

@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "cli/database.h"
-#include "cli/printer.h"
+#include "cli/results.h"
 #include "run/status.h"
 
 static ls_status read_labels(const struct option_list *pairs, cJSON *labels, struct ls_error *err)
@@ -32,19 +31,16 @@ static ls_status read_phase(const char **phase, struct ls_error *err)
                    "--phase takes Pending, Running, Restarting, Suspended, Succeeded or Failed");
 }
 
-static ls_status print_runs(const struct store_run_filter *filter, enum printer_format format,
-                            struct ls_error *err)
+static ls_status query_briefly(struct store *store, const void *filter, const struct store_sink *sink,
+                               struct ls_error *err)
 {
-    struct database *database;
-    ls_status rc = database_open(&database, err);
-    if (rc != LS_OK)
-        return rc;
-    struct printer *printer = printer_new(format);
-    struct store_sink sink = printer_sink(printer);
-    rc = store_list_runs(database_store(database), filter, format == PRINT_TABLE, &sink, err);
-    printer_finish(printer);
-    database_close(database);
-    return rc;
+    return store_list_runs(store, filter, true, sink, err);
+}
+
+static ls_status query_fully(struct store *store, const void *filter, const struct store_sink *sink,
+                             struct ls_error *err)
+{
+    return store_list_runs(store, filter, false, sink, err);
 }
 
 static ls_status run_runs(int argc, char **argv, struct ls_error *err)
@@ -72,7 +68,7 @@ static ls_status run_runs(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK)
         rc = printer_choose(json, csv, &format, err);
     if (rc == LS_OK)
-        rc = print_runs(&filter, format, err);
+        rc = results_print(format == PRINT_TABLE ? query_briefly : query_fully, &filter, format, err);
     cJSON_Delete(labels);
     return rc;
 }

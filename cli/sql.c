@@ -1,23 +1,19 @@
 #include "base/files.h"
 #include "cli/command.h"
-#include "cli/database.h"
-#include "cli/printer.h"
+#include "cli/results.h"
 
 enum { QUERY_LIMIT_BYTES = 1 << 20 };
 
-static ls_status print_query(const char *query, int64_t timeout_seconds, enum printer_format format,
-                             struct ls_error *err)
+struct sql_request {
+    const char *query;
+    int64_t timeout_ms;
+};
+
+static ls_status query_as_given(struct store *store, const void *request, const struct store_sink *sink,
+                                struct ls_error *err)
 {
-    struct database *database;
-    ls_status rc = database_open(&database, err);
-    if (rc != LS_OK)
-        return rc;
-    struct printer *printer = printer_new(format);
-    struct store_sink sink = printer_sink(printer);
-    rc = store_query(database_store(database), query, timeout_seconds * 1000, &sink, err);
-    printer_finish(printer);
-    database_close(database);
-    return rc;
+    const struct sql_request *given = request;
+    return store_query(store, given->query, given->timeout_ms, sink, err);
 }
 
 static ls_status run_sql(int argc, char **argv, struct ls_error *err)
@@ -45,7 +41,8 @@ static ls_status run_sql(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK && text_starts_with(query.data, "\xef\xbb\xbf"))
         text_consume(&query, 3);
     if (rc == LS_OK)
-        rc = print_query(query.data, timeout_seconds, json ? PRINT_JSON : PRINT_EXACT_CSV, err);
+        rc = results_print(query_as_given, &(struct sql_request){ query.data, timeout_seconds * 1000 },
+                           json ? PRINT_JSON : PRINT_EXACT_CSV, err);
     text_free(&query);
     return rc;
 }
@@ -55,7 +52,8 @@ const struct command command_sql = {
     .summary = "Query the results with read-only SQL",
     .help = "Usage: lockstep sql QUERY [--json] [--timeout SECONDS]\n\n"
             "Runs one read-only query and prints CSV with a header. A QUERY of - is read from stdin.\n"
-            "The views are runs, scalars, curves, resources, checkpoints and events.\n\n"
+            "The views are runs, series, scalars, curves, params, tags, artifacts, provenance, resources,\n"
+            "checkpoints, events and logs.\n\n"
             "  --json              print an array of objects\n"
             "  --timeout SECONDS   give up after this long (default 600)\n\n"
             "Example:\n"

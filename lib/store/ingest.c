@@ -10,7 +10,10 @@
 #include "store/connection.h"
 
 enum { OID_INT8 = 20, OID_INT4 = 23, OID_TEXT = 25, OID_FLOAT8 = 701, OID_TIMESTAMPTZ = 1184 };
+enum { WIDE_ELEMENT_BYTES = 12 }; /* A length and 64 bits. */
 static const int64_t postgres_epoch_us = INT64_C(946684800) * 1000000;
+static const int64_t earliest_time_us =
+    INT64_C(-210866803200) * 1000000; /* 4714 BC, where Postgres begins. */
 
 /* A slot of the hash table over batch->names. Numbers start at 1, and 0 marks a free slot. */
 struct batch_name {
@@ -70,10 +73,10 @@ void store_batch_add_point(struct store_batch *batch, const char *name, int64_t 
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    add_word(&batch->name_numbers, sizeof(uint32_t));
-    add_word(&batch->name_numbers, number_of_name(batch, name));
+    uint32_t name_index = number_of_name(batch, name) - 1;
+    text_append(&batch->name_numbers, &name_index, sizeof name_index);
     add_wide_element(&batch->steps, (uint64_t)step);
-    add_wide_element(&batch->times, (uint64_t)(time_us - postgres_epoch_us));
+    add_wide_element(&batch->times, (uint64_t)(LS_MAX(time_us, earliest_time_us) - postgres_epoch_us));
     add_wide_element(&batch->values, bits);
     batch->point_count++;
 }
@@ -117,6 +120,51 @@ static struct text binary_array(uint32_t type, size_t count, const struct text *
     return array;
 }
 
+/* The points travel name by name, which spares the server a sort. Returns each point's place in that order,
+ * for the caller to free, and appends to `counts` how many points each name has. */
+static uint32_t *group_by_name(const struct store_batch *batch, struct text *counts)
+{
+    uint32_t *places = memory_new(batch->point_count + 1, sizeof *places);
+    uint32_t *next = memory_new(batch->name_count + 1, sizeof *next);
+    for (size_t i = 0; i < batch->point_count; i++) {
+        memcpy(&places[i], batch->name_numbers.data + i * sizeof *places, sizeof *places);
+        next[places[i] + 1]++;
+    }
+    for (size_t name = 0; name < batch->name_count; name++) {
+        add_word(counts, sizeof(uint32_t));
+        add_word(counts, next[name + 1]);
+        next[name + 1] += next[name];
+    }
+    for (size_t i = 0; i < batch->point_count; i++)
+        places[i] = next[places[i]]++;
+    free(next);
+    return places;
+}
+
+static struct text placed_array(uint32_t type, size_t count, const struct text *elements,
+                                const uint32_t *places)
+{
+    struct text array = binary_array(type, count, elements);
+    char *first = array.data + array.length - count * WIDE_ELEMENT_BYTES;
+    for (size_t i = 0; i < count; i++)
+        memcpy(first + (size_t)places[i] * WIDE_ELEMENT_BYTES, elements->data + i * WIDE_ELEMENT_BYTES,
+               WIDE_ELEMENT_BYTES);
+    return array;
+}
+
+static void write_points(const struct store_batch *batch, struct text arrays[5])
+{
+    struct text counts = { 0 };
+    uint32_t *places = group_by_name(batch, &counts);
+    arrays[0] = binary_array(OID_TEXT, batch->name_count, &batch->names);
+    arrays[1] = binary_array(OID_INT4, batch->name_count, &counts);
+    arrays[2] = placed_array(OID_INT8, batch->point_count, &batch->steps, places);
+    arrays[3] = placed_array(OID_TIMESTAMPTZ, batch->point_count, &batch->times, places);
+    arrays[4] = placed_array(OID_FLOAT8, batch->point_count, &batch->values, places);
+    free(places);
+    text_free(&counts);
+}
+
 __attribute__((returns_nonnull)) static const char *or_empty(const struct text *text)
 {
     return text->data ? text->data : "";
@@ -127,13 +175,8 @@ ls_status store_ingest(struct store *store, const struct store_span *span, const
 {
     enum { COUNT = 11 };
     static const int formats[COUNT] = { 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0 };
-    struct text parameters[COUNT] = {
-        [5] = binary_array(OID_TEXT, batch->name_count, &batch->names),
-        binary_array(OID_INT4, batch->point_count, &batch->name_numbers),
-        binary_array(OID_INT8, batch->point_count, &batch->steps),
-        binary_array(OID_TIMESTAMPTZ, batch->point_count, &batch->times),
-        binary_array(OID_FLOAT8, batch->point_count, &batch->values),
-    };
+    struct text parameters[COUNT] = { 0 };
+    write_points(batch, &parameters[5]);
     text_add(&parameters[0], span->stream);
     text_printf(&parameters[1], "%" PRId64, span->after);
     text_printf(&parameters[2], "%" PRId64, span->through);

@@ -4,19 +4,43 @@
 /* In the order of their names, which start with their version: 001, 002 and so on. */
 extern const struct embedded_file store_migration_files[];
 
-enum { MIGRATION_TIMEOUT_MS = 120000 };
+enum { MIGRATION_TIMEOUT_MS = 120000, OLDEST_POSTGRES = 15 };
 
 /* Under a stricter isolation level, a program that waited for the lock would not see the winner's work. A
- * winner that freezes loses its session, and so the lock. The lock's key is "lockstep" in ASCII. */
+ * winner that freezes loses its session, and so the lock. */
 static const char begin_sql[] = "BEGIN ISOLATION LEVEL READ COMMITTED;"
                                 "SET LOCAL idle_in_transaction_session_timeout = '30s';"
-                                "SELECT pg_advisory_xact_lock(x'6c6f636b73746570'::bigint)";
+                                "SET LOCAL search_path = pg_catalog, pg_temp";
 
+/* Any role can hold an advisory lock, so one is used only while there is no table to lock. Its key is
+ * "lockstep" in ASCII. */
+static const char first_lock_sql[] = "SELECT pg_advisory_xact_lock(x'6c6f636b73746570'::bigint)";
+static const char lock_sql[] = "LOCK lockstep_private.migrations IN SHARE ROW EXCLUSIVE MODE";
+
+/* The view lets a reader check the version too. */
 static const char bootstrap_sql[] =
     "CREATE SCHEMA IF NOT EXISTS lockstep;"
     "CREATE SCHEMA IF NOT EXISTS lockstep_private;"
-    "CREATE TABLE IF NOT EXISTS lockstep_private.migrations ("
-    "  version integer PRIMARY KEY, name text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now())";
+    "CREATE TABLE lockstep_private.migrations ("
+    "  version integer PRIMARY KEY, name text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now());"
+    "CREATE VIEW lockstep.schema_version AS SELECT max(version) AS version FROM lockstep_private.migrations;"
+    "GRANT USAGE ON SCHEMA lockstep TO PUBLIC;"
+    "GRANT SELECT ON lockstep.schema_version TO PUBLIC";
+
+static ls_status check_server(const struct store *store, struct ls_error *err)
+{
+    const char *encoding = PQparameterStatus(store->connection, "server_encoding");
+    int version = PQserverVersion(store->connection) / 10000;
+    if (version < OLDEST_POSTGRES)
+        return ls_fail(err, LS_INVALID, "Lockstep needs Postgres %d or later, not %d", OLDEST_POSTGRES,
+                       version);
+    if (!text_equal(encoding, "UTF8") && !text_equal(encoding, "SQL_ASCII"))
+        return ls_fail(
+            err, LS_INVALID,
+            "the database's encoding is %s, which cannot hold every name: create it with ENCODING 'UTF8'",
+            encoding);
+    return LS_OK;
+}
 
 static ls_status run_script(struct store *store, const char *sql, struct ls_error *err)
 {
@@ -43,7 +67,7 @@ static ls_status read_version(struct store *store, int64_t known, int64_t *versi
                                 "WHERE schemaname = 'lockstep_private' AND tablename = 'migrations'",
                                 version, err);
     if (rc == LS_OK && *version > 0)
-        rc = read_integer(store, "SELECT max(version) FROM lockstep_private.migrations", version, err);
+        rc = read_integer(store, "SELECT version FROM lockstep.schema_version", version, err);
     if (rc == LS_OK && *version > known)
         return ls_fail(err, LS_INVALID,
                        "the database has schema version %d, newer than the %d that Lockstep " LOCKSTEP_VERSION
@@ -75,7 +99,11 @@ ls_status store_migrate(struct store *store, struct ls_error *err)
     if (rc != LS_OK || version == known)
         return rc;
 
-    rc = run_script(store, begin_sql, err);
+    rc = check_server(store, err);
+    if (rc == LS_OK)
+        rc = run_script(store, begin_sql, err);
+    if (rc == LS_OK)
+        rc = run_script(store, version == 0 ? first_lock_sql : lock_sql, err);
     if (rc == LS_OK)
         rc = read_version(store, known, &version, err);
     if (rc == LS_OK && version == 0)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "store/connection.h"
+#include "store/readers.h"
 
 enum { LIST_TIMEOUT_MS = 120000 };
 
@@ -174,12 +175,23 @@ ls_status store_list_runs(struct store *store, const struct store_run_filter *fi
     return rc;
 }
 
+/* Only an attempt that was redone in part needs its points read. */
 static const char series_sql[] =
-    "SELECT name, rank, count(*) AS points, max(step) AS step,"
-    "  (array_agg(value ORDER BY step DESC, time DESC))[1] AS last,"
-    "  min(value) FILTER (WHERE abs(value) < 'Infinity') AS min,"
-    "  max(value) FILTER (WHERE abs(value) < 'Infinity') AS max "
-    "FROM lockstep.curves WHERE run_uid = $1 GROUP BY name, rank ORDER BY name, rank";
+    "WITH parts AS ("
+    "  SELECT name, rank, points, last_step, last_value, min_value, max_value FROM lockstep.series"
+    "  WHERE run_uid = $1 AND (last_step < redone_step) IS NOT FALSE"
+    "  UNION ALL"
+    "  SELECT s.name, s.rank, cut.* FROM lockstep.series s, LATERAL ("
+    "    SELECT count(*), max(step), (array_agg(value ORDER BY step DESC, ordinal DESC))[1],"
+    "      min(value) FILTER (WHERE abs(value) < 'Infinity'),"
+    "      max(value) FILTER (WHERE abs(value) < 'Infinity')"
+    "    FROM lockstep.curves c"
+    "    WHERE (c.run_uid, c.name, c.attempt, c.rank) = ($1, s.name, s.attempt, s.rank)) AS cut"
+    "  WHERE s.run_uid = $1 AND first_step < redone_step AND last_step >= redone_step) "
+    "SELECT name, rank, sum(points) AS points, max(last_step) AS step,"
+    "  (array_agg(last_value ORDER BY last_step DESC))[1] AS last,"
+    "  min(min_value) AS min, max(max_value) AS max "
+    "FROM parts GROUP BY name, rank ORDER BY name, rank";
 
 ls_status store_list_series(struct store *store, const char *run_uid, const struct store_sink *sink,
                             struct ls_error *err)
@@ -189,7 +201,7 @@ ls_status store_list_series(struct store *store, const char *run_uid, const stru
 
 static const char points_sql[] =
     "SELECT name, rank, attempt, step, time, value FROM lockstep.curves "
-    "WHERE run_uid = $1 AND ($2::jsonb = '[]' OR $2::jsonb ? name) ORDER BY name, rank, step, time";
+    "WHERE run_uid = $1 AND ($2::jsonb = '[]' OR $2::jsonb ? name) ORDER BY name, rank, step, ordinal";
 
 ls_status store_list_points(struct store *store, const char *run_uid, const cJSON *names,
                             const struct store_sink *sink, struct ls_error *err)
@@ -213,4 +225,58 @@ ls_status store_list_logs(struct store *store, const char *run_uid, int attempt,
     free(attempt_text);
     free(rank_text);
     return rc;
+}
+
+#define NAMED_VALUES_SQL(view) \
+    "(SELECT coalesce(jsonb_object_agg(name, value), '{}') FROM lockstep." view " WHERE run_uid = $1)"
+#define ROWS_SQL(view, order) \
+    "(SELECT coalesce(jsonb_agg(to_jsonb(v) - 'run_uid' ORDER BY " order "), '[]')" \
+    " FROM lockstep." view " v WHERE run_uid = $1)"
+
+/* clang-format off */
+static const char document_sql[] =
+    "SELECT jsonb_pretty(to_jsonb(r) || jsonb_build_object("
+    "  'params', " NAMED_VALUES_SQL("params") ","
+    "  'tags', " NAMED_VALUES_SQL("tags") ","
+    "  'artifacts', " ROWS_SQL("artifacts", "name, path") ","
+    "  'checkpoints', " ROWS_SQL("checkpoints", "attempt, step, path") ","
+    "  'provenance', " ROWS_SQL("provenance", "attempt, rank, name") ","
+    "  'events', " ROWS_SQL("events", "time") ")) "
+    "FROM lockstep.runs r WHERE uid = $1";
+/* clang-format on */
+
+ls_status store_list_details(struct store *store, const char *run_uid, enum store_detail detail,
+                             const struct store_sink *sink, struct ls_error *err)
+{
+    static const char *const queries[] = {
+        [STORE_OVERVIEW] =
+            "SELECT field, value #>> '{}' AS value "
+            "FROM lockstep.runs r, json_each(json_strip_nulls(to_json(r))) AS f (field, value) "
+            "WHERE uid = $1 AND field NOT IN ('spec', 'metrics') AND value::text <> '{}'",
+        [STORE_LAST_VALUES] =
+            "SELECT key AS name, value::float8 FROM lockstep.runs, jsonb_each_text(metrics) "
+            "WHERE uid = $1 ORDER BY key",
+        [STORE_PARAMS] = "SELECT name, value FROM lockstep.params WHERE run_uid = $1 ORDER BY name",
+        [STORE_TAGS] = "SELECT name, value FROM lockstep.tags WHERE run_uid = $1 ORDER BY name",
+        [STORE_ARTIFACTS] = "SELECT name, bytes, path, checksum FROM lockstep.artifacts "
+                            "WHERE run_uid = $1 ORDER BY name, path",
+        [STORE_CHECKPOINTS] = "SELECT attempt, step, bytes, path FROM lockstep.checkpoints "
+                              "WHERE run_uid = $1 ORDER BY attempt, step, path",
+        [STORE_ORIGINS] =
+            "SELECT name, attempt, count(*) AS ranks, value FROM lockstep.provenance "
+            "WHERE run_uid = $1 GROUP BY name, attempt, value ORDER BY name, attempt, min(rank)",
+        [STORE_EVENTS] = "SELECT time, type, reason, message FROM lockstep.events "
+                         "WHERE run_uid = $1 ORDER BY time",
+        [STORE_DOCUMENT] = document_sql,
+    };
+    return list(store, STATEMENT(queries[detail], run_uid), sink, err);
+}
+
+static const char readers_sql[] = "SELECT name, login AS role, to_jsonb(namespaces) AS namespaces, "
+                                  "date_trunc('second', created_at) AS created "
+                                  "FROM lockstep_private.readers ORDER BY name";
+
+ls_status store_list_readers(struct store *store, const struct store_sink *sink, struct ls_error *err)
+{
+    return list(store, &(struct statement){ .sql = readers_sql }, sink, err);
 }

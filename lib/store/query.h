@@ -53,6 +53,20 @@ LS_MUST_USE ls_status store_list_points(struct store *store, const char *run_uid
 LS_MUST_USE ls_status store_list_logs(struct store *store, const char *run_uid, int attempt, int rank,
                                       const struct store_sink *sink, struct ls_error *err);
 
+enum store_detail {
+    STORE_OVERVIEW, /* The short columns of its row of `runs`, as names and values. */
+    STORE_LAST_VALUES,
+    STORE_PARAMS,
+    STORE_TAGS,
+    STORE_ARTIFACTS,
+    STORE_CHECKPOINTS,
+    STORE_ORIGINS, /* Its provenance, with one row for the ranks that agree. */
+    STORE_EVENTS,
+    STORE_DOCUMENT, /* All of these and the spec, as one JSON object. */
+};
+LS_MUST_USE ls_status store_list_details(struct store *store, const char *run_uid, enum store_detail detail,
+                                         const struct store_sink *sink, struct ls_error *err);
+
 /* One statement that a user wrote. LS_INVALID if it is wrong, would write, or returns no rows by its nature.
  */
 LS_MUST_USE ls_status store_query(struct store *store, const char *sql, int64_t timeout_ms,

@@ -1,4 +1,4 @@
-/* What the owner writes: runs, their events, logs and logins. */
+/* What the owner writes: runs, their events and logs. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,31 +17,34 @@ static const char put_run_sql[] =
     "  coalesce(status, '{}') "
     "FROM jsonb_to_record($1) AS given (uid text, namespace text, name text, labels jsonb, spec jsonb,"
     "  workers integer, \"createdAt\" timestamptz, status jsonb) "
-    "WHERE NOT EXISTS (SELECT FROM lockstep_private.deleted_runs d WHERE d.uid = given.uid) "
     "ON CONFLICT (uid) DO UPDATE SET labels = excluded.labels, spec = excluded.spec,"
     "  workers = excluded.workers, phase = excluded.phase, started_at = excluded.started_at,"
     "  finished_at = excluded.finished_at, status = excluded.status "
-    "WHERE coalesce((excluded.status -> 'attempt')::integer, 0) - coalesce((r.status -> 'attempt')::integer, "
-    "0)"
+    "WHERE NOT r.deleted"
+    "  AND coalesce((excluded.status -> 'attempt')::integer, 0)"
+    "    - coalesce((r.status -> 'attempt')::integer, 0)"
     "  >= CASE WHEN r.phase IN ('Succeeded', 'Failed') AND r.phase <> excluded.phase THEN 1 ELSE 0 END";
 
 static const char get_run_sql[] =
     "SELECT json_build_object('uid', uid, 'namespace', namespace, 'name', name, 'labels', labels,"
     "  'spec', spec, 'workers', workers, 'status', status,"
     "  'createdAt', to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\"')) "
-    "FROM lockstep_private.runs WHERE uid = $1";
+    "FROM lockstep_private.live_runs WHERE uid = $1";
 
-static const char put_log_sql[] =
-    "WITH run AS (SELECT id FROM lockstep_private.runs WHERE uid = $1), added AS ("
+/* The lock keeps the run from being purged meanwhile. */
+#define WITH_RUN_SQL "WITH run AS (SELECT id FROM lockstep_private.live_runs WHERE uid = $1 FOR KEY SHARE)"
+
+static const char put_log_sql[] = WITH_RUN_SQL
+    ", added AS ("
     "  INSERT INTO lockstep_private.logs SELECT id, $2, $3, now(), $4::text FROM run WHERE $4 <> ''"
     "  ON CONFLICT (run_id, attempt, rank) DO UPDATE SET time = excluded.time, text = excluded.text) "
     "TABLE run";
 
 static const char add_event_sql[] =
-    "WITH run AS (SELECT id FROM lockstep_private.runs WHERE uid = $1), added AS ("
-    "  INSERT INTO lockstep_private.events (run_id, key, time, warning, reason, message)"
-    "  SELECT id, $2, $3, $4, $5, coalesce($6, '') FROM run ON CONFLICT DO NOTHING) "
-    "TABLE run";
+    WITH_RUN_SQL ", added AS ("
+                 "  INSERT INTO lockstep_private.events (run_id, key, time, warning, reason, message)"
+                 "  SELECT id, $2, $3, $4, $5, coalesce($6, '') FROM run ON CONFLICT DO NOTHING) "
+                 "TABLE run";
 
 ls_status store_put_run(struct store *store, const cJSON *record, struct ls_error *err)
 {
@@ -116,104 +119,4 @@ ls_status store_put_log(struct store *store, const char *run_uid, int attempt, i
         run_for_stored(store, STATEMENT(put_log_sql, run_uid, attempt_text, rank_text, valid), NULL, err);
     free(valid);
     return rc;
-}
-
-#define ROLE_PREFIX "lockstep_run_"
-enum { ROLE_SIZE = 64 }; /* Postgres would cut a longer name, and two runs could share it. */
-
-static ls_status role_of_run(const char *run_uid, char role[ROLE_SIZE], struct ls_error *err)
-{
-    if (snprintf(role, ROLE_SIZE, ROLE_PREFIX "%s", run_uid) >= ROLE_SIZE)
-        return ls_fail(err, LS_INVALID, "the UID %s is too long to name a database role", run_uid);
-    return LS_OK;
-}
-
-ls_status store_grant_run(struct store *store, const char *run_uid, const char *password,
-                          struct ls_error *err)
-{
-    char role[ROLE_SIZE];
-    ls_status rc = role_of_run(run_uid, role, err);
-    if (rc == LS_OK)
-        rc = store_connect(store, err);
-    if (rc != LS_OK)
-        return rc;
-    /* Hashed here, so that the password cannot reach the server's log. */
-    char *verifier = PQencryptPasswordConn(store->connection, password, role, "scram-sha-256");
-    if (!verifier)
-        return ls_fail(err, LS_IO, "hash the run's password: %s", PQerrorMessage(store->connection));
-    rc = connection_continue(
-        store, STATEMENT("SELECT lockstep_private.grant_run($1, $2, $3)", run_uid, role, verifier), NULL,
-        err);
-    PQfreemem(verifier);
-    return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "make the run's database role");
-}
-
-ls_status store_revoke_run(struct store *store, const char *run_uid, struct ls_error *err)
-{
-    char role[ROLE_SIZE];
-    ls_status rc = role_of_run(run_uid, role, err);
-    if (rc == LS_OK)
-        rc = connection_run(store, STATEMENT("SELECT lockstep_private.revoke_run($1, $2)", run_uid, role),
-                            NULL, err);
-    return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "remove the run's database role");
-}
-
-void store_url_add(struct text *url, const char *key, const char *value)
-{
-    text_printf(url, "%s%s='", url->length ? " " : "", key);
-    for (; *value; value++) {
-        if (*value == '\'' || *value == '\\')
-            text_add(url, "\\");
-        text_append(url, value, 1);
-    }
-    text_add(url, "'");
-}
-
-static const char *setting(const PQconninfoOption *options, const char *key)
-{
-    for (; options->keyword; options++)
-        if (text_equal(options->keyword, key))
-            return options->val;
-    return NULL;
-}
-
-ls_status store_run_url(const char *owner_url, const char *run_uid, const char *password, char **out,
-                        struct ls_error *err)
-{
-    static const char *const shared[] = {
-        "host",
-        "hostaddr",
-        "port",
-        "dbname",
-        "connect_timeout",
-        "sslmode",
-        "sslrootcert",
-        "sslcrl",
-        "sslcrldir",
-        "sslsni",
-        "gssencmode",
-        "channel_binding",
-        "target_session_attrs",
-        "ssl_min_protocol_version",
-        "ssl_max_protocol_version",
-    };
-    char role[ROLE_SIZE];
-    PQconninfoOption *options;
-    ls_status rc = role_of_run(run_uid, role, err);
-    if (rc == LS_OK)
-        rc = connection_parse_url(owner_url, &options, err);
-    if (rc != LS_OK)
-        return rc;
-    struct text url = { 0 };
-    for (size_t i = 0; i < LS_COUNT(shared); i++)
-        if (setting(options, shared[i]))
-            store_url_add(&url, shared[i], setting(options, shared[i]));
-    /* A database that is not named is the one named like the user. */
-    if (!setting(options, "dbname") && !getenv("PGDATABASE") && setting(options, "user"))
-        store_url_add(&url, "dbname", setting(options, "user"));
-    store_url_add(&url, "user", role);
-    store_url_add(&url, "password", password);
-    PQconninfoFree(options);
-    *out = text_release(&url);
-    return LS_OK;
 }

@@ -51,16 +51,16 @@ LS_MUST_USE ls_status store_add_event(struct store *store, const struct store_ev
 LS_MUST_USE ls_status store_delete_run(struct store *store, const char *run_uid, bool even_unfinished,
                                        struct ls_error *err);
 
-/* Does one short slice of upkeep: merges points, and deletes runs that finished over `keep_seconds` ago (0
- * keeps all). Call it every minute or so, and again at once while *more. Safe beside ingest and other
- * callers. */
+/* Does one short slice of upkeep: deletes runs that finished over `keep_seconds` ago (0 keeps all), completes
+ * deletions that were cut short, and removes forgotten logins. Call it every minute or so, and again at once
+ * while *more. Safe beside ingest and other callers. */
 LS_MUST_USE ls_status store_maintain(struct store *store, int64_t keep_seconds, bool *more,
                                      struct ls_error *err);
 
 /* Makes the login that can add to this run, which must be stored, and do nothing else. Safe to repeat. */
 LS_MUST_USE ls_status store_grant_run(struct store *store, const char *run_uid, const char *password,
                                       struct ls_error *err);
-/* Removes that login. Safe to repeat. */
+/* Removes that login and ends its sessions. Safe to repeat. */
 LS_MUST_USE ls_status store_revoke_run(struct store *store, const char *run_uid, struct ls_error *err);
 
 /* The connection string for that login: the server and TLS settings of `owner_url`, and none of the owner's

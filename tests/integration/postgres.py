@@ -20,7 +20,7 @@ STORE_TOOL = BUILD / "tests/store_tool/store_tool"
 
 def program(name):
     folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
-    path = shutil.which(name, path=folders[-1] if folders else None)
+    path = shutil.which(name, path=os.environ.get("LOCKSTEP_TEST_POSTGRES") or (folders or [None])[-1])
     return path or unavailable(f"needs Postgres's {name}")
 
 
@@ -97,8 +97,8 @@ class Database:
         self.url = f"postgresql://team:team-secret@127.0.0.1:{server.port}/{self.name}"
         self.lockstep = Lockstep(server.folder / "unused-home", LOCKSTEP_DATABASE_URL=self.url)
 
-    def rows(self, query):
-        output = psql(self.url, "SET search_path = lockstep; SET timezone = 'UTC';" + query).stdout
+    def rows(self, query, url=None):
+        output = psql(url or self.url, "SET search_path = lockstep; SET timezone = 'UTC';" + query).stdout
         return [tuple(row) for row in csv.reader(io.StringIO(output))][1:]
 
     def tool(self, *arguments, status=0):
@@ -118,3 +118,51 @@ class Database:
         """Makes the run's login and returns its URL."""
         self.tool("grant", uid, password)
         return self.tool("url", uid, password)
+
+    def reader(self, name, *namespaces):
+        """Makes a reader, under a name that no other database on the server has, and returns its URL."""
+        options = [f"--namespace={namespace}" for namespace in namespaces]
+        return self.lockstep("reader", "create", f"{name}-{self.name[-12:]}", *options).stdout.strip()
+
+    def stored_bytes(self):
+        tables = "relnamespace = 'lockstep_private'::regnamespace AND relkind = 'r'"
+        return int(self.rows(f"SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE {tables}")[0][0])
+
+
+def record(kind, time="2026-01-01T00:00:00Z", **fields):
+    return {"kind": kind, "time": time, **fields}
+
+
+def send(url, *batches, attempt=0, rank=0, stream=None, status=0):
+    """Stores batches as an agent does. An entry is a record, or (step, microseconds, value, name)."""
+    lines = [
+        json.dumps(entry) if isinstance(entry, dict) else " ".join(map(str, entry))
+        for batch in batches
+        for entry in [*batch, ()]
+    ]
+    command = [STORE_TOOL, url, "send", stream or uuid.uuid4().hex, str(attempt), str(rank)]
+    result = subprocess.run(
+        command, input="\n".join(lines) + "\n", capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == status, result.stderr
+    return result.stderr if status else int(result.stdout)
+
+
+def fill(url, prefix, series, steps, batches, connection="stay"):
+    """Starts sending random values, `steps` for each series in each batch. Returns the process."""
+    return subprocess.Popen(
+        [STORE_TOOL, url, "fill", prefix, *map(str, (series, steps, batches)), connection]
+    )
+
+
+@contextmanager
+def session(url, first="SELECT"):
+    """Keeps a connection open, once it has run `first`. Yields psql, which ends when it finds that closed."""
+    pipe, command = subprocess.PIPE, [program("psql"), "-XqAtw", "-v", "ON_ERROR_STOP=1", "-d", url]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+        try:
+            print(f"{first}; SELECT 'ready';", file=process.stdin, flush=True)
+            assert "ready\n" in iter(process.stdout.readline, ""), process.stderr.read()
+            yield process
+        finally:
+            process.kill()

@@ -1,4 +1,4 @@
-"""The commands runs, metrics and sql."""
+"""The commands runs, show, metrics and sql."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ import pty
 import pytest
 
 from integration.agents import Agent, point
-from integration.postgres import free_port
+from integration.postgres import free_port, record, send
 from support import Lockstep
 
 ODD_NAME = '=1+1,"x"\n\x1b[2J\x9b'
@@ -132,3 +132,24 @@ def test_errors_in_the_url_never_show_its_password(tmp_path, database):
         message = Lockstep(tmp_path, LOCKSTEP_DATABASE_URL=url)("runs", status=status).stderr
         assert cause in message and "hush" not in message
     Lockstep(tmp_path, LOCKSTEP_DATABASE_URL=database.url + "\n")("runs")
+
+
+def test_show(database):
+    uid = database.put_run("mlp", spec={"seed": 7}, status={"phase": "Running"})
+    url = database.grant(uid)
+    facts = [record("param", name="lr", value=ODD_NAME), record("provenance", name="node", value="n1")]
+    for rank in range(2):
+        send(
+            url,
+            [*facts, record("artifact", name="plot", path="/v/plot.png"), (1, 0, "nan", "loss")],
+            rank=rank,
+        )
+    text = database.lockstep("show", "mlp").stdout
+    sections = {part.split()[0]: part.splitlines()[-1].split() for part in text.split("\n\n")}
+    assert list(sections) == ["FIELD", "Metrics", "Params", "Artifacts", "Provenance"]
+    assert (sections["Metrics"], sections["Provenance"]) == (["loss", "NaN"], ["node", "0", "2", "n1"])
+    assert uid in text and "\x1b" not in text
+    run = json.loads(database.lockstep("show", "mlp", "--json").stdout)
+    assert (run["spec"], run["params"], run["tags"]) == ({"seed": 7}, {"lr": ODD_NAME}, {})
+    assert [artifact["path"] for artifact in run["artifacts"]] == ["/v/plot.png"]
+    assert "no run" in database.lockstep("show", "other", status=2).stderr

@@ -1,18 +1,14 @@
-"""Migrations, the records of runs, the views, and what a run's own login may do."""
+"""Migrations, and the records of runs other than their points."""
 
 import json
 import subprocess
+from datetime import datetime, timedelta
 
-from integration.agents import Agent, point
-from integration.postgres import STORE_TOOL, Database, psql
+import pytest
+
+from integration.agents import Agent
+from integration.postgres import STORE_TOOL, Database, psql, record, send
 from support import ROOT
-
-VIEWS = ["runs", "scalars", "curves", "resources", "checkpoints", "events", "logs"]
-
-
-def ingest(stream="s", sequence=1, step=1):
-    arrays = f"'{{loss}}', '{{1}}', '{{{step}}}', ARRAY[now()], '{{0.5}}'"
-    return f"SELECT lockstep.ingest('{stream}', {sequence - 1}, {sequence}, 0, 0, {arrays}, '[]')"
 
 
 def test_many_programs_migrate_at_once(postgres):
@@ -79,57 +75,6 @@ def test_an_event_is_stored_once_for_its_key(database):
     assert "no run" in database.tool("event", "missing", "a", "R", "m", status=2)
 
 
-def test_curves_leave_out_what_a_restart_did_again(database):
-    uid = database.put_run()
-    url = database.grant(uid)
-    for attempt, steps in [(0, range(1, 7)), (1, [5, 6, 7]), (2, [8]), (2, [4, 5])]:
-        with Agent(url, uid, attempt=attempt) as agent:
-            agent.post([point(step) for step in steps] + [point(9, f"only{attempt}")] * (attempt == 0))
-            agent.stop()
-    assert database.rows("SELECT count(*) FROM scalars") == [("13",)]
-    kept = database.rows("SELECT step || '@' || attempt FROM curves ORDER BY step")
-    assert [row[0] for row in kept] == ["1@0", "2@0", "3@0", "4@2", "5@2", "8@2", "9@0"]
-
-
-def test_a_login_adds_to_its_own_run_and_does_nothing_else(database):
-    mine, other = database.put_run("mine"), database.put_run("other")
-    url = database.grant(mine)
-    psql(database.grant(other), ingest(sequence=5))
-    for sequence, stored in [(1, "1"), (1, "1"), (2, "2"), (1, "2")]:
-        assert psql(url, ingest(sequence=sequence)).stdout.split() == ["ingest", stored]
-    query = "SELECT r.name, count(*) FROM scalars JOIN runs r ON uid = run_uid GROUP BY 1 ORDER BY 1"
-    assert database.rows(query) == [("mine", "2"), ("other", "1")]
-    for statement in [
-        *(f"TABLE lockstep.{view}" for view in VIEWS),
-        "TABLE lockstep_private.runs",
-        "DELETE FROM lockstep.runs",
-        "CREATE TABLE lockstep.mine ()",
-        f"SELECT lockstep_private.revoke_run('{other}', 'lockstep_run_{other}')",
-        f'SET ROLE "lockstep_run_{other}"',
-        f'SET SESSION AUTHORIZATION "lockstep_run_{other}"',
-        f"ALTER ROLE \"lockstep_run_{other}\" PASSWORD 'x'",
-        "CREATE ROLE another",
-    ]:
-        refusal = psql(url, statement, check=False).stderr
-        assert "permission denied" in refusal or "must have" in refusal, statement
-    assert "not the login of a run" in psql(database.url, ingest(), check=False).stderr
-
-
-def test_a_login_is_granted_and_revoked_any_number_of_times(database, postgres):
-    psql(database.url, f"REVOKE CONNECT ON DATABASE {database.name} FROM PUBLIC")
-    psql(postgres.superuser_url(), f"ALTER DATABASE {database.name} SET log_statement = 'all'")
-    uid = database.put_run()
-    old, new = database.grant(uid, "old-password"), database.grant(uid, "new-password")
-    assert "team" not in new and "new-password" not in (postgres.folder / "log").read_text()
-    assert "authentication failed" in psql(old, "SELECT", check=False).stderr
-    psql(new, ingest())
-    database.tool("revoke", uid)
-    database.tool("revoke", uid)
-    assert database.rows(f"SELECT 1 FROM pg_roles WHERE rolname = 'lockstep_run_{uid}'") == []
-    assert database.rows("SELECT count(*) FROM scalars") == [("1",)]
-    assert "no run" in database.tool("grant", "missing", "password", status=2)
-
-
 def test_only_a_later_attempt_reopens_a_run_and_an_earlier_one_changes_nothing(database):
     ended = {"phase": "Failed", "attempt": 1, "finishedAt": "2026-01-01T00:01:00Z"}
     uid = database.put_run(status=ended)
@@ -157,17 +102,6 @@ def test_a_record_comes_back_as_it_was_put(database):
     assert "no run" in database.tool("get", "missing", status=2)
 
 
-def test_curves_drop_the_redone_steps_of_a_rank_that_is_gone(database):
-    uid = database.put_run()
-    url = database.grant(uid)
-    for attempt, rank, steps in [(0, 0, [1, 2, 3]), (0, 1, [1, 2, 3]), (1, 0, [3, 4])]:
-        with Agent(url, uid, attempt=attempt, rank=rank) as agent:
-            agent.post([point(step) for step in steps])
-            agent.stop()
-    query = "SELECT rank, string_agg(step || '@' || attempt, ' ' ORDER BY step) FROM curves GROUP BY 1"
-    assert sorted(database.rows(query)) == [("0", "1@0 2@0 3@1 4@1"), ("1", "1@0 2@0")]
-
-
 def test_checkpoints_are_those_that_exist(database):
     uid = database.put_run(status={"phase": "Running", "checkpoint": "c"})
     url = database.grant(uid)
@@ -189,3 +123,71 @@ def test_checkpoints_are_those_that_exist(database):
     assert after(1, (1, "d", "late"), (2, "b", None)) == ("b2@0", "b")
     assert after(2, (4, "b", "written over")) == ("b4@2", "b")
     assert after(2, (4, "b", None)) == ("", "")
+
+
+def test_a_database_that_cannot_hold_unicode_is_refused(postgres):
+    database = Database(postgres)
+    psql(postgres.superuser_url(), f"DROP DATABASE {database.name}")
+    psql(
+        postgres.superuser_url(),
+        f"CREATE DATABASE {database.name} OWNER team ENCODING LATIN1 TEMPLATE template0",
+    )
+    assert "encoding is LATIN1" in database.tool("migrate", status=2)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_params_tags_and_artifacts_do_not_depend_on_who_delivers_first(database, order):
+    url = database.grant(database.put_run())
+
+    def said(second, value, name="a"):
+        time = f"2026-01-01T00:00:0{second}Z"
+        facts = [record(kind, time, name=name, value=value) for kind in ["param", "tag", "provenance"]]
+        return facts + [record("artifact", time, name=value, path="p")] * (name == "a")
+
+    reports = [
+        (0, 0, [said(9, "old attempt") + said(1, "kept", "b" * 5000) + said(1, "x", "gone")]),
+        (1, 0, [said(3, "replaced") + said(2, "rank 0"), said(2, None, "gone") + [record("later kind")]]),
+        (1, 1, [said(4, "latest")]),
+    ]
+    for attempt, rank, batches in reports[::order]:
+        send(url, *batches, attempt=attempt, rank=rank)
+    assert database.rows("SELECT value FROM params ORDER BY name") == [("rank 0",), ("kept",)]
+    assert database.rows("SELECT value FROM tags ORDER BY name") == [("latest",), ("kept",)]
+    assert database.rows("SELECT name, path FROM artifacts") == [("latest", "p")]
+    assert database.rows("SELECT rank, value FROM provenance WHERE attempt = 1 ORDER BY 1") == [
+        ("0", "rank 0"),
+        ("1", "latest"),
+    ]
+
+
+def test_a_run_has_the_totals_and_last_values_of_its_workers(database):
+    url = database.grant(database.put_run())
+    for attempt, rank, seconds, memory in [(1, 1, 4, 10), (1, 0, 2, 30), (0, 0, 1, 20)]:
+        samples = [record("sample", cpu_seconds=seconds * share, memory_bytes=memory) for share in (0.5, 1)]
+        points = [(9 - attempt, 0, seconds, "loss"), (1, 0, "nan", f"only{attempt}")]
+        send(url, samples + points, [record("sample", memory_bytes=1)], attempt=attempt, rank=rank)
+    [(seconds, memory, metrics)] = database.rows("SELECT cpu_seconds, peak_memory_bytes, metrics FROM runs")
+    assert (seconds, memory, json.loads(metrics)) == ("7", "30", {"loss": 2, "only0": "NaN", "only1": "NaN"})
+
+
+def test_resources_are_thinned_with_their_peaks(database):
+    uid = database.put_run()
+    start = datetime(2026, 1, 1, 0, 0, 20)
+
+    def sample(second):
+        fields = {"cpu_cores": second % 2, "cpu_seconds": second, "memory_bytes": 999 if second == 777 else 1}
+        return record("sample", f"{start + timedelta(seconds=second)}Z", **fields)
+
+    send(database.grant(uid), *([sample(at + i) for i in range(100)] for at in range(0, 2000, 100)))
+    figures = (
+        "count(*), max(memory_bytes), max(cpu_seconds), round(avg(cpu_cores)::numeric, 1), max(max_cpu_cores)"
+    )
+    for arguments, expected in [
+        ("10", ("10", "999", "1999", "0.5", "1")),
+        ("100", ("100", "999", "1999", "0.5", "1")),
+        ("5000", ("2000", "999", "1999", "0.5", "1")),
+        ("3, '2026-01-01 00:13:18', '2026-01-01 00:30:30'", ("3", "1", "1810", "0.5", "1")),
+        ("3, '2026-01-01 00:13:17'", ("3", "999", "1999", "0.5", "1")),
+        ("only_rank => 1", ("0", "", "", "", "")),
+    ]:
+        assert database.rows(f"SELECT {figures} FROM thin_resources('{uid}', {arguments})") == [expected]
