@@ -49,8 +49,8 @@ static ls_status keep_trying(struct sync *s, int64_t deadline_ms, struct ls_erro
     }
 }
 
-/* One courier waits for each database, however many runs end during an outage. */
-static ls_status act_as_courier(struct sync *s, struct ls_error *err)
+/* One deputy waits for each database, however many runs end during an outage. */
+static ls_status act_as_deputy(struct sync *s, struct ls_error *err)
 {
     char byte;
     while (read(STDIN_FILENO, &byte, 1) > 0)
@@ -69,7 +69,7 @@ static ls_status act_as_courier(struct sync *s, struct ls_error *err)
     if (alone)
         rc = keep_trying(s, deadline_ms, err);
     close(lock);
-    /* Another courier may have just left its run to this one, and one that waits may be in a long pause. */
+    /* Another deputy may have just left its run to this one, and one that waits may be in a long pause. */
     return rc == LS_OK && has_backlog(s) ? try_once(s, err) : rc;
 }
 
@@ -100,7 +100,7 @@ static ls_status run_sync(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK && database_is_private(s.database)) /* It has to start first. */
         s.wait_seconds = LS_MAX(s.wait_seconds, PRIVATE_START_SECONDS);
     if (rc == LS_OK)
-        rc = s.background ? act_as_courier(&s, err)
+        rc = s.background ? act_as_deputy(&s, err)
                           : keep_trying(&s, clock_monotonic_ms() + s.wait_seconds * 1000, err);
     if (rc == LS_OK)
         print_outcome(&s);

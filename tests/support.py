@@ -53,7 +53,7 @@ class Lockstep:
         self.environment = {
             name: value for name, value in os.environ.items() if name != "LOCKSTEP_DATABASE_URL"
         }
-        # Without a courier, which would outlive a test that leaves its database away.
+        # Without a deputy, which would outlive a test that leaves its database away.
         self.environment.update({"LOCKSTEP_HOME": str(home), "LOCKSTEP_SYNC_SECONDS": "0", **variables})
 
     def start(self, *arguments, **options):

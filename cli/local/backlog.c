@@ -18,7 +18,7 @@
 #include "run/layout.h"
 #include "store/query.h"
 
-enum { IN_PASSING_MS = 30000, QUIET_MS = 1000, AGENTS_END_MS = 5000, DRAIN_SLICE_MS = 10000 };
+enum { IN_PASSING_MS = 30000, QUIET_MS = 1000, REMIND_MS = 10000, AGENTS_END_MS = 5000 };
 
 /* A run whose marker is locked. */
 struct visit {
@@ -144,11 +144,62 @@ ls_status backlog_check_destination(const char *folder, const struct run *run, s
     return rc;
 }
 
-ls_status backlog_conclude(const char *folder, const struct run *run, struct store *store,
-                           const char *login_url, int64_t deadline_ms, struct ls_error *err)
+static ls_status fail_with_last_line(int output, struct ls_error *err)
 {
-    (void)folder, (void)login_url, (void)deadline_ms; /* Agents leave nothing on disk yet. */
-    return store_revoke_run(store, run->uid, err);
+    char tail[512] = "";
+    ssize_t length =
+        pread(output, tail, sizeof tail - 1, LS_MAX(lseek(output, 0, SEEK_END) - (off_t)sizeof tail + 1, 0));
+    if (length > 0 && tail[length - 1] == '\n')
+        tail[length - 1] = '\0';
+    return ls_fail(err, LS_IO, "deliver its metrics: %s",
+                   strrchr(tail, '\n') ? strrchr(tail, '\n') + 1 : tail);
+}
+
+/* In a process, which can be stopped at any moment. The password goes in its environment, which only this
+ * user can read. */
+static ls_status start_drain(const char *folder, const char *login_url, int output, pid_t *pid, struct ls_error *err)
+{
+    char *program = process_sibling("lockstep-agent");
+    cJSON *variables = cJSON_CreateObject();
+    json_set_string(variables, ENV_DATABASE_URL, login_url);
+    const char *const argv[] = { program, "drain", "--timeout=3", folder, NULL };
+    struct process_options options = { argv, variables, .input = PROCESS_NULL, .output = output, .errors = output,
+                                       .own_session = true, .orphan_signal = SIGKILL };
+    ls_status rc = process_start(&options, pid, err);
+    cJSON_Delete(variables);
+    free(program);
+    return rc;
+}
+
+static ls_status drain(const char *folder, const char *name, const char *login_url, int64_t deadline_ms, struct ls_error *err)
+{
+    int output = memfd_create("drain", MFD_CLOEXEC), code = 0;
+    if (output < 0)
+        return ls_fail(err, LS_IO, "make a file in memory: %m");
+    pid_t pid;
+    ls_status rc = start_drain(folder, login_url, output, &pid, err);
+    if (rc == LS_OK && !process_wait(pid, QUIET_MS, &code)) {
+        fprintf(stderr, "Storing the metrics that %s left on this machine...\n", name);
+        if (!process_wait(pid, deadline_ms - clock_monotonic_ms(), &code)) {
+            process_stop(pid, SIGKILL, 0);
+            rc = ls_fail(err, LS_RETRY, "its metrics take longer to store than this command waits");
+        }
+    }
+    if (rc == LS_OK && code != 0)
+        rc = fail_with_last_line(output, err);
+    close(output);
+    return rc;
+}
+
+ls_status backlog_conclude(const char *folder, const struct run *run, struct store *store, const char *login_url,
+                           int64_t deadline_ms, struct ls_error *err)
+{
+    ls_status rc = layout_has_spool(folder) ? drain(folder, run->name, login_url, deadline_ms, err) : LS_OK;
+    if (rc == LS_IO) { /* Its exit status does not tell an outage from other trouble. */
+        store_disconnect(store);
+        return store_connect(store, err) == LS_OK ? LS_IO : LS_RETRY;
+    }
+    return rc == LS_OK ? store_revoke_run(store, run->uid, err) : rc;
 }
 
 /* The login gets a new password, so none has to be kept. */
@@ -210,7 +261,7 @@ ls_status backlog_store(const char *home, struct database *database, int64_t dea
         if (clock_monotonic_ms() >= announce_ms) {
             fprintf(stderr, "Storing the runs that wait on this machine: up to %zu more...\n",
                     found.gl_pathc - i);
-            announce_ms = clock_monotonic_ms() + DRAIN_SLICE_MS;
+            announce_ms = clock_monotonic_ms() + REMIND_MS;
         }
         ls_status one = clock_monotonic_ms() < deadline_ms
                             ? store_one(home, found.gl_pathv[i], database, deadline_ms, stored, &cause)

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "cli/local/backlog.h"
-#include "cli/local/courier.h"
+#include "cli/local/deputy.h"
 #include "cli/local/journal.h"
 #include "cli/local/ledger.h"
 #include "cli/local/upkeep.h"
@@ -33,7 +33,7 @@ struct recorder {
     struct run *run;
     char *folder, *login_url, password[BACKLOG_PASSWORD_SIZE];
     int marker;
-    pid_t courier;
+    pid_t deputy;
     pthread_t thread;
     int64_t touched_ms;
     bool warned, warned_of_disk;
@@ -202,7 +202,7 @@ static void free_recorder(struct recorder *r)
 static void warn(struct recorder *r, struct display *display)
 {
     char *message = text_format("the database %s; results are kept on this machine and stored later (%s)",
-                                r->verdict == LS_RETRY ? "is away" : "refuses this run", r->failure.text);
+                                r->verdict == LS_RETRY ? "is away or slow" : "does not take this run", r->failure.text);
     display_notice(display, "warning", message);
     free(message);
     r->warned = true;
@@ -279,13 +279,13 @@ ls_status recorder_start(const char *home, struct run *run, struct database **da
                          struct ls_error *err)
 {
     struct recorder *r = new_recorder(home, run, *database);
-    int64_t courier_seconds = 0;
+    int64_t deputy_seconds = 0;
     *database = NULL;
     ls_status rc = run_open(&r->identity, r->resource, err);
     if (rc == LS_OK)
         rc = upkeep_prepare(&r->upkeep, r->database, err);
     if (rc == LS_OK)
-        rc = courier_read_setting(&courier_seconds, err);
+        rc = deputy_read_setting(&deputy_seconds, err);
     if (rc == LS_OK)
         rc = store_run_url(database_url(r->database), run->uid, r->password, &r->login_url, err);
     if (rc == LS_OK)
@@ -301,8 +301,8 @@ ls_status recorder_start(const char *home, struct run *run, struct database **da
         free_recorder(r);
         return rc;
     }
-    if (courier_seconds > 0 && !database_is_private(r->database))
-        r->courier = courier_start(home, courier_seconds);
+    if (deputy_seconds > 0 && !database_is_private(r->database))
+        r->deputy = deputy_start(home, deputy_seconds);
     *out = r;
     return LS_OK;
 }
@@ -385,9 +385,9 @@ void recorder_finish(struct recorder *recorder)
     pthread_mutex_unlock(&recorder->lock);
     recorder->run->status.recorded = recorded;
     if (recorded)
-        courier_dismiss(recorder->courier);
+        deputy_dismiss(recorder->deputy);
     else
-        display_output(&display, recorder->courier
+        display_output(&display, recorder->deputy
                                      ? "A background process stores this run when the database answers; so "
                                        "does the next command.\n"
                                      : "The next command that reaches the database stores this run.\n");

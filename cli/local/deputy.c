@@ -1,4 +1,4 @@
-#include "cli/local/courier.h"
+#include "cli/local/deputy.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 
 enum { DEFAULT_SECONDS = 24 * 3600, MOST_SECONDS = 30 * DEFAULT_SECONDS };
 
-ls_status courier_read_setting(int64_t *seconds, struct ls_error *err)
+ls_status deputy_read_setting(int64_t *seconds, struct ls_error *err)
 {
     const char *setting = getenv("LOCKSTEP_SYNC_SECONDS");
     *seconds = DEFAULT_SECONDS;
@@ -19,7 +19,7 @@ ls_status courier_read_setting(int64_t *seconds, struct ls_error *err)
     return LS_OK;
 }
 
-pid_t courier_start(const char *home, int64_t seconds)
+pid_t deputy_start(const char *home, int64_t seconds)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -38,7 +38,7 @@ pid_t courier_start(const char *home, int64_t seconds)
                                        .own_session = true };
     pid_t pid = 0;
     if (process_start(&options, &pid, &(struct ls_error){ 0 }) != LS_OK)
-        close(ends[1]); /* Otherwise the end of this process closes it, which is the courier's cue. */
+        close(ends[1]); /* Otherwise the end of this process closes it, which is the deputy's cue. */
     close(ends[0]);
     cJSON_Delete(variables);
     free(wait);
@@ -46,8 +46,8 @@ pid_t courier_start(const char *home, int64_t seconds)
     return pid;
 }
 
-void courier_dismiss(pid_t courier)
+void deputy_dismiss(pid_t deputy)
 {
-    if (courier)
-        process_stop(courier, SIGKILL, 0);
+    if (deputy)
+        process_stop(deputy, SIGKILL, 0);
 }
