@@ -10,7 +10,6 @@ import pytest
 
 from integration.local_runs import (
     REPORT,
-    await_step,
     checkpoints_of,
     outcome_of,
     reasons_of,
@@ -206,19 +205,22 @@ def test_the_private_server_comes_back_during_a_run(lockstep, victim):
 
 
 def test_a_restart_keeps_both_attempts_and_one_true_curve(team, database, document, tmp_path):
-    document["spec"]["training"]["epochs"] = 400
-    document["spec"]["checkpoint"] = {"everySteps": 5000}
+    # Few and slow steps: each is a point. A mean over several would start anew at the restart.
+    document["spec"]["model"]["hidden"] = [300, 300]
+    document["spec"]["checkpoint"] = {"everySteps": 100}
     with started(team, tmp_path, document) as process:
-        await_step(process)
         wait_for("a checkpoint", lambda: checkpoints_of(team, "offline"), pause=0.005)
         signal_rank(team, 1, signal.SIGKILL)
         result = outcome_of(process)
     attempts = f"select distinct attempt from scalars where run_uid = '{result['uid']}' order by 1"
     assert database.rows(attempts) == [("0",), ("1",)] and result["recorded"]
+    assert database.rows(
+        "select 1 from scalars where name = 'train/loss' group by rank, step having count(*) > 1"
+    )
     assert database.rows(CURVES.format(**result)) == database.rows(CURVES.format(**team.run(document)))
 
 
-def test_old_runs_are_removed_only_from_the_private_database(fresh_lockstep, database):
+def test_old_runs_are_removed_only_from_the_private_database(lockstep, team):
     def age_the_first_and_run_again(lockstep):
         lockstep("track", "old", "--", "true")
         (saved,) = lockstep.home.glob("runs/old/*/run.json")
@@ -227,11 +229,10 @@ def test_old_runs_are_removed_only_from_the_private_database(fresh_lockstep, dat
         saved.write_text(json.dumps(resource))
         (lockstep.home / "running" / saved.parent.name).write_text("old")
         lockstep("track", "kept", "--", "true")
-        assert len(lockstep.sql("select name from runs")) == 2
+        assert lockstep.sql("select 1 from runs where name = 'old'")
         lockstep.environment["LOCKSTEP_KEEP_DAYS"] = "30"
         lockstep("track", "new", "--", "true")
-        return {row["name"] for row in lockstep.sql("select name from runs")}
+        return {row["name"] for row in lockstep.sql("select name from runs")} & {"old", "kept", "new"}
 
-    assert age_the_first_and_run_again(fresh_lockstep) == {"kept", "new"}
-    team = Lockstep(fresh_lockstep.home.with_name("team"), LOCKSTEP_DATABASE_URL=database.url)
+    assert age_the_first_and_run_again(Lockstep(lockstep.home)) == {"kept", "new"}
     assert age_the_first_and_run_again(team) == {"old", "kept", "new"}
