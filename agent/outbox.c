@@ -15,7 +15,7 @@ struct outbox {
     pthread_cond_t filled;
     struct parcel *waiting, **waiting_end, *taken;
     size_t waiting_bytes;
-    int64_t taken_ms;
+    int64_t busy_since_ms; /* Of the writer, which starts out busy; 0 while it waits. */
     struct outbox_counts counts;
     bool closed, stuck;
 };
@@ -26,7 +26,8 @@ struct parcel *parcel_new(const struct report *report)
     struct parcel *parcel = memory_new(1, sizeof *parcel);
     for (size_t i = 0; i < points->count; i++) {
         const struct point *point = &points->items[i];
-        spool_add_point(&parcel->items, points->names.data + point->name, point->step, point->time_us, point->value);
+        spool_add_point(&parcel->items, points->names.data + point->name, point->step, point->time_us,
+                        point->value);
     }
     parcel->points = points->count;
     parcel->records = spool_add_records(&parcel->items, report->records.data, report->records.length);
@@ -51,6 +52,7 @@ struct outbox *outbox_new(void)
     pthread_mutex_init(&outbox->lock, NULL);
     pthread_cond_init(&outbox->filled, NULL);
     outbox->waiting_end = &outbox->waiting;
+    outbox->busy_since_ms = clock_monotonic_ms();
     return outbox;
 }
 
@@ -143,10 +145,12 @@ bool outbox_add_notice(struct outbox *outbox, struct text *records)
 struct parcel *outbox_take(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
+    outbox->busy_since_ms = 0;
+    outbox->stuck = false;
     while (!outbox->waiting && !outbox->closed)
         pthread_cond_wait(&outbox->filled, &outbox->lock);
     struct parcel *taken = outbox->taken = outbox->waiting;
-    outbox->taken_ms = clock_monotonic_ms();
+    outbox->busy_since_ms = clock_monotonic_ms();
     outbox->waiting = NULL;
     outbox->waiting_end = &outbox->waiting;
     outbox->waiting_bytes = outbox->counts.waiting = 0;
@@ -159,7 +163,6 @@ void outbox_release(struct outbox *outbox)
     pthread_mutex_lock(&outbox->lock);
     struct parcel *taken = outbox->taken;
     outbox->taken = NULL;
-    outbox->stuck = false;
     pthread_mutex_unlock(&outbox->lock);
     parcels_free(taken);
 }
@@ -187,7 +190,8 @@ static void refuse_waiting(struct outbox *outbox)
 bool outbox_watch(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
-    bool stuck = outbox->stuck = outbox->taken && clock_monotonic_ms() - outbox->taken_ms >= STUCK_MS;
+    bool stuck = outbox->stuck =
+        outbox->busy_since_ms && clock_monotonic_ms() - outbox->busy_since_ms >= STUCK_MS;
     for (struct parcel *parcel = stuck ? outbox->taken : NULL; parcel; parcel = parcel->next)
         if (parcel->exchange)
             parcel->refuse(claim(outbox, parcel, false), 504,

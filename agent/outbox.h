@@ -1,5 +1,5 @@
-/* The short, bounded queue between those who report and the thread that writes the spool. Safe from any thread.
- * Nothing here touches the volume, so it stays usable while that hangs. */
+/* The short, bounded queue between those who report and the thread that writes the spool. Safe from any
+ * thread. Nothing here touches the volume, so it stays usable while that hangs. */
 #pragma once
 
 #include "agent/report.h"
@@ -41,7 +41,7 @@ struct parcel *outbox_take(struct outbox *outbox);
 void outbox_answer(struct outbox *outbox, struct parcel *parcel, int status, const char *message);
 void outbox_release(struct outbox *outbox);
 
-/* To be called every second or so. If the writer has held its parcels for too long, it tells everyone who
+/* To be called every second or so. If the writer has been away for too long, it tells everyone who
  * waits, and returns true. */
 bool outbox_watch(struct outbox *outbox);
 /* Refuses whatever is added from now on. */

@@ -1,0 +1,1 @@
+add_library(gated_sync MODULE gated_sync.c)
