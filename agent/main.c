@@ -12,6 +12,8 @@
 
 #include "agent/drain_command.h"
 #include "agent/farewell.h"
+#include "agent/mlflow/mlflow.h"
+#include "agent/provenance.h"
 #include "agent/receiver.h"
 #include "agent/sampler.h"
 #include "agent/spooler.h"
@@ -115,9 +117,12 @@ static ls_status start(struct agent *agent, struct ls_error *err)
     receiver->outbox = outbox_new();
     receiver->board = board_new(receiver->outbox);
     volume_prepare(receiver->board);
+    provenance_report(receiver->outbox);
     agent->sampler =
         sampler_new("/proc", agent->local ? NULL : &agent->identity, receiver->outbox, receiver->board);
     rc = start_spool(agent, url, err);
+    if (rc == LS_OK)
+        rc = mlflow_start(receiver, &agent->identity, &receiver->mlflow, err);
     return rc == LS_OK ? start_server(agent, err) : rc;
 }
 
@@ -164,6 +169,7 @@ static bool deliver_rest(struct agent *agent)
 {
     struct ls_error err = { "the volume does not answer" };
     int64_t left_bytes = 0;
+    bool listed = mlflow_finish(agent->receiver->mlflow);
     board_sum_up(agent->receiver->board);
     bool written = spooler_finish(agent->spooler, &left_bytes);
     http_server_free(agent->server); /* Only now have all requests been answered. */
@@ -171,7 +177,7 @@ static bool deliver_rest(struct agent *agent)
         volume_sweep("/proc", &agent->identity);
     if (written && delivery_finish(agent->delivery, &err) == LS_OK) {
         farewell_write(0, NULL);
-        return true;
+        return listed;
     }
     log_warning("some reports stay in the spool for now: %s", err.text);
     farewell_write(LS_MAX(left_bytes, 1), err.text);
@@ -184,6 +190,7 @@ static void stop(struct agent *agent, int exit_status)
     if (agent->spooler ? !deliver_rest(agent) : agent->delivery != NULL)
         _exit(exit_status);
     if (agent->receiver) {
+        mlflow_free(agent->receiver->mlflow);
         board_free(agent->receiver->board);
         outbox_free(agent->receiver->outbox);
         free(agent->receiver);

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "agent/accept.h"
+#include "agent/mlflow/mlflow.h"
+#include "agent/request.h"
 #include "base/clock.h"
 
 enum { RECORD_LIMIT_BYTES = 64 << 10, PATH_BYTES = 4096, WORD_BYTES = 128, MESSAGE_BYTES = 8192 };
+enum { FACTS_LIMIT_BYTES = 1 << 20, MOST_FACTS = 1000, FACT_NAME_BYTES = 1024, FACT_VALUE_BYTES = 32 << 10 };
 
 /* Reads a request into `report`. LS_INVALID if it is wrong. */
 typedef ls_status report_function(struct receiver *receiver, const struct text *body, struct report *report,
@@ -153,6 +156,93 @@ static ls_status take_event(struct receiver *receiver, const struct text *body, 
     return rc;
 }
 
+static ls_status take_artifact(struct receiver *receiver, const struct text *body, struct report *report,
+                               struct ls_error *err)
+{
+    static const struct field fields[] = {
+        { .name = "path", .required = true, .most_bytes = PATH_BYTES },
+        { .name = "name", .most_bytes = PATH_BYTES },
+        { .name = "bytes" },
+        { .name = "checksum", .most_bytes = 256 },
+        { 0 },
+    };
+    cJSON *record = NULL;
+    ls_status rc = parse_record(body, &record, err);
+    (void)receiver;
+    if (rc == LS_OK)
+        rc = check_fields(record, fields, err);
+    const char *path = json_string(record, "path", ""), *name = json_string(record, "name", "");
+    if (rc == LS_OK && *path != '/')
+        rc = ls_fail(err, LS_INVALID, "path must be absolute");
+    if (rc == LS_OK) {
+        const char *last_part = strrchr(path, '/') + 1;
+        struct store_artifact artifact = {
+            .time_us = clock_wall_us(),
+            .name = *name        ? name
+                    : *last_part ? last_part
+                                 : path,
+            .path = path,
+            .bytes = json_integer(record, "bytes", -1),
+            .checksum = json_string(record, "checksum", NULL),
+        };
+        store_record_artifact(&report->records, &artifact);
+    }
+    cJSON_Delete(record);
+    return rc;
+}
+
+/* A value that is not a string is stored as its JSON. */
+static ls_status take_fact(enum store_fact kind, const cJSON *member, struct report *report,
+                           struct ls_error *err)
+{
+    if (!*member->string || strlen(member->string) > FACT_NAME_BYTES)
+        return ls_fail(err, LS_INVALID, "a name must have 1 to %d bytes", FACT_NAME_BYTES);
+    char *printed = cJSON_IsString(member) || cJSON_IsNull(member) ? NULL : json_print(member);
+    const char *value = printed ? printed : cJSON_GetStringValue(member);
+    bool fits = !value || strlen(value) <= FACT_VALUE_BYTES;
+    if (fits)
+        store_record_fact(&report->records, kind, clock_wall_us(), member->string, value);
+    free(printed);
+    return fits ? LS_OK
+                : ls_fail(err, LS_INVALID, "the value of \"%.80s\" is larger than the limit of %d bytes",
+                          member->string, FACT_VALUE_BYTES);
+}
+
+static ls_status take_facts(enum store_fact kind, const struct text *body, struct report *report,
+                            struct ls_error *err)
+{
+    cJSON *facts = NULL;
+    ls_status rc = request_parse(body->data, body->length, FACTS_LIMIT_BYTES, &facts, err);
+    if (rc == LS_OK && cJSON_GetArraySize(facts) > MOST_FACTS)
+        rc = ls_fail(err, LS_INVALID, "the body has more than the limit of %d names", MOST_FACTS);
+    for (const cJSON *member = rc == LS_OK ? facts->child : NULL; member && rc == LS_OK;
+         member = member->next)
+        rc = take_fact(kind, member, report, err);
+    cJSON_Delete(facts);
+    return rc;
+}
+
+static ls_status take_params(struct receiver *receiver, const struct text *body, struct report *report,
+                             struct ls_error *err)
+{
+    (void)receiver;
+    return take_facts(STORE_PARAM, body, report, err);
+}
+
+static ls_status take_tags(struct receiver *receiver, const struct text *body, struct report *report,
+                           struct ls_error *err)
+{
+    (void)receiver;
+    return take_facts(STORE_TAG, body, report, err);
+}
+
+static ls_status take_provenance(struct receiver *receiver, const struct text *body, struct report *report,
+                                 struct ls_error *err)
+{
+    (void)receiver;
+    return take_facts(STORE_PROVENANCE, body, report, err);
+}
+
 static void refuse_plainly(struct http_exchange *exchange, int status, const char *message)
 {
     http_refuse(exchange, status, "%s", message);
@@ -193,6 +283,32 @@ static void post_event(void *receiver, struct http_exchange *exchange)
     receive(receiver, exchange, "events", take_event);
 }
 
+static void post_artifact(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "artifacts", take_artifact);
+}
+
+static void post_params(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "params", take_params);
+}
+
+static void post_tags(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "tags", take_tags);
+}
+
+static void post_provenance(void *receiver, struct http_exchange *exchange)
+{
+    receive(receiver, exchange, "provenance", take_provenance);
+}
+
+static void serve_mlflow(void *context, struct http_exchange *exchange)
+{
+    const struct receiver *receiver = context;
+    mlflow_handle(receiver->mlflow, exchange);
+}
+
 static void get_health(void *receiver, struct http_exchange *exchange)
 {
     (void)receiver;
@@ -212,6 +328,11 @@ const struct http_route receiver_report_routes[] = {
     { "POST", "/v1/progress", post_progress },
     { "POST", "/v1/checkpoints", post_checkpoint },
     { "POST", "/v1/events", post_event },
+    { "POST", "/v1/artifacts", post_artifact },
+    { "POST", "/v1/params", post_params },
+    { "POST", "/v1/tags", post_tags },
+    { "POST", "/v1/provenance", post_provenance },
+    { NULL, "/api/*", serve_mlflow },
     { "GET", "/healthz", get_health },
     { 0 },
 };

@@ -9,6 +9,7 @@ enum { REPORT_LIMIT_BYTES = 4 << 20 };
 struct receiver {
     struct outbox *outbox;
     struct board *board;
+    struct mlflow *mlflow;
 };
 
 /* For the worker, on loopback. */

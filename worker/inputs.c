@@ -6,13 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "worker/fingerprint.h"
+
 /* What each loading rank tells the gang about a split. Summed, it gives everyone the shape. */
 enum { SHAPE_LOADERS, SHAPE_LAYOUT, SHAPE_ROWS, SHAPE_FEATURES, SHAPE_ENTRIES, SHAPE_COUNT };
-
-static size_t entry_count(const struct dataset *data)
-{
-    return data->layout == DATASET_SPARSE ? data->row_starts[data->rows] : data->rows * data->features;
-}
 
 /* Gives the source's pages back as it goes, so that the data is never in memory twice. */
 static void move_array(char *target, char *source, size_t bytes)
@@ -56,7 +53,7 @@ static ls_status agree_on_shape(struct collective *gang, const struct dataset *l
                                 double shape[SHAPE_COUNT], struct ls_error *err)
 {
     const double own[SHAPE_COUNT] = { loaded->rows > 0, loaded->layout, (double)loaded->rows,
-                                      (double)loaded->features, (double)entry_count(loaded) };
+                                      (double)loaded->features, (double)dataset_entries(loaded) };
     memcpy(shape, own, sizeof own);
     ls_status rc = collective_sum(gang, shape, SHAPE_COUNT, err);
     for (size_t i = SHAPE_LAYOUT; i < SHAPE_COUNT && rc == LS_OK; i++) {
@@ -154,6 +151,9 @@ ls_status inputs_load(struct inputs *inputs, struct job *job, const char *folder
     for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
         if (job->spec->data.splits[split].path)
             rc = blame(job, split, share(job, &inputs->owned[split], &sets[split], err), err);
+    for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
+        if (job->spec->data.splits[split].path)
+            rc = fingerprint_take(job, &sets[split], job->fingerprints[split], err);
     malloc_trim(0); /* The readers' buffers. */
     return rc == LS_OK ? fit_model(job, sets, err) : rc;
 }

@@ -6,6 +6,8 @@
 #include "collective/collective.h"
 #include "worker/model/network.h"
 
+enum { FINGERPRINT_SIZE = 24 };
+
 struct job {
     const struct run_spec *spec;
     struct collective *gang; /* NULL when a model is only evaluated, by one process. */
@@ -14,7 +16,8 @@ struct job {
     struct classes classes;
     cJSON *
         columns; /* As in struct dataset_request; known to the ranks that read the data, rank 0 among them. */
-    struct examples splits[SPLIT_COUNT]; /* A split that the run lacks has no rows. */
+    struct examples splits[SPLIT_COUNT];              /* A split that the run lacks has no rows. */
+    char fingerprints[SPLIT_COUNT][FINGERPRINT_SIZE]; /* And "" here. */
     struct network *network;
     const float *first_parameters; /* While a trainer opens: another run's, or NULL. */
     atomic_llong *ticks; /* Raised during long work, which would otherwise look like a stall. May be NULL. */

@@ -69,6 +69,20 @@ static ls_status join_gang(struct worker *w, struct ls_error *err)
     return collective_open(&config, &w->job.gang, err);
 }
 
+static void report_provenance(struct worker *w, int threads)
+{
+    cJSON *facts = cJSON_CreateObject();
+    json_set_number(facts, "threads", threads);
+    json_set_string(facts, "kernels", kernels_best()->name);
+    json_set_string(facts, "blas_kernels", blas_kernel_name());
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        char name[32];
+        snprintf(name, sizeof name, "data/%s", split_names[split]);
+        json_set_string(facts, name, w->job.fingerprints[split]);
+    }
+    reporter_post(w->reporter, "/v1/provenance", facts);
+}
+
 static ls_status work(struct worker *w, struct exit_record *record, struct ls_error *err)
 {
     int allowance = (int)fmax(floor(cpu_allowance()), 1);
@@ -90,6 +104,7 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     rc = inputs_load(&w->inputs, &w->job, w->data_folder, readers, err);
     if (rc != LS_OK)
         return rc;
+    report_provenance(w, (int)threads);
     log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
              w->job.model.features);
     struct driver_setup setup = { &w->job,     &w->identity,   w->spec_document,

@@ -78,6 +78,13 @@ static void add_torch_variables(cJSON *variables, const struct run *run, int ran
         set_integer(variables, "OMP_NUM_THREADS", LS_MAX(threads / processes, 1));
 }
 
+static void add_mlflow_variables(cJSON *variables)
+{
+    json_set_string(variables, "MLFLOW_TRACKING_URI", json_string(variables, ENV_METRICS_URL, NULL));
+    /* The client would print links to pages that the agent does not have. */
+    json_set_string(variables, "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true");
+}
+
 cJSON *environment_for_worker(const struct run *run, int rank, const struct worker_site *site)
 {
     cJSON *variables = environment_for_agent(run, rank, site->volume);
@@ -99,6 +106,7 @@ cJSON *environment_for_worker(const struct run *run, int rank, const struct work
         json_set_string(variables, ENV_TRANSPORT, run->spec.volume.enabled ? run->spec.transport : "tcp");
         set_integer(variables, ENV_TIMEOUT, (int)(run->spec.sync_timeout_ms / 1000));
         add_torch_variables(variables, run, rank, site, threads);
+        add_mlflow_variables(variables);
         return variables;
     }
     set_owned(variables, ENV_SPEC, print_worker_spec(run));

@@ -31,6 +31,11 @@ char *layout_own_checkpoints(const char *run_folder)
     return text_format("%s/checkpoints", run_folder);
 }
 
+char *layout_artifacts(const char *run_folder, const char *mlflow_run_id)
+{
+    return text_format("%s/artifacts/%s", run_folder, mlflow_run_id);
+}
+
 int layout_parse_attempt(const char *folder)
 {
     const char *dash = strrchr(folder, '-');

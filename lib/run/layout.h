@@ -4,6 +4,8 @@
  *   runs/NAME/UID/attempt-N/step-000123.h5    checkpoints
  *   runs/NAME/UID/attempt-N/spool-RANK/       reports that are not yet in Postgres
  *   runs/NAME/UID/checkpoints/                for a user's own trainer, in all attempts
+ *   runs/NAME/UID/artifacts/ID/               what MLflow's client logs for its run ID, in all attempts
+ *   runs/NAME/UID/attempt-N/mlflow/           what the agents remember of those runs
  */
 #pragma once
 
@@ -15,6 +17,7 @@ char *layout_attempt(const char *run_folder, int attempt);
 char *layout_exchange(const char *run_folder, int attempt);
 char *layout_checkpoint(const char *run_folder, int attempt, int64_t step);
 char *layout_own_checkpoints(const char *run_folder);
+char *layout_artifacts(const char *run_folder, const char *mlflow_run_id);
 
 /* Finds a run's checkpoints, from its folder. */
 #define LAYOUT_CHECKPOINT_PATTERN "attempt-*/step-*.h5"

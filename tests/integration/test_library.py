@@ -148,6 +148,9 @@ def test_reports_arrive_as_made(user, database, tmp_path):
     query = "SELECT count(*), count(DISTINCT step) FROM scalars WHERE name = 'loss' AND value = step / 4.0"
     assert database.rows(query) == [("20000", "20000")]
     assert database.rows("SELECT step, path, bytes FROM checkpoints") == [("2", str(tmp_path / "new"), "5")]
+    assert database.rows("SELECT name, path, bytes FROM artifacts") == [("new", str(tmp_path / "new"), "5")]
+    assert database.rows("SELECT name, to_json(value) FROM params") == [("note", r'"\"é\"\n"')]
+    assert database.rows("SELECT value FROM provenance WHERE name = 'data/train'") == [("sha256:00",)]
 
 
 @pytest.fixture(scope="module")

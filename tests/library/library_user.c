@@ -102,6 +102,11 @@ static void reports(lockstep *ls)
     expect(lockstep_checkpoint(ls, 1, "old") == LOCKSTEP_OK);
     expect(lockstep_checkpoint_removed(ls, 1, "old") == LOCKSTEP_OK);
     expect(lockstep_checkpoint(ls, 2, "new") == LOCKSTEP_OK);
+    expect(lockstep_param(ls, "note", "\"é\"\n") == LOCKSTEP_OK);
+    expect(lockstep_param(ls, "note", NULL) == LOCKSTEP_INVALID);
+    expect(lockstep_provenance(ls, "data/train", "sha256:00") == LOCKSTEP_OK);
+    expect(lockstep_artifact(ls, NULL, "new") == LOCKSTEP_OK);
+    expect(lockstep_artifact(ls, NULL, "absent") == LOCKSTEP_INVALID);
 }
 
 /* Rank 1 leaves, or else stays away for good. */

@@ -89,6 +89,23 @@ ls_status resume_choose(const struct job *job, const struct identity *identity, 
 void resume_mark_data(const struct job *job, cJSON *numbers)
 {
     json_set_number(numbers, "rows", (double)job->splits[SPLIT_TRAIN].data.rows);
+    json_set_string(numbers, "fingerprint", job->fingerprints[SPLIT_TRAIN]);
+}
+
+static ls_status check_data(const struct job *job, const cJSON *numbers, struct ls_error *err)
+{
+    size_t rows = job->splits[SPLIT_TRAIN].data.rows, rows_before = (size_t)json_integer(numbers, "rows", 0);
+    const char *fingerprint = job->fingerprints[SPLIT_TRAIN],
+               *before = json_string(numbers, "fingerprint", "");
+    if (rows != rows_before)
+        return ls_fail(err, LS_INVALID, "spec.data.train has %zu rows, but had %zu when the run began", rows,
+                       rows_before);
+    if (!text_equal(fingerprint, before))
+        return ls_fail(err, LS_INVALID,
+                       "spec.data.train has changed since the run began: its fingerprint is %s, but was %s. "
+                       "To go on with this data, start a new run with spec.checkpoint.from",
+                       fingerprint, before);
+    return LS_OK;
 }
 
 ls_status resume_restore(struct snapshot *snapshot, const struct resume_point *point, struct ls_error *err)
@@ -105,11 +122,8 @@ ls_status resume_restore(struct snapshot *snapshot, const struct resume_point *p
         .array_count = snapshot->array_count,
     };
     rc = checkpoint_read_state(&target, point->path, err);
-    size_t rows = job->splits[SPLIT_TRAIN].data.rows,
-           rows_before = (size_t)json_integer(target.numbers, "rows", 0);
-    if (rc == LS_OK && rows != rows_before)
-        rc = ls_fail(err, LS_INVALID, "spec.data.train has %zu rows, but had %zu when the run began", rows,
-                     rows_before);
+    if (rc == LS_OK)
+        rc = check_data(job, target.numbers, err);
     if (rc == LS_OK)
         rc = snapshot_give_back(snapshot, err);
     if (rc == LS_OK && snapshot->trainer->ops->restore)

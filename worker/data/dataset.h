@@ -22,6 +22,12 @@ struct dataset {
     uint32_t *columns;    /* The file's own indices, so files that count from 0 and from 1 both work. */
 };
 
+/* The length of `values`, `bytes` or `columns`. */
+static inline size_t dataset_entries(const struct dataset *data)
+{
+    return data->layout == DATASET_SPARSE ? data->row_starts[data->rows] : data->rows * data->features;
+}
+
 struct dataset_request {
     struct spec_source source;
     const char *folder;            /* Where relative paths start. */

@@ -88,6 +88,14 @@ lockstep_status lockstep_checkpoint(lockstep *ls, int64_t step, const char *path
 /* Records that it is gone. */
 lockstep_status lockstep_checkpoint_removed(lockstep *ls, int64_t step, const char *path);
 
+/* Records a setting of the run. `name` is as for a scalar, and `value` is UTF-8 of at most 32,768 bytes. */
+lockstep_status lockstep_param(lockstep *ls, const char *name, const char *value);
+/* The same for what this rank needs to repeat its work, such as "data/train" and a checksum of that data. */
+lockstep_status lockstep_provenance(lockstep *ls, const char *name, const char *value);
+/* Records that the file or folder at `path` is a result of the run. Nothing is copied, so write it under
+ * $LOCKSTEP_RUN_DIR. A NULL `name` means the path's last part. Waits as lockstep_checkpoint does. */
+lockstep_status lockstep_artifact(lockstep *ls, const char *name, const char *path);
+
 #ifdef __cplusplus
 }
 #endif

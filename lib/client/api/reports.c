@@ -1,4 +1,4 @@
-/* Scalars, checkpoints and progress. */
+/* Scalars, checkpoints, params, artifacts and progress. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 #include "client/api/handle.h"
+
+enum { VALUE_BYTES = 32 << 10 };
 
 /* The agent could tell the step and the loss from the scalars, but neither whom this rank waits for, nor that
  * one which reports nothing is at work. */
@@ -115,4 +117,80 @@ lockstep_status lockstep_checkpoint(lockstep *ls, int64_t step, const char *path
 lockstep_status lockstep_checkpoint_removed(lockstep *ls, int64_t step, const char *path)
 {
     return report_checkpoint(ls, step, path, true);
+}
+
+/* Returns NULL when memory runs out. */
+static char *describe_fact(const char *name, const char *value)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *body = open_memstream(&text, &length);
+    if (!body)
+        return NULL;
+    fputc('{', body);
+    sender_write_string(body, name);
+    fputc(':', body);
+    sender_write_string(body, value);
+    fputc('}', body);
+    return sender_close_body(body, &text);
+}
+
+static lockstep_status report_fact(lockstep *ls, const char *route, const char *name, const char *value)
+{
+    if (!ls)
+        return handle_refuse("the handle is NULL");
+    if (!is_text(name, SENDER_NAME_BYTES))
+        return handle_refuse("a name must be UTF-8 of 1 to %d bytes", SENDER_NAME_BYTES);
+    if (!value || (*value && !is_text(value, VALUE_BYTES)))
+        return handle_refuse("a value must be UTF-8 of at most %d bytes", VALUE_BYTES);
+    if (ls->sender)
+        sender_post(ls->sender, route, describe_fact(name, value));
+    return LOCKSTEP_OK;
+}
+
+lockstep_status lockstep_param(lockstep *ls, const char *name, const char *value)
+{
+    return report_fact(ls, "/v1/params", name, value);
+}
+
+lockstep_status lockstep_provenance(lockstep *ls, const char *name, const char *value)
+{
+    return report_fact(ls, "/v1/provenance", name, value);
+}
+
+/* Returns NULL when memory runs out. */
+static char *describe_artifact(const char *name, const char *path, const struct stat *about)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *body = open_memstream(&text, &length);
+    if (!body)
+        return NULL;
+    fputs("{\"name\":", body);
+    sender_write_string(body, name ? name : "");
+    fputs(",\"path\":", body);
+    sender_write_string(body, path);
+    if (S_ISREG(about->st_mode))
+        fprintf(body, ",\"bytes\":%" PRId64, (int64_t)about->st_size);
+    fputc('}', body);
+    return sender_close_body(body, &text);
+}
+
+lockstep_status lockstep_artifact(lockstep *ls, const char *name, const char *path)
+{
+    char absolute[PATH_MAX];
+    struct stat about;
+    if (!ls)
+        return handle_refuse("the handle is NULL");
+    if (name && !is_text(name, SENDER_NAME_BYTES))
+        return handle_refuse("a name must be UTF-8 of 1 to %d bytes", SENDER_NAME_BYTES);
+    if (!path || !*path || !make_absolute(path, absolute) || !is_text(absolute, PATH_MAX - 1))
+        return handle_refuse("an artifact's path must be UTF-8 of 1 to %d bytes", PATH_MAX - 1);
+    if (stat(absolute, &about) != 0)
+        return handle_refuse("%s: %m", absolute);
+    if (!ls->sender)
+        return LOCKSTEP_OK;
+    sender_post(ls->sender, "/v1/artifacts", describe_artifact(name, absolute, &about));
+    sender_flush(ls->sender);
+    return LOCKSTEP_OK;
 }
