@@ -58,6 +58,10 @@ static void remove_pod(struct tracked *tracked, struct pod_state *pod)
     while (*link != pod)
         link = &(*link)->next;
     *link = pod->next;
+    if (pod->undelivered && !pod->drain) {
+        tracked->doubted_attempts = LS_MAX(tracked->doubted_attempts, pod->worker.attempt + 1);
+        tracked->undelivered += LS_MAX(pod->undelivered, 0);
+    }
     pod_state_free(pod);
 }
 
@@ -71,7 +75,8 @@ void cache_forget(struct cache *cache, struct tracked *tracked)
     obstacle_set(&tracked->refusal, NULL, NULL);
     obstacle_set(&tracked->claim.obstacle, NULL, NULL);
     obstacle_set(&tracked->files.obstacle, NULL, NULL);
-    free(tracked->announced);
+    obstacle_set(&tracked->drain.refusal, NULL, NULL);
+    free(tracked->told);
     free(tracked->resource);
     free(tracked);
 }
@@ -131,6 +136,14 @@ struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *na
     while (pod && !text_equal(pod->name, name))
         pod = pod->next;
     return pod;
+}
+
+struct told_event *tracked_find_event(const struct tracked *tracked, uint64_t hash)
+{
+    for (size_t i = 0; i < tracked->told_count; i++)
+        if (tracked->told[i].hash == hash)
+            return &tracked->told[i];
+    return NULL;
 }
 
 static struct pod_state *add_pod(struct tracked *tracked, const char *name)
@@ -221,6 +234,8 @@ void cache_on_pods_listed(void *context, int64_t began_ms)
         for (struct pod_state *pod = tracked->pods, *next; pod; pod = next) {
             next = pod->next;
             if (*pod->uid && pod->heard_ms < began_ms) {
+                if (!pod->ended) /* It may have run since it was last seen. */
+                    pod->undelivered = UNDELIVERED_UNKNOWN;
                 remove_pod(tracked, pod);
                 cache_wake(cache, tracked, 0);
             }

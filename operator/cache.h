@@ -12,6 +12,7 @@ struct obstacle {
 
 struct claim_state {
     bool absent, usable, one_node;
+    bool gone;    /* Absent or being deleted, at the last look. */
     bool settled; /* Bound: it need not be looked at again in this attempt. */
     int attempt;
     int64_t recheck_ms; /* Monotonic. */
@@ -28,6 +29,17 @@ struct files_state {
 struct service_state {
     int attempt;
     bool exists;
+};
+
+struct drain_state {
+    int prepared;      /* The drain for which the login and the claim were last asked after. */
+    int64_t remake_ms; /* Monotonic. */
+    struct obstacle refusal;
+};
+
+struct told_event {
+    uint64_t hash; /* Of its key. */
+    bool stored;
 };
 
 /* As the metrics last saw the run. */
@@ -50,7 +62,8 @@ struct tracked {
     struct pod_state *pods;
 
     int calls, polls, log_reads; /* In flight. Nothing is decided while a call is. */
-    bool call_failed;            /* Since the last decision. */
+    bool status_failed;
+    bool call_failed; /* Since the last decision. */
     int failures;
     int64_t retry_ms; /* Monotonic. */
     struct obstacle refusal;
@@ -58,13 +71,20 @@ struct tracked {
     struct files_state files;
     struct service_state service;
 
-    struct decision *unpublished; /* While its status is being written. */
-    bool status_failed;
+    struct drain_state drain;
+
+    int doubted_attempts; /* Below this, a pod has gone whose agent may have left points. */
+    int64_t undelivered;  /* What the agents of such pods reported. */
+
     uint64_t written_hash; /* Of the last write of the status, with the version that it was based on. */
     uint64_t record_hash;  /* Of what the recorder was last given. */
-    bool has_login, secret_exists, outcome_stored, revoke_asked, login_revoked, expired;
-    uint64_t *announced; /* Hashes of the keys of its events. */
-    size_t announced_count;
+    bool has_login, secret_exists, login_granted, outcome_stored, revoke_asked, login_revoked, expired;
+    bool login_refused; /* Postgres does not have the run: someone deleted it there. */
+    bool abandoned;     /* It is deleted, and its points were waited for long enough. */
+    bool taken_over;    /* This operator has allowed for what happened before its time. */
+    bool logs_dropped;  /* For lack of room while Postgres was away. */
+    struct told_event *told;
+    size_t told_count;
 };
 
 /* Starts as { 0 }. Any change queues the run that it concerns. */
@@ -87,6 +107,7 @@ void cache_on_pods_listed(void *context, int64_t began_ms);
 
 void tracked_drop_resource(struct tracked *tracked);
 struct pod_state *tracked_find_pod(const struct tracked *tracked, const char *name);
+struct told_event *tracked_find_event(const struct tracked *tracked, uint64_t hash);
 /* Call this once a decision has seen them. */
 void cache_drop_departed(struct cache *cache, struct tracked *tracked);
 /* Stands in for a pod from the moment that it is asked for, since the watch lags behind our own writes. */

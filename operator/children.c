@@ -50,6 +50,7 @@ static void read_claim(const struct errand *errand, const cJSON *claim)
     bool bound = text_equal(json_string(claim, "status.phase", NULL), "Bound");
     bool deleting = json_get(claim, "metadata.deletionTimestamp");
     state->usable = !deleting;
+    state->gone = deleting;
     state->settled = bound && !deleting;
     state->one_node = !has_mode(claim, "ReadWriteMany");
     if (deleting)
@@ -77,6 +78,7 @@ static bool on_claim_read(const struct errand *errand, const struct kube_reply *
     struct claim_state *state = &errand->tracked->claim;
     state->absent = reply->status == HTTP_NOT_FOUND;
     state->usable &= !state->absent;
+    state->gone = state->absent;
     if (reply->ok)
         read_claim(errand, reply->body);
     return reply->ok || state->absent || note_refusal(errand, reply, "ClaimRefused");
@@ -89,7 +91,7 @@ static bool on_named_claim_read(const struct errand *errand, const struct kube_r
     return on_claim_read(errand, reply);
 }
 
-void children_ensure_claim(struct pass *pass)
+static void follow_claim(struct pass *pass, bool may_make)
 {
     const struct run *run = &pass->run;
     struct claim_state *state = &pass->tracked->claim;
@@ -99,7 +101,7 @@ void children_ensure_claim(struct pass *pass)
     if (state->settled || !run->spec.volume.enabled)
         return;
     int64_t now_ms = clock_monotonic_ms();
-    if (state->absent && !named) {
+    if (state->absent && !named && may_make) {
         pass_create(pass, CLAIMS, object_claim(run, pass->controller->settings), on_claim_made);
     } else if (now_ms >= state->recheck_ms) {
         char name[CLAIM_NAME_SIZE];
@@ -110,6 +112,16 @@ void children_ensure_claim(struct pass *pass)
     } else {
         cache_wake(&pass->controller->cache, pass->tracked, state->recheck_ms - now_ms);
     }
+}
+
+void children_ensure_claim(struct pass *pass)
+{
+    follow_claim(pass, true);
+}
+
+void children_find_claim(struct pass *pass)
+{
+    follow_claim(pass, false);
 }
 
 static bool on_files_read(const struct errand *errand, const struct kube_reply *reply)
@@ -182,7 +194,8 @@ void children_ensure_login(struct pass *pass)
     random_hex(password, sizeof password);
     random_hex(gang_secret, sizeof gang_secret);
     if (store_run_url(pass->controller->settings->database_url, run->uid, password, &url, &err) == LS_OK)
-        pass_create(pass, "secrets", object_secret(run, password, url, gang_secret), on_secret);
+        pass_create(pass, "secrets",
+                    object_secret(run, pass->controller->settings, password, url, gang_secret), on_secret);
     else
         obstacle_set(&pass->tracked->refusal, "SecretRefused", err.text);
     free(url);

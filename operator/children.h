@@ -5,6 +5,8 @@
 
 /* Finds or makes the claim, and follows it until it is bound. */
 void children_ensure_claim(struct pass *pass);
+/* The same, but it makes none. */
+void children_find_claim(struct pass *pass);
 /* Looks for the ConfigMap of spec.files: without it a pod would wait and give no reason. */
 void children_find_files(struct pass *pass);
 /* Finds or makes the Secret, and has the recorder make the login that it names. */

@@ -6,11 +6,13 @@
 #include "base/log.h"
 #include "operator/kube/lease.h"
 #include "operator/kube/watch.h"
+#include "operator/logs.h"
+#include "operator/maintenance.h"
 #include "operator/monitor.h"
 #include "operator/reconcile.h"
 #include "run/manifest.h"
 
-enum { STOP_CHECK_MS = 1000, DRAIN_MS = 2000, REPORT_EVERY_MS = 100, DECISIONS_IN_A_ROW = 16 };
+enum { STOP_CHECK_MS = 1000, FINISH_MS = 2000, REPORT_EVERY_MS = 100, DECISIONS_IN_A_ROW = 16 };
 
 /* The controller, and all that only the loop needs. */
 struct replica {
@@ -18,6 +20,7 @@ struct replica {
     struct lease lease;
     struct watch runs, pods;
     struct monitor *monitor;
+    struct maintenance *maintenance;
     struct vitals vitals;
     int64_t reported_ms;
     bool deciding;
@@ -42,7 +45,15 @@ static void take_receipts(struct controller *controller)
             continue;
         tracked->outcome_stored |= receipt.outcome_stored;
         tracked->login_revoked |= receipt.login_revoked;
-        cache_wake(&controller->cache, tracked, 0);
+        tracked->login_granted |= receipt.login_granted && !receipt.refused;
+        tracked->login_refused |= receipt.login_granted && receipt.refused;
+        if (receipt.outcome_stored)
+            logs_catch_up(tracked);
+        struct told_event *event = tracked_find_event(tracked, receipt.event_hash);
+        if (event)
+            event->stored = true;
+        else
+            cache_wake(&controller->cache, tracked, 0);
     }
 }
 
@@ -94,6 +105,8 @@ static int64_t keep_lease(struct replica *replica)
     kube_fence(replica->controller.kube, write_until_ms(replica), lease_safe_until_ms(&replica->lease));
     if (replica->controller.recorder)
         recorder_fence(replica->controller.recorder, write_until_ms(replica));
+    if (replica->maintenance)
+        maintenance_fence(replica->maintenance, write_until_ms(replica));
     return due_ms;
 }
 
@@ -109,6 +122,7 @@ static int64_t lead(struct replica *replica)
         controller->leading_since_ms = clock_wall_ms();
         controller->recorder =
             recorder_start(controller->settings->database_url, wake_loop, kube_loop(controller->kube));
+        replica->maintenance = maintenance_start(controller->settings, write_until_ms(replica));
     }
     int64_t runs_ms = watch_advance(&replica->runs), pods_ms = watch_advance(&replica->pods);
     int64_t watch_ms = LS_MIN(runs_ms, pods_ms);
@@ -166,10 +180,10 @@ static void serve(struct replica *replica, const volatile sig_atomic_t *stop)
 }
 
 /* Lets what was begun end, so that none of it reaches the server after the next leader's first look. */
-static void drain(struct replica *replica)
+static void finish_calls(struct replica *replica)
 {
     struct kube *kube = replica->controller.kube;
-    int64_t deadline_ms = clock_monotonic_ms() + DRAIN_MS;
+    int64_t deadline_ms = clock_monotonic_ms() + FINISH_MS;
     deadline_ms = LS_MIN(deadline_ms, write_until_ms(replica));
     while (kube_is_busy(kube) && clock_monotonic_ms() < deadline_ms)
         kube_run(kube, deadline_ms);
@@ -178,13 +192,16 @@ static void drain(struct replica *replica)
 static void shut_down(struct replica *replica, struct credentials *credentials)
 {
     struct controller *controller = &replica->controller;
-    drain(replica);
+    if (replica->maintenance)
+        maintenance_fence(replica->maintenance, 0);
+    finish_calls(replica);
     if (controller->recorder)
         recorder_stop(controller->recorder);
     controller->recorder = NULL; /* The calls that end now all fail, and no failure records anything. */
     kube_free(controller->kube);
     if (replica->lease.name)
         lease_close(&replica->lease, credentials);
+    maintenance_stop(replica->maintenance);
     monitor_stop(replica->monitor);
     watch_close(&replica->runs);
     watch_close(&replica->pods);

@@ -55,8 +55,8 @@ static void on_end(void *context, const struct http_outcome *outcome)
     struct controller *controller = read->controller;
     on_line(read, outcome->body->data, outcome->body->length); /* It may lack its line end. */
     if (read->tail.length && controller->recorder)
-        recorder_put_log(controller->recorder, read->tracked->uid, read->attempt, read->rank,
-                         read->tail.data);
+        read->tracked->logs_dropped |= !recorder_put_log(controller->recorder, read->tracked->uid,
+                                                         read->attempt, read->rank, read->tail.data);
     struct pod_state *pod = tracked_find_pod(read->tracked, read->pod);
     bool throttled = kube_heed(controller->kube, outcome);
     if (pod) {
@@ -106,6 +106,15 @@ static void start_read(struct pass *pass, struct pod_state *pod, bool follow)
     free(bearer);
     free(url);
     free(path);
+}
+
+void logs_catch_up(struct tracked *tracked)
+{
+    for (struct pod_state *pod = tracked->pods; pod && tracked->logs_dropped; pod = pod->next) {
+        pod->log = pod->departed ? LOG_WHOLE : LOG_UNREAD;
+        pod->log_due_ms = 0;
+    }
+    tracked->logs_dropped = false;
 }
 
 bool logs_keep(struct pass *pass, struct pod_state *pod, bool doomed)

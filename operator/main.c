@@ -4,18 +4,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "base/random.h"
 #include "base/yaml.h"
 #include "operator/controller.h"
 #include "operator/database_secret.h"
+#include "operator/objects.h"
 #include "run/environment.h"
 #include "store/store.h"
 
 static const char usage[] =
     "Usage: lockstep-operator [OPTION]...\n"
     "Carries out the cluster's TrainingRuns and records them in the Postgres at $" ENV_DATABASE_URL ".\n"
+    "The authority's certificate in $" ENV_AUTHORITY_FILE
+    ", if that file exists, is passed on to the agents.\n"
     "\n"
     "  --image IMAGE             of workers and agents (lockstep:" LOCKSTEP_VERSION ")\n"
     "  --image-pull-policy NAME  (IfNotPresent)\n"
@@ -23,6 +27,7 @@ static const char usage[] =
     "  --volume-size SIZE        of a claim made for a run (10Gi)\n"
     "  --storage-class NAME      of such a claim (the cluster's default)\n"
     "  --access-mode MODE        of such a claim (ReadWriteOnce)\n"
+    "  --retention-days N        delete a run from Postgres this long after it ended (0: never)\n"
     "  --namespace NAME          watch only this one\n"
     "  --kubeconfig FILE         ($KUBECONFIG, the pod's service account, ~/.kube/config)\n"
     "  --context NAME            of the kubeconfig\n"
@@ -38,6 +43,7 @@ static const char usage[] =
 
 struct arguments {
     struct settings settings;
+    struct text authority;
     const char *kubeconfig, *context, *pod_template, *database_secret, *database_host;
     char own_identity[HOST_NAME_MAX + 16];
 };
@@ -94,6 +100,7 @@ static ls_status read_arguments(int argc, char **argv, struct arguments *argumen
         { "volume-size", .text = &settings->volume_size },
         { "storage-class", .text = &settings->storage_class },
         { "access-mode", .text = &settings->access_mode },
+        { "retention-days", .integer = &settings->retention_days, .low = 0, .high = 36500 },
         { "namespace", 'n', .text = &settings->namespace },
         { "kubeconfig", .text = &arguments->kubeconfig },
         { "context", .text = &arguments->context },
@@ -123,6 +130,22 @@ static ls_status check_database_url(const char *url, struct ls_error *err)
     return rc == LS_OK ? rc : ls_wrap(err, rc, ENV_DATABASE_URL);
 }
 
+static ls_status read_authority(struct text *pem, struct ls_error *err)
+{
+    enum { MOST_BYTES = 512 << 10 }; /* It must fit into a Secret. */
+    const char *path = getenv(ENV_AUTHORITY_FILE);
+    if (!path || !file_exists(path))
+        return LS_OK;
+    ls_status rc = file_read(path, MOST_BYTES, pem, err);
+    if (rc != LS_OK)
+        return ls_wrap(err, rc, ENV_AUTHORITY_FILE);
+    /* It is copied into every namespace that has a run. */
+    if (!pem->data || !text_is_utf8(pem->data, pem->length) || !strstr(pem->data, "BEGIN CERTIFICATE") ||
+        strstr(pem->data, "PRIVATE KEY"))
+        return ls_fail(err, LS_INVALID, "%s must hold certificates in PEM form, and no private key", path);
+    return LS_OK;
+}
+
 static ls_status operate(const struct arguments *arguments, struct credentials *credentials,
                          struct ls_error *err)
 {
@@ -135,6 +158,7 @@ static ls_status operate(const struct arguments *arguments, struct credentials *
     if (text && (rc = yaml_to_json(text, strlen(text), &template, err)) != LS_OK)
         return ls_wrap(err, rc, "--pod-template");
     settings.pod_template = template;
+    settings.database_authority = arguments->authority.data;
     struct sigaction action = { .sa_handler = on_signal };
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
@@ -157,6 +181,8 @@ int main(int argc, char **argv)
     struct ls_error err;
     ls_status rc = read_arguments(argc, argv, &arguments, &err);
     if (rc == LS_OK)
+        rc = read_authority(&arguments.authority, &err);
+    if (rc == LS_OK)
         rc = credentials_find(&credentials, arguments.kubeconfig, arguments.context, &err);
     if (rc == LS_OK)
         rc = credentials_refresh(&credentials, &err);
@@ -168,5 +194,6 @@ int main(int argc, char **argv)
     if (rc != LS_OK)
         log_error("%s", err.text);
     credentials_free(&credentials);
+    text_free(&arguments.authority);
     return ls_exit_status(rc);
 }

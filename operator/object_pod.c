@@ -10,6 +10,7 @@
 #include "run/environment.h"
 
 #define EXIT_FILE "/dev/termination-log"
+#define AUTHORITY_FOLDER "/etc/lockstep/database" /* As in the operator's own pod. */
 #define KUEUE "kueue.x-k8s.io/"
 
 enum { POD_USER = 65532, MOST_THREADS = 256, LOST_NODE_SECONDS = 10 };
@@ -35,6 +36,22 @@ static cJSON *add_container(cJSON *spec, const char *list, const char *name, con
     json_set_string(merge_add_named(container, "volumeMounts", "lockstep"), "mountPath", POD_VOLUME);
     json_set_string(merge_add_named(container, "volumeMounts", "lockstep-tmp"), "mountPath", "/tmp");
     return container;
+}
+
+static void trust_database(cJSON *spec, cJSON *agent, const struct run *run)
+{
+    char secret[OBJECT_NAME_SIZE];
+    object_secret_name(run, secret);
+    cJSON *volume = merge_add_named(spec, "volumes", "lockstep-database");
+    json_set_string(volume, "secret.secretName", secret);
+    json_set_bool(volume, "secret.optional", true); /* The Secret may be older than the setting. */
+    cJSON *item = json_append_object(merge_list(volume, "secret.items"));
+    json_set_string(item, "key", SECRET_KEY_AUTHORITY);
+    json_set_string(item, "path", SECRET_KEY_AUTHORITY);
+    json_set_string(merge_add_named(agent, "volumeMounts", "lockstep-database"), "mountPath",
+                    AUTHORITY_FOLDER);
+    json_set_string(merge_add_named(agent, "env", ENV_AUTHORITY_FILE), "value",
+                    AUTHORITY_FOLDER "/" SECRET_KEY_AUTHORITY);
 }
 
 static cJSON *base_spec(const struct run *run, const struct settings *settings, const char *claim)
@@ -65,6 +82,8 @@ static cJSON *base_spec(const struct run *run, const struct settings *settings, 
     json_set_number(agent, "startupProbe.httpGet.port", POD_STATUS_PORT);
     json_set_number(agent, "startupProbe.periodSeconds", 1);
     json_set_number(agent, "startupProbe.failureThreshold", 60);
+    if (settings->database_authority)
+        trust_database(spec, agent, run);
     return spec;
 }
 
@@ -242,8 +261,9 @@ static void apply_variables(cJSON *spec, const struct run *run)
     cJSON_Delete(patch);
 }
 
-static void finish_agent(cJSON *agent, const cJSON *worker, const struct run *run, int rank)
+static void finish_agent(cJSON *spec, const cJSON *worker, const struct run *run, int rank)
 {
+    cJSON *agent = find_container(spec, "initContainers", "agent");
     default_request(agent, "cpu", "20m");
     default_request(agent, "memory", "32Mi");
     json_set_string(agent, "restartPolicy", "Always");
@@ -254,15 +274,24 @@ static void finish_agent(cJSON *agent, const cJSON *worker, const struct run *ru
         if (json_get(worker, identity[i]))
             json_set(agent, identity[i], json_copy(json_get(worker, identity[i])));
 
-    cJSON *holder = environment_list(environment_for_agent(run, rank, POD_VOLUME));
+    json_set_string(agent, "terminationMessagePath", EXIT_FILE);
+    cJSON *values = environment_for_agent(run, rank, POD_VOLUME);
+    json_set_string(values, ENV_EXIT_FILE, EXIT_FILE);
+    if (json_bool(spec, "hostNetwork", false))
+        json_set_string(values, ENV_HOST_NETWORK, "1");
+    json_set_string(values, ENV_IMAGE, json_string(worker, "image", NULL));
+    cJSON *holder = environment_list(values);
+    json_set_string(merge_add_named(holder, "env", ENV_NODE), "valueFrom.fieldRef.fieldPath",
+                    "spec.nodeName");
     add_secret_variable(holder, ENV_DATABASE_URL, run, "url");
     put_environment_first(agent, holder);
 }
 
 /* The scheduler lets the first such pod go anywhere, because it matches its own term. */
-static void join_node_of_claim(cJSON *pod, const char *claim)
+void object_join_node_of_claim(cJSON *pod, const struct run *run)
 {
-    char value[OBJECT_NAME_SIZE];
+    char claim[CLAIM_NAME_SIZE], value[OBJECT_NAME_SIZE];
+    object_claim_name(run, claim);
     if (strlen(claim) < sizeof value)
         TEXT_COPY(value, claim);
     else
@@ -321,13 +350,13 @@ cJSON *object_pod(const struct run *run, const struct settings *settings, int ra
     json_set_bool(spec, "shareProcessNamespace", true);
     cJSON *worker = find_container(spec, "containers", "worker");
     finish_worker(worker, run, rank);
-    finish_agent(find_container(spec, "initContainers", "agent"), worker, run, rank);
+    finish_agent(spec, worker, run, rank);
     allow_root(spec, worker);
     leave_lost_nodes(spec);
     join_queue(pod, run);
     if (environment_is_networked(run))
         join_service(spec, run, name);
     if (one_node && run->spec.volume.enabled)
-        join_node_of_claim(pod, claim);
+        object_join_node_of_claim(pod, run);
     return pod;
 }

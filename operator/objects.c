@@ -89,7 +89,8 @@ cJSON *object_claim(const struct run *run, const struct settings *settings)
     return claim;
 }
 
-cJSON *object_secret(const struct run *run, const char *password, const char *url, const char *gang_secret)
+cJSON *object_secret(const struct run *run, const struct settings *settings, const char *password,
+                     const char *url, const char *gang_secret)
 {
     char name[OBJECT_NAME_SIZE];
     object_secret_name(run, name);
@@ -98,6 +99,9 @@ cJSON *object_secret(const struct run *run, const char *password, const char *ur
     json_set_string(secret, "stringData.password", password);
     json_set_string(secret, "stringData.url", url);
     json_set_string(secret, "stringData." SECRET_KEY_GANG, gang_secret);
+    if (settings->database_authority)
+        cJSON_AddStringToObject(json_get(secret, "stringData"), SECRET_KEY_AUTHORITY,
+                                settings->database_authority);
     return secret;
 }
 

@@ -8,6 +8,9 @@
 #define LABEL_CLAIM "lockstep.dev/claim"
 
 #define SECRET_KEY_GANG "gang"
+#define SECRET_KEY_AUTHORITY "ca.crt"
+/* libpq's name for the file of the authorities that it trusts. */
+#define ENV_AUTHORITY_FILE "PGSSLROOTCERT"
 
 enum { CLAIM_NAME_SIZE = 256 };
 
@@ -24,8 +27,13 @@ char *object_rank_host(const struct run *run, const char *rank);
 cJSON *object_new(const struct run *run, const char *kind, const char *name, bool owned);
 
 cJSON *object_pod(const struct run *run, const struct settings *settings, int rank, bool one_node);
+/* `number` counts the run's drains, from 1. */
+cJSON *object_drain_pod(const struct run *run, const struct settings *settings, int number, bool one_node);
+/* Keeps the pod on the node of the others that use the run's ReadWriteOnce claim. */
+void object_join_node_of_claim(cJSON *pod, const struct run *run);
 cJSON *object_claim(const struct run *run, const struct settings *settings);
-cJSON *object_secret(const struct run *run, const char *password, const char *url, const char *gang_secret);
+cJSON *object_secret(const struct run *run, const struct settings *settings, const char *password,
+                     const char *url, const char *gang_secret);
 /* Headless: it gives each pod a name, ready or not, and any port is reached directly. */
 cJSON *object_service(const struct run *run);
 cJSON *object_event(const struct run *run, const struct run_event *event, int64_t now_ms);

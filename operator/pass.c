@@ -23,6 +23,7 @@ ls_status pass_open(struct pass *pass, struct controller *controller, struct tra
 {
     *pass = (struct pass){ .controller = controller, .tracked = tracked, .now_ms = clock_wall_ms() };
     ls_status rc = run_open(&pass->run, cJSON_Parse(tracked->resource), err);
+    leftovers_read(&pass->leftovers, json_get(pass->run.resource, "status"));
     /* The administrator's template counts too, and the spec does not know it. */
     const char *grace = "spec.terminationGracePeriodSeconds";
     if (!json_get(pass->run.spec.pod_template, grace) && json_get(controller->settings->pod_template, grace))
@@ -88,18 +89,17 @@ static void on_event_made(void *context, const struct kube_reply *reply)
         log_warning("make an Event: %s", reply->message);
 }
 
-bool pass_announce(struct pass *pass, const struct run_event *event)
+bool pass_announce(struct pass *pass, const struct run_event *event, int64_t time_ms)
 {
     struct tracked *tracked = pass->tracked;
     uint64_t hash = object_hash(event->key);
-    for (size_t i = 0; i < tracked->announced_count; i++)
-        if (tracked->announced[i] == hash)
-            return false;
-    tracked->announced = memory_resize(tracked->announced, tracked->announced_count + 1, sizeof hash);
-    tracked->announced[tracked->announced_count++] = hash;
+    if (tracked_find_event(tracked, hash))
+        return false;
+    tracked->told = memory_resize(tracked->told, tracked->told_count + 1, sizeof *tracked->told);
+    tracked->told[tracked->told_count++] = (struct told_event){ .hash = hash };
 
     log_info("%s/%s: %s: %s", pass->run.namespace, pass->run.name, event->reason, event->message);
-    cJSON *object = object_event(&pass->run, event, pass->now_ms);
+    cJSON *object = object_event(&pass->run, event, time_ms);
     char *path = kube_path(pass->run.namespace, "events", NULL);
     kube_send(
         pass->controller->kube,

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "operator/controller.h"
+#include "operator/leftovers.h"
 
 struct pass {
     struct controller *controller;
     struct tracked *tracked;
     struct run run;
+    struct leftovers leftovers;
     int64_t now_ms; /* Wall clock. */
 };
 
@@ -28,7 +30,7 @@ void pass_call(struct pass *pass, const char *method, char *path, const char *na
 void pass_create(struct pass *pass, const char *plural, cJSON *object, errand_handler *handler);
 
 /* Makes a Kubernetes Event, unless one with that key was made before. Then it returns false. */
-bool pass_announce(struct pass *pass, const struct run_event *event);
+bool pass_announce(struct pass *pass, const struct run_event *event, int64_t time_ms);
 
 /* Parses the cached resource. Returns what run_open does. Always close it. */
 LS_MUST_USE ls_status pass_open(struct pass *pass, struct controller *controller, struct tracked *tracked,

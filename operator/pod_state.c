@@ -25,6 +25,8 @@ static void forget_strings(struct worker_view *worker)
 void pod_state_free(struct pod_state *pod)
 {
     forget_strings(&pod->worker);
+    free(pod->drain_error);
+    free(pod->image_id);
     free(pod);
 }
 
@@ -131,6 +133,44 @@ static void read_failed_start(struct worker_view *worker, const cJSON *status)
                                : keep(json_string(status, "message", NULL));
 }
 
+static int64_t read_undelivered(const struct pod_state *pod, const cJSON *object)
+{
+    const cJSON *agent = merge_find(json_get(object, "status.initContainerStatuses"), "name", "agent");
+    const cJSON *worker = merge_find(json_get(object, "status.containerStatuses"), "name", "worker");
+    bool restarted = json_integer(agent, "restartCount", 0) > 0;
+    /* Only the kubelet's last word can show that a pod on a node never got as far as its agent. */
+    bool never_ran = !json_get(agent, "containerID") && !json_get(worker, "containerID") && !restarted;
+    if (!json_get(object, "spec.nodeName") || (pod->ended && never_ran))
+        return 0;
+    cJSON *report = cJSON_Parse(json_string(agent, "state.terminated.message", ""));
+    int64_t count = json_integer(report, "undelivered", UNDELIVERED_UNKNOWN);
+    cJSON_Delete(report);
+    return count < 0 || (count == 0 && restarted) ? UNDELIVERED_UNKNOWN : LS_MIN(count, (int64_t)1 << 40);
+}
+
+static void read_drain(struct pod_state *pod, const cJSON *status)
+{
+    const cJSON *agent = merge_find(json_get(status, "containerStatuses"), "name", "agent");
+    const cJSON *terminated = json_get(agent, "state.terminated");
+    pod->undelivered = json_integer(terminated, "exitCode", 1) == 0 ? 0 : UNDELIVERED_UNKNOWN;
+    /* Without a report of its own, the kubelet gives the end of its output. */
+    const char *words = json_string(terminated, "message", json_string(terminated, "reason", NULL));
+    cJSON *report = cJSON_Parse(words ? words : "");
+    free(pod->drain_error);
+    pod->drain_error = (char *)keep(json_string(report, "message", words));
+    cJSON_Delete(report);
+}
+
+static void read_delivery(struct pod_state *pod, const cJSON *object)
+{
+    pod->drain = LS_MAX(label_number(object, LABEL_DRAIN), 0);
+    pod->created_ms = json_time_ms(object, "metadata.creationTimestamp");
+    if (pod->drain)
+        read_drain(pod, json_get(object, "status"));
+    else
+        pod->undelivered = read_undelivered(pod, object);
+}
+
 void pod_state_read(struct pod_state *pod, const cJSON *object)
 {
     const cJSON *status = json_get(object, "status");
@@ -145,6 +185,9 @@ void pod_state_read(struct pod_state *pod, const cJSON *object)
     int64_t deadline_ms = json_time_ms(object, "metadata.deletionTimestamp"); /* The end of its grace. */
     pod->overdue_ms = deadline_ms ? deadline_ms + TERMINATION_SLACK_MS : 0;
     pod->forced = json_integer(object, "metadata.deletionGracePeriodSeconds", -1) == 0;
+    read_delivery(pod, object);
+    if (!pod->image_id && *json_string(container, "imageID", ""))
+        pod->image_id = memory_string(json_string(container, "imageID", ""));
 
     struct worker_view worker = {
         .attempt = label_number(object, RUN_LABEL_ATTEMPT),

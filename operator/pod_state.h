@@ -3,6 +3,10 @@
 
 #include "run/lifecycle.h"
 
+/* On a pod that delivers leftover points: which of the run's drains it is, from 1. */
+#define LABEL_DRAIN "lockstep.dev/drain"
+
+enum { UNDELIVERED_UNKNOWN = -1 };
 enum { OBJECT_NAME_SIZE = 64, OBJECT_ID_SIZE = 48 };
 
 /* How much of the worker's output has been read. */
@@ -17,6 +21,12 @@ struct pod_state {
     int64_t overdue_ms;        /* Wall clock: when a pod that is being deleted should long be gone; else 0. */
     bool forced;               /* It was deleted without grace, so only a finalizer can be holding it. */
     bool departed;             /* It is gone, and stays here for one decision, which needs its last words. */
+    int drain;                 /* Its LABEL_DRAIN; 0 for a worker's pod. */
+    int64_t created_ms;        /* Wall clock. */
+    int64_t undelivered;       /* The bytes that its agent leaves if it goes now, or UNDELIVERED_UNKNOWN. */
+    char *drain_error;         /* Why a drain failed, or NULL. */
+    char *image_id;            /* Of the worker's container, or NULL before it has started. */
+    bool image_recorded;
     struct run_progress progress;
     int64_t heard_ms, asked_ms, progress_ms, log_due_ms; /* Monotonic. */
     bool asking, log_reading;

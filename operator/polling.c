@@ -44,7 +44,7 @@ static void announce_notices(const struct poll *poll, struct pod_state *pod, con
         TEXT_COPY(event.message, json_string(notice, "message", ""));
         snprintf(event.key, sizeof event.key, "notice-%" PRIx64 "-%" PRIx64, object_hash(event.reason),
                  object_hash(event.message));
-        pass_announce(&pass, &event);
+        pass_announce(&pass, &event, pass.now_ms);
     }
     pass_close(&pass);
 }

@@ -5,14 +5,17 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "operator/children.h"
+#include "operator/drain.h"
 #include "operator/merge.h"
 #include "operator/objects.h"
 #include "operator/polling.h"
+#include "operator/recent_events.h"
 #include "operator/removal.h"
-#include "operator/replay.h"
+#include "run/environment.h"
+#include "run/layout.h"
 #include "run/manifest.h"
 
-/* Held until Postgres has the outcome and the run's login is gone. A run without it needs nothing more. */
+/* Held until Postgres has all of the run and its login is gone. A run without it needs nothing more. */
 #define FINALIZER RUN_GROUP "/record"
 
 enum { DELETION_PATIENCE_MS = 60000, SCHEDULING_PATIENCE_MS = 5000 };
@@ -101,13 +104,14 @@ static void decide_from_pods(const struct pass *pass, struct decision *decision)
                                 .obstacle_reason = obstacle->reason,
                                 .obstacle_message = obstacle->message };
     for (const struct pod_state *pod = tracked->pods; pod; pod = pod->next)
-        workers[seen.worker_count++] = view_of(pass, pod);
+        if (!pod->drain)
+            workers[seen.worker_count++] = view_of(pass, pod);
     lifecycle_decide(&pass->run.spec, &pass->run.status, &seen, decision);
     free(workers);
 }
 
 /* `invalid` is what is wrong with the spec, or NULL. */
-static void decide(const struct pass *pass, const char *invalid, struct decision *decision)
+static void decide(struct pass *pass, const char *invalid, struct decision *decision)
 {
     const struct run *run = &pass->run;
     if (deleted_ms(run) || pass->tracked->gone)
@@ -117,7 +121,10 @@ static void decide(const struct pass *pass, const char *invalid, struct decision
         lifecycle_abort(&run->status, "InvalidSpec", invalid, pass->now_ms, decision);
     else
         decide_from_pods(pass, decision);
-    decision->status.recorded |= pass->tracked->outcome_stored;
+    leftovers_decide(&pass->leftovers, pass->tracked, run->spec.volume.enabled, pass->now_ms, decision);
+    /* The login goes last, so its receipt vouches for all that came before. */
+    decision->status.recorded |=
+        pass->tracked->login_revoked && !pass->tracked->abandoned && !leftovers_have_pod(pass->tracked);
 }
 
 static uint64_t hash_json(const cJSON *document)
@@ -128,55 +135,87 @@ static uint64_t hash_json(const cJSON *document)
     return hash;
 }
 
-/* Gives the recorder the run as the cluster holds it, and the events that led there. */
-static void publish(struct pass *pass, const struct run_event *events, size_t event_count)
+static void tell(struct pass *pass, const struct run_event *event, int64_t time_ms)
+{
+    if (pass_announce(pass, event, time_ms))
+        recorder_add_event(pass->controller->recorder, pass->tracked->uid, event, time_ms);
+}
+
+static void publish_images(struct pass *pass)
+{
+    for (struct pod_state *pod = pass->tracked->pods; pod; pod = pod->next) {
+        if (pod->image_id && !pod->image_recorded)
+            recorder_put_image(pass->controller->recorder, pass->tracked->uid, pod->worker.attempt,
+                               pod->worker.rank, pod->image_id);
+        pod->image_recorded = pod->image_id;
+    }
+}
+
+/* Gives the recorder the run, and the events in `status` that led there. */
+static void publish(struct pass *pass, const cJSON *status)
 {
     struct tracked *tracked = pass->tracked;
     struct recorder *recorder = pass->controller->recorder;
     bool final = status_is_final(&pass->run.status);
+    if (pass->run.status.recorded)
+        return;
     cJSON *record = run_record(&pass->run);
     uint64_t hash = hash_json(record);
-    bool changed = hash != tracked->record_hash && !pass->run.status.recorded;
-    /* Events need the run to be there, and `Recorded` must come after the last of them. */
+    bool changed = hash != tracked->record_hash;
+    /* Events need the run to be there, and whoever sees the outcome should find them too. */
     if (changed && !(final && tracked->record_hash))
         recorder_put_run(recorder, tracked->uid, record, false);
-    for (size_t i = 0; i < event_count; i++)
-        if (pass_announce(pass, &events[i]))
-            recorder_add_event(recorder, tracked->uid, &events[i], pass->now_ms);
+    const cJSON *item;
+    cJSON_ArrayForEach(item, json_get(status, RECENT_EVENTS)) {
+        struct run_event event;
+        int64_t time_ms = recent_events_read(item, &event);
+        tell(pass, &event, time_ms);
+    }
+    publish_images(pass);
     if (changed && final)
         recorder_put_run(recorder, tracked->uid, record, true);
     tracked->record_hash = hash;
     cJSON_Delete(record);
 }
 
+static const cJSON *stored_status(const struct pass *pass)
+{
+    return json_get(pass->run.resource, "status");
+}
+
 static bool on_status_written(const struct errand *errand, const struct kube_reply *reply)
 {
     struct tracked *tracked = errand->tracked;
-    struct decision *decision = tracked->unpublished;
-    tracked->unpublished = NULL;
+
     if (on_run_written(errand, reply) && tracked->resource) {
         struct pass pass;
         struct ls_error err;
         ls_status ignored = pass_open(&pass, errand->controller, tracked, &err); /* Invalid runs count too. */
         (void)ignored;
-        publish(&pass, decision->events, decision->event_count);
+        publish(&pass, stored_status(&pass));
         pass_close(&pass);
     }
     if (!reply->ok)
         tracked->written_hash = 0;
     tracked->status_failed = !reply->ok;
-    free(decision);
     return reply->ok;
 }
 
-static cJSON *status_document(const struct run *run)
+static cJSON *status_document(const struct pass *pass, const struct decision *decision)
 {
+    const struct run *run = &pass->run;
     cJSON *status = run_status_document(run);
     if (run->resolved && run->spec.volume.enabled && !json_get(status, "claimName")) {
         char claim[CLAIM_NAME_SIZE];
         object_claim_name(run, claim);
         json_set_string(status, "claimName", claim);
     }
+    leftovers_write(&pass->leftovers, pass->tracked, status);
+    const cJSON *events = json_get(stored_status(pass), RECENT_EVENTS);
+    if (events && !run->status.recorded)
+        json_set(status, RECENT_EVENTS, json_copy(events));
+    for (size_t i = 0; i < decision->event_count; i++)
+        recent_events_add(status, &decision->events[i], pass->now_ms);
     return status;
 }
 
@@ -184,12 +223,13 @@ static cJSON *status_document(const struct run *run)
 static bool store_status(struct pass *pass, const struct decision *decision)
 {
     struct tracked *tracked = pass->tracked;
-    cJSON *status = status_document(&pass->run);
-    if (cJSON_Compare(status, json_get(pass->run.resource, "status"), true)) {
+    cJSON *status = status_document(pass, decision);
+    if (cJSON_Compare(status, stored_status(pass), true)) {
         cJSON_Delete(status);
         tracked->status_failed = false;
         return true;
     }
+    recent_events_prune(status, tracked); /* Only now, since it is not worth a write of its own. */
     cJSON *resource = json_copy(pass->run.resource);
     json_set(resource, "status", status);
     /* An older definition prunes fields that it lacks. Writing the same again would never end. */
@@ -200,8 +240,6 @@ static bool store_status(struct pass *pass, const struct decision *decision)
         return futile;
     }
     tracked->written_hash = hash;
-    tracked->unpublished = memory_new(1, sizeof *decision);
-    *tracked->unpublished = *decision;
     pass_call(pass, "PUT", run_path(&pass->run, "/status"), pass->run.name, resource, on_status_written);
     return false;
 }
@@ -227,18 +265,38 @@ static void revoke_login(struct pass *pass)
     pass->tracked->revoke_asked = true;
 }
 
-/* The login goes only when no agent can still be flushing. Its receipt also vouches for the output before it.
- */
+static void abandon_points(struct pass *pass)
+{
+    const struct run *run = &pass->run;
+    struct run_event event = { .key = "abandoned", .warning = true, .reason = "PointsLeft" };
+    char claim[CLAIM_NAME_SIZE];
+    object_claim_name(run, claim);
+    char *what = leftovers_describe(pass->tracked), *folder = layout_run(POD_VOLUME, run->name, run->uid);
+    char *message = text_format("the run was deleted before its points were in Postgres: %s. They are in %s "
+                                "on the claim %s, for as long as that lasts",
+                                what, folder, claim);
+    TEXT_COPY(event.message, message);
+    tell(pass, &event, pass->now_ms);
+    pass->tracked->abandoned = true;
+    free(message);
+    free(folder);
+    free(what);
+}
+
+/* The login goes only when no agent can still need it. */
 static void wind_up(struct pass *pass, bool logs_kept)
 {
     struct tracked *tracked = pass->tracked;
-    bool ended = logs_kept, give_up = out_of_patience(pass);
-    for (const struct pod_state *pod = tracked->pods; pod; pod = pod->next)
-        ended &= pod->ended;
-    if (ended || give_up)
+    bool at_rest = leftovers_at_rest(tracked, &pass->run.status), give_up = out_of_patience(pass);
+    bool delivered = at_rest && !pass->leftovers.waiting;
+    if (give_up && !delivered && pass->run.spec.volume.enabled)
+        abandon_points(pass);
+    if (!pass->run.status.recorded && (give_up || (delivered && logs_kept && tracked->outcome_stored)))
         revoke_login(pass);
-    if (give_up || (tracked->login_revoked && pass->run.status.recorded))
+    if (give_up || pass->run.status.recorded)
         set_finalizer(pass, false);
+    else if (at_rest && !delivered)
+        drain_advance(pass);
 }
 
 static bool on_expired(const struct errand *errand, const struct kube_reply *reply)
@@ -260,7 +318,8 @@ static void act(struct pass *pass, const struct decision *decision)
 {
     const struct run *run = &pass->run;
     bool held = has_finalizer(run, FINALIZER);
-    bool logs_kept = removal_advance(pass, deleted_ms(run) && !has_finalizer(run, "orphan"), held);
+    bool logs_kept = removal_advance(pass, deleted_ms(run) && !has_finalizer(run, "orphan"),
+                                     held && !run->status.recorded);
     if (status_is_final(&run->status)) {
         if (held)
             wind_up(pass, logs_kept);
@@ -268,22 +327,16 @@ static void act(struct pass *pass, const struct decision *decision)
             expire(pass);
         return;
     }
+    if (pass->leftovers.waiting && leftovers_at_rest(pass->tracked, &run->status)) {
+        drain_advance(pass);
+        return;
+    }
     children_ensure_login(pass);
     children_ensure_claim(pass);
     children_find_files(pass);
     children_ensure_service(pass);
-    if (decision->start)
+    if (decision->start && !leftovers_have_pod(pass->tracked))
         children_start_pods(pass);
-}
-
-/* Before anything is decided that would replace the status. */
-static void publish_untold(struct pass *pass)
-{
-    struct run_event events[2];
-    size_t count = replay_failure(&pass->run.status, &events[0]);
-    count += replay_event(&pass->run.status, &events[count]);
-    if (count)
-        publish(pass, events, count);
 }
 
 static void step(struct pass *pass, const char *invalid)
@@ -300,8 +353,13 @@ static void step(struct pass *pass, const char *invalid)
             set_finalizer(pass, true);
         return;
     }
-    if (!tracked->record_hash || tracked->status_failed)
-        publish_untold(pass);
+    if (!tracked->taken_over)
+        leftovers_take_over(&pass->leftovers, &pass->run.status, tracked);
+    tracked->taken_over = true;
+    /* The last operator may have died before telling these, or this one never heard that its write went
+     * through. */
+    if ((!tracked->record_hash || tracked->status_failed) && json_get(stored_status(pass), RECENT_EVENTS))
+        publish(pass, stored_status(pass));
     struct decision decision;
     decide(pass, invalid, &decision);
     pass->run.status = decision.status;
@@ -309,7 +367,7 @@ static void step(struct pass *pass, const char *invalid)
         wake_at(pass, decision.wake_ms);
     if (!store_status(pass, &decision))
         return;
-    publish(pass, decision.events, decision.event_count);
+    publish(pass, stored_status(pass));
     polling_advance(pass);
     if (backoff_ms > 0)
         return;
@@ -326,8 +384,10 @@ static void record_loss(struct pass *pass)
     struct decision decision;
     decide(pass, NULL, &decision);
     pass->run.status = decision.status;
-    publish(pass, decision.events, decision.event_count);
-    if (pass->tracked->has_login)
+    cJSON *status = status_document(pass, &decision);
+    publish(pass, status);
+    cJSON_Delete(status);
+    if (!pass->run.status.recorded)
         revoke_login(pass);
 }
 

@@ -9,17 +9,19 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "operator/objects.h"
+#include "store/provenance.h"
 #include "store/store.h"
 
 enum { STOP_PATIENCE_MS = 3000, WARNING_INTERVAL_MS = 30000, MOST_LOG_BYTES = 8 << 20 };
 
-enum task_kind { TASK_PUT, TASK_GRANT, TASK_EVENT, TASK_LOG, TASK_REVOKE };
+enum task_kind { TASK_PUT, TASK_GRANT, TASK_EVENT, TASK_LOG, TASK_IMAGE, TASK_REVOKE };
 
 struct task {
     TAILQ_ENTRY(task) link;
     enum task_kind kind;
     struct receipt receipt; /* Given once it is done, if it says anything. */
-    char *text;             /* The record, the password, the event's message or a worker's output. */
+    char *text;             /* The record, the password, a message, an output or a digest. */
     char key[sizeof((struct run_event *)0)->key], reason[RUN_REASON_SIZE];
     bool warning;
     int64_t time_ms;
@@ -82,6 +84,8 @@ static ls_status perform(struct store *store, const struct task *task, struct ls
         return store_add_event(store, &event, err);
     case TASK_LOG:
         return store_put_log(store, uid, task->attempt, task->rank, task->text, err);
+    case TASK_IMAGE:
+        return store_put_provenance(store, uid, task->attempt, task->rank, "image_digest", task->text, err);
     default:
         return store_revoke_run(store, uid, err);
     }
@@ -126,14 +130,15 @@ static void work_on(struct recorder *recorder, struct task *task)
     ls_status rc = attempt(recorder, task);
     pthread_mutex_lock(&recorder->lock);
     recorder->current = NULL;
-    bool hopeless = rc == LS_INVALID && (task->kind == TASK_EVENT || task->kind == TASK_LOG);
-    if (rc != LS_OK && !hopeless) {
+    task->receipt.refused = rc == LS_INVALID && task->kind != TASK_PUT && task->kind != TASK_REVOKE;
+    if (rc != LS_OK && !task->receipt.refused) {
         postpone(task);
         return;
     }
     TAILQ_REMOVE(&recorder->tasks, task, link);
     recorder->log_bytes -= task->log_bytes;
-    if (task->receipt.outcome_stored || task->receipt.login_revoked) {
+    const struct receipt *receipt = &task->receipt;
+    if (receipt->outcome_stored || receipt->login_granted || receipt->login_revoked || receipt->event_hash) {
         TAILQ_INSERT_TAIL(&recorder->done, task, link);
         recorder->wake(recorder->context);
     } else {
@@ -283,6 +288,7 @@ void recorder_add_event(struct recorder *recorder, const char *run_uid, const st
                         int64_t time_ms)
 {
     struct task task = { .kind = TASK_EVENT,
+                         .receipt.event_hash = object_hash(event->key),
                          .text = memory_string(event->message),
                          .warning = event->warning,
                          .time_ms = time_ms };
@@ -291,7 +297,7 @@ void recorder_add_event(struct recorder *recorder, const char *run_uid, const st
     submit(recorder, run_uid, task);
 }
 
-void recorder_put_log(struct recorder *recorder, const char *run_uid, int attempt, int rank, const char *text)
+bool recorder_put_log(struct recorder *recorder, const char *run_uid, int attempt, int rank, const char *text)
 {
     size_t size = strlen(text) + 1;
     pthread_mutex_lock(&recorder->lock);
@@ -300,7 +306,7 @@ void recorder_put_log(struct recorder *recorder, const char *run_uid, int attemp
     pthread_mutex_unlock(&recorder->lock);
     if (!fits) {
         log_warning("run %s: the output of rank %d is dropped: too much waits for Postgres", run_uid, rank);
-        return;
+        return false;
     }
     submit(recorder, run_uid,
            (struct task){ .kind = TASK_LOG,
@@ -308,11 +314,22 @@ void recorder_put_log(struct recorder *recorder, const char *run_uid, int attemp
                           .attempt = attempt,
                           .rank = rank,
                           .log_bytes = size });
+    return true;
+}
+
+void recorder_put_image(struct recorder *recorder, const char *run_uid, int attempt, int rank,
+                        const char *digest)
+{
+    submit(
+        recorder, run_uid,
+        (struct task){ .kind = TASK_IMAGE, .text = memory_string(digest), .attempt = attempt, .rank = rank });
 }
 
 void recorder_grant(struct recorder *recorder, const char *run_uid, const char *password)
 {
-    submit(recorder, run_uid, (struct task){ .kind = TASK_GRANT, .text = memory_string(password) });
+    submit(
+        recorder, run_uid,
+        (struct task){ .kind = TASK_GRANT, .text = memory_string(password), .receipt.login_granted = true });
 }
 
 void recorder_revoke(struct recorder *recorder, const char *run_uid)

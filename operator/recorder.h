@@ -9,7 +9,9 @@ struct recorder;
 /* Something that Postgres now has. */
 struct receipt {
     char run_uid[OBJECT_ID_SIZE];
-    bool outcome_stored, login_revoked;
+    bool outcome_stored, login_granted, login_revoked;
+    bool refused;        /* It can never be done, as when the run is not stored. */
+    uint64_t event_hash; /* Of an event's key, or 0. */
 };
 
 /* `wake` is called on the recorder's thread when there is a new receipt. */
@@ -26,9 +28,11 @@ size_t recorder_backlog(struct recorder *recorder);
 void recorder_put_run(struct recorder *recorder, const char *run_uid, const cJSON *record, bool final);
 void recorder_add_event(struct recorder *recorder, const char *run_uid, const struct run_event *event,
                         int64_t time_ms);
-/* Replaces that worker's earlier text. Dropped if several MiB of such texts are already waiting. */
-void recorder_put_log(struct recorder *recorder, const char *run_uid, int attempt, int rank,
+/* Replaces that worker's earlier text. Dropped, with false, if several MiB of such texts are waiting. */
+bool recorder_put_log(struct recorder *recorder, const char *run_uid, int attempt, int rank,
                       const char *text);
+void recorder_put_image(struct recorder *recorder, const char *run_uid, int attempt, int rank,
+                        const char *digest);
 void recorder_grant(struct recorder *recorder, const char *run_uid, const char *password);
 void recorder_revoke(struct recorder *recorder, const char *run_uid);
 

@@ -64,8 +64,10 @@ bool removal_advance(struct pass *pass, bool all, bool keep_logs)
     for (struct pod_state *pod = pass->tracked->pods; pod; pod = pod->next) {
         if (!*pod->uid)
             continue;
-        bool doomed = !pod->worker.leaving && (all || lifecycle_evicts(&pass->run.status, &pod->worker));
-        bool kept = !keep_logs || logs_keep(pass, pod, doomed), force = needs_force(pass, pod);
+        bool useless = pod->drain ? pod->drain <= pass->leftovers.drains
+                                  : all || lifecycle_evicts(&pass->run.status, &pod->worker);
+        bool doomed = !pod->worker.leaving && useless;
+        bool kept = !keep_logs || pod->drain || logs_keep(pass, pod, doomed), force = needs_force(pass, pod);
         all_kept &= kept;
         if ((force || (doomed && kept)) && room-- > 0)
             delete_pod(pass, pod, force ? 0 : grace);

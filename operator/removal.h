@@ -3,6 +3,6 @@
 
 #include "operator/pass.h"
 
-/* Deletes the pods that the status has no more use for, or `all` of them, and forces out those that outstay
- * their grace. With `keep_logs` it returns false while some output has yet to be read. */
+/* Deletes the pods that the status has no more use for, or `all` the workers', and forces out those that
+ * outstay their grace. With `keep_logs` it returns false while some output has yet to be read. */
 bool removal_advance(struct pass *pass, bool all, bool keep_logs);

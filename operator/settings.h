@@ -5,7 +5,9 @@
 
 struct settings {
     const char *database_url;
-    const char *namespace; /* NULL for all. */
+    const char *database_authority; /* The certificates that vouch for Postgres, as PEM, or NULL. */
+    int64_t retention_days;         /* How long Postgres keeps a finished run; 0 for ever. */
+    const char *namespace;          /* NULL for all. */
     const char *image, *image_pull_policy;
     const cJSON *pod_template; /* Merged into every pod before the run's own, or NULL. */
     /* For a claim that the operator makes. A NULL class is the cluster's default. */

@@ -36,7 +36,10 @@ runs:
 
 database:
   # A Secret whose key `url` names your own Postgres. The bundled one is then left out.
+  # Its key `ca.crt`, if there is one, holds the authority that vouches for that server.
   existingSecret: ""
+  # A run is deleted from Postgres this many days after it ended. 0 keeps all.
+  retentionDays: 0
 
 postgres:
   enabled: true
@@ -44,8 +47,8 @@ postgres:
     repository: postgres
     tag: 15.15-bookworm
     pullPolicy: IfNotPresent
-  # Each worker's agent needs one.
-  maxConnections: 300
+  # Agents share these: on a crowded server, each connects only to deliver.
+  maxConnections: 100
   storage:
     size: 8Gi
     storageClassName: ""

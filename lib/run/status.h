@@ -24,7 +24,7 @@ struct run_status {
     int restarts;  /* Those that count against maxRestarts. */
     int workers;   /* Of this attempt; 0 before the first decision. */
     bool launched; /* Every rank of this attempt was seen, so one that is missing now has vanished. */
-    bool recorded; /* Postgres has the outcome. The caller sets it; it is the condition `Recorded`. */
+    bool recorded; /* Postgres has all of the run. The caller sets it; it is the condition `Recorded`. */
     int64_t phase_since_ms;
     int64_t attempt_due_ms;    /* When this attempt may start. */
     int64_t starting_since_ms; /* When it was told to. Its start deadline counts from here. */

@@ -2,13 +2,20 @@
 
 import contextlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from cluster import lab
 from cluster.harness import RUNS, SYSTEM, Cluster
+from cluster.together import AT_ONCE, is_together
 from support import unavailable
+
+
+def pytest_collection_modifyitems(items):
+    """No test may break the cluster while those that run together are under way."""
+    items.sort(key=lambda item: not is_together(item))
 
 
 @pytest.fixture(scope="session")
@@ -56,3 +63,19 @@ def cluster(installed, request):
     if request.session.testsfailed > failures:
         print(installed.report())
     installed.kubectl("delete", "trainingruns", "--all", "--wait=false")
+
+
+@pytest.fixture(scope="session")
+def side_by_side(installed, request):
+    def run_and_report(run):
+        try:
+            run(installed)
+        except AssertionError:
+            print(installed.report())
+            raise
+
+    runs = [item.function.run for item in request.session.items if is_together(item)]
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        outcomes = {run: pool.submit(run_and_report, run) for run in runs}
+    installed.kubectl("delete", "trainingruns", "--all", "--wait=false")
+    return outcomes

@@ -15,6 +15,7 @@ TEN_THOUSAND_IMAGES = {
     "path": f"{FASHION}/t10k-images-idx3-ubyte.gz",
     "labels": f"{FASHION}/t10k-labels-idx1-ubyte.gz",
 }
+SMALL = {"requests": {"cpu": "10m"}}  # So that many runs fit on one node.
 
 
 def short_run(name, **spec):
@@ -23,6 +24,7 @@ def short_run(name, **spec):
         "data": {"train": TEN_THOUSAND_IMAGES, "test": TEN_THOUSAND_IMAGES},
         "model": {"type": "logistic"},
         "training": {"epochs": 1, "batchSize": 250},
+        "resources": SMALL,
     }
     return manifest(name, **{**defaults, **spec})
 
@@ -30,6 +32,11 @@ def short_run(name, **spec):
 def endless_run(name, **spec):
     defaults = {"training": {"epochs": 100000, "batchSize": 250}, "resources": {"limits": {"cpu": "200m"}}}
     return short_run(name, **{**defaults, **spec})
+
+
+def condition(status, name):
+    (found,) = [item for item in status["conditions"] if item["type"] == name]
+    return found
 
 
 class Cluster:
@@ -52,10 +59,15 @@ class Cluster:
     def get(self, *arguments, **options):
         return json.loads(self.kubectl("get", *arguments, "-o", "json", **options).stdout)
 
-    def apply(self, document):
+    def apply(self, document, **options):
         """Returns its UID."""
         arguments = ["apply", "-f", "-", "-o", "jsonpath={.metadata.uid}"]
-        return self.kubectl(*arguments, input=json.dumps(document)).stdout
+        return self.kubectl(*arguments, input=json.dumps(document), **options).stdout
+
+    def shell_run(self, name, script, **spec):
+        image = "busybox:1.36" if self.image else "lab.local/busybox:1"
+        defaults = {"workers": 1, "image": image, "command": ["sh", "-c", script], "resources": SMALL}
+        return manifest(name, **{**defaults, **spec})
 
     def make_claim(self, name):
         spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -72,10 +84,11 @@ class Cluster:
         self.kubectl("patch", "trainingrun", run, "--type=merge", "-p", json.dumps({"spec": spec}))
 
     def resource(self, run):
-        """Threads that ask at about the same time share one kubectl."""
+        """Threads that ask at about the same time share one kubectl, which costs much CPU."""
         asked_at = time.monotonic()
         with self.listing:
             if self.listed_at < asked_at:
+                time.sleep(max(0, self.listed_at + 0.5 - time.monotonic()))
                 self.listed_at = time.monotonic()
                 self.runs = {item["metadata"]["name"]: item for item in self.get("trainingruns")["items"]}
             return self.runs[run]
@@ -96,8 +109,9 @@ class Cluster:
         (pod,) = self.get("pods", "-l", labels)["items"]
         return pod
 
-    def wait(self, run, seconds=90, **wanted):
-        """Returns the status once its fields have those values, or pass those functions."""
+    def wait(self, run, seconds=180, finished=False, **wanted):
+        """Returns the status once its fields have those values, or pass those functions.
+        It gives up when the run ends, unless that is known to have `finished`."""
 
         def probe():
             status = self.resource(run).get("status", {})
@@ -106,12 +120,12 @@ class Cluster:
                 want(found[name]) if callable(want) else found[name] == want for name, want in wanted.items()
             ):
                 return status
-            assert status.get("phase") not in ("Succeeded", "Failed"), status
+            assert finished or status.get("phase") not in ("Succeeded", "Failed"), status
 
         return wait_for(f"{wanted} in {run}", probe, seconds, pause=0.4)
 
     def wait_recorded(self, run):
-        self.kubectl("wait", "--for=condition=Recorded", f"trainingrun/{run}", "--timeout=90s")
+        self.kubectl("wait", "--for=condition=Recorded", f"trainingrun/{run}", "--timeout=170s")
 
     def wait_settled(self, run):
         """Until the agents have ended and the operator is done with the run."""
@@ -164,8 +178,10 @@ class Cluster:
     def story(self, uid):
         """The reasons of a settled run's events, in order. Status, Events and Postgres must agree."""
         rows = self.sql(f"select * from lockstep.events where run_uid = '{uid}' order by time")
+        # A run without a volume ends with PointsLost if its agent had to go in a hurry.
+        notices = {row["reason"] for row in rows if row["rank"]} | {"DatabaseUnavailable", "PointsLost"}
         stored = [(row["reason"], row["message"]) for row in rows if not row["rank"]]
-        notices = {row["reason"] for row in rows if row["rank"]} | {"DatabaseUnavailable"}
+        stored = [event for event in stored if event[0] != "PointsLost"]
         events = self.get("events", f"--field-selector=involvedObject.uid={uid}")["items"]
         announced = {
             (event["reason"], event["message"]) for event in events if event["reason"] not in notices
@@ -184,6 +200,12 @@ class Cluster:
 
     def described_events(self, run):
         return self.kubectl("describe", "trainingrun", run).stdout.split("Events:")[1]
+
+    def assert_no_needless_drain(self, run):
+        """For a run of one attempt. On a crowded machine, Postgres can be too slow for an agent's last batch."""
+        agents = [pod["status"]["initContainerStatuses"][0] for pod in self.pods(run)]
+        left = any(json.loads(agent["state"]["terminated"]["message"])["undelivered"] for agent in agents)
+        assert self.resource(run)["status"]["delivery"].get("drains", 0) == int(left)
 
     def has_login(self, uid):
         return bool(self.sql(f"select 1 from pg_roles where rolname like '%{uid[:8]}%'"))

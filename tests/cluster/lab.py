@@ -60,7 +60,7 @@ def volume(name, **spec):
 def make_volumes(script):
     volumes = []
     for node in NODES:
-        paths = [f"/mnt/local/{number}" for number in range(12)]
+        paths = [f"/mnt/local/{number}" for number in range(24)]
         call(script, "on", node, "mkdir", "-m", "777", *paths)
         here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
         affinity = {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}

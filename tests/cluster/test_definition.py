@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 
 from cluster.harness import short_run
+from cluster.together import together
 from support import BIN, ROOT
 
 
@@ -39,9 +40,10 @@ def disagreement(cluster, case, text):
     return None if agree else f"{case['name']}:\n{server.stdout}{server.stderr}\n{local.stdout}{local.stderr}"
 
 
-def test_server_and_validate_agree(installed):
+@together
+def test_server_and_validate_agree(cluster):
     with ThreadPoolExecutor(3) as pool:
-        verdicts = list(pool.map(lambda item: disagreement(installed, *item), corpus()))
+        verdicts = list(pool.map(lambda item: disagreement(cluster, *item), corpus()))
     assert len(verdicts) > 20
     assert not any(verdicts), "\n".join(filter(None, verdicts))
 
@@ -52,6 +54,7 @@ def test_explain_describes_fields(installed):
     assert "no description" not in text
 
 
+@together
 def test_refusal_of_a_change_says_how_to_run_again(cluster):
     cluster.apply(short_run("fixed", suspend=True, volume={"claimName": "never"}))
     changed = short_run("fixed", suspend=True, volume={"claimName": "never"}, seed=7)

@@ -8,7 +8,7 @@ import pytest
 
 from cluster import lab
 from cluster.harness import SYSTEM, TEN_THOUSAND_IMAGES, short_run
-from support import manifest, unavailable, wait_for
+from support import unavailable, wait_for
 
 STEPS, ROWS = 400, 40000
 # Small requests, so that all the runs fit on one node.
@@ -103,10 +103,9 @@ class Stage:
         return status
 
     def own_run(self, name, script=None, pod=(), **spec):
-        image = "lab.local/busybox:1" if self.in_lab else "busybox:1.36"
-        defaults = {"workers": 2, "image": image, "command": ["sh", "-c", script], "resources": FAST}
-        defaults |= {"volume": {"enabled": False}, "podTemplate": {"spec": self.placement | dict(pod)}}
-        return manifest(name, **{**defaults, **spec})
+        defaults = {"workers": 2, "volume": {"enabled": False}}
+        defaults |= {"podTemplate": {"spec": self.placement | dict(pod)}}
+        return self.cluster.shell_run(name, script, **{**defaults, **spec})
 
     def logs(self, uid):
         query = f"select attempt, rank, text from lockstep.logs where run_uid = '{uid}'"

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from cluster.harness import endless_run, short_run
+from cluster.together import together
 from support import ROOT, unavailable, wait_for
 
 
@@ -18,11 +19,13 @@ def assert_recorded(cluster, run, uid):
     assert cluster.outcome(uid)[0] == "Succeeded"
     assert cluster.ranks_in("scalars", uid) == [0, 1]
     assert cluster.ranks_in("resources", uid) == [0, 1]
+    cluster.assert_no_needless_drain(run)
 
 
+@together
 def test_first_example(cluster):
     uid = cluster.apply(yaml.safe_load((ROOT / "manifests/examples/fashion-mlp.yaml").read_text()))
-    status = cluster.wait("fashion-mlp", 240, phase="Succeeded")
+    status = cluster.wait("fashion-mlp", 400, phase="Succeeded")
     assert (status["reason"], status["attempt"]) == ("GoalReached", 0)
     cluster.kubectl("wait", "--for=condition=Succeeded", "trainingrun/fashion-mlp", "--timeout=5s")
     assert_recorded(cluster, "fashion-mlp", uid)
@@ -55,6 +58,7 @@ def spread_run(cluster, name, **spec):
     return short_run(name, volume=volume, podTemplate={"spec": {"affinity": affinity}}, **spec)
 
 
+@together
 def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
     runs = {"wired": spread_run(cluster, "wired", sync={"transport": "tcp"}), "mapped": short_run("mapped")}
     uids = {name: cluster.apply(run) for name, run in runs.items()}
@@ -77,6 +81,7 @@ def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
         assert "value" not in variables["LOCKSTEP_GANG_SECRET"]
 
 
+@together
 def test_two_nodes_share_a_volume(cluster):
     uid = cluster.apply(spread_run(cluster, "spread"))
     cluster.apply(short_run("together"))
@@ -86,6 +91,7 @@ def test_two_nodes_share_a_volume(cluster):
     assert_recorded(cluster, "spread", uid)
 
 
+@together
 def test_two_runs_at_once_on_one_claim(cluster):
     names = ["twin-a", "2.twin-b"]
     uids = [cluster.apply(short_run(name, volume={"claimName": "twins"})) for name in names]
@@ -100,14 +106,32 @@ def test_two_runs_at_once_on_one_claim(cluster):
         assert_recorded(cluster, name, uid)
 
 
+@together
 def test_agent_measures_the_worker_container(cluster):
-    """The worker burns its whole CPU limit, and the kubelet measures its memory too."""
-    uid = cluster.apply(endless_run("burner", workers=1, model={"type": "mlp", "hidden": [1024]}))
+    """The worker burns its whole CPU limit, and the kubelet measures its memory too.
+    https://github.com/mlflow/mlflow/issues/12365"""
+    spec = {
+        "model": {"type": "mlp", "hidden": [1024]},
+        "resources": {"limits": {"cpu": "200m", "memory": "300Mi"}},
+    }
+    uid = cluster.apply(endless_run("burner", workers=1, **spec))
     cluster.wait("burner", phase="Running", step=bool)
-    query = f"""select cpu_cores, memory_bytes from lockstep.resources
+    query = f"""select * from lockstep.resources
                 where run_uid = '{uid}' and cpu_cores is not null order by time desc limit 7"""
-    rows = wait_for("samples", lambda: len(found := cluster.sql(query)) == 7 and found, 60, pause=1)
-    assert statistics.median(float(row["cpu_cores"]) for row in rows) == pytest.approx(0.2, rel=0.1)
+
+    def samples_at_the_limit():
+        rows = cluster.sql(query)
+        cores = [float(row["cpu_cores"]) for row in rows]
+        return len(rows) == 7 and statistics.median(cores) == pytest.approx(0.2, rel=0.1) and rows
+
+    rows = wait_for("samples of 0.2 cores", samples_at_the_limit, 120, pause=2)
+    last, first = rows[0], rows[-1]
+    assert (float(last["cpu_limit_cores"]), int(last["memory_limit_bytes"])) == (0.2, 300 << 20)
+    assert (
+        int(last["memory_bytes"]) <= int(last["memory_peak_bytes"]) <= 300 << 20 and last["oom_kills"] == "0"
+    )
+    for counter in ["throttled_seconds", "network_sent_bytes", "network_received_bytes"]:
+        assert float(last[counter]) > float(first[counter]), counter
 
     (pod,) = cluster.pods("burner")
     memory = statistics.median(float(row["memory_bytes"]) for row in rows)
@@ -121,8 +145,10 @@ def test_agent_measures_the_worker_container(cluster):
         return found and memory == pytest.approx(float(found[0].split()[1]), rel=0.1)
 
     wait_for("the kubelet to measure the same memory", kubelet_agrees, 45, pause=1)
+    cluster.kubectl("delete", "trainingrun", "burner", "--wait=false")
 
 
+@together
 def test_data_goes_in_and_the_model_outlives_its_run(cluster, tmp_path):
     rows = "".join(f"{n % 2} 1:{n % 2 + n / 1000} 2:{n % 7}\n" for n in range(200))
     (tmp_path / "my data.svm").write_text(rows)

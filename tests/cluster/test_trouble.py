@@ -4,9 +4,11 @@ import json
 import time
 
 from cluster.harness import SYSTEM, endless_run, short_run
+from cluster.together import together
 from support import wait_for
 
 
+@together
 def test_bad_data_fails_once(cluster):
     rows = "1 1:0.5\n-1 2:1\n1 1:oops\n-1 2:2\n"
     cluster.kubectl("create", "configmap", "bad-data", f"--from-literal=train.svm={rows}")
@@ -26,6 +28,7 @@ def test_bad_data_fails_once(cluster):
     assert {pod["metadata"]["labels"]["lockstep.dev/attempt"] for pod in cluster.pods("bad-data")} == {"0"}
 
 
+@together
 def test_status_says_what_keeps_a_run_from_starting(cluster):
     cluster.make_claim("waiting")
     templates = {
@@ -70,45 +73,18 @@ def test_run_outlives_its_operator_and_a_worker_until_it_is_deleted(cluster):
     assert [row["reason"] for row in events].count("Started") == 2 and events[-1]["reason"] == "Deleted"
 
 
+@together
 def test_run_torn_from_its_finalizer_loses_its_login(cluster):
-    """A pod that does not end, as on a lost node, holds the run until its user loses patience."""
-    uid = cluster.apply(short_run("torn", workers=1, podTemplate={"spec": {"schedulerName": "none"}}))
-    (pod,) = wait_for("its pod", lambda: cluster.names("pods", uid), pause=0.5)
-    wait_for("its login", lambda: cluster.has_login(uid), pause=0.5)
-
-    def set_finalizers(target, finalizers):
-        patch = json.dumps({"metadata": {"finalizers": finalizers}})
-        cluster.kubectl("patch", target, "--type=merge", "-p", patch)
-
-    set_finalizers(f"pod/{pod}", ["example.com/hold"])
-    try:
-        cluster.kubectl("delete", "trainingrun", "torn", "--wait=false")
-        cluster.wait_recorded("torn")
-        assert cluster.has_login(uid)
-        set_finalizers("trainingrun/torn", None)
-        wait_for("its login to go", lambda: not cluster.has_login(uid), pause=0.5)
-    finally:
-        set_finalizers(f"pod/{pod}", None)
-    assert cluster.outcome(uid) == ("Failed", "Deleted")
-
-
-def test_training_does_not_wait_for_postgres(cluster):
-    def scale(replicas):
-        cluster.kubectl("scale", "statefulset/lockstep-postgres", f"--replicas={replicas}", namespace=SYSTEM)
-
-    scale(0)
-    try:
-        cluster.kubectl("wait", "--for=delete", "pod/lockstep-postgres-0", "--timeout=60s", namespace=SYSTEM)
-        uid = cluster.apply(short_run("offline", workers=1, volume={"retain": False}))
-        status = cluster.wait("offline", phase="Succeeded")
-        assert not [c for c in status["conditions"] if (c["type"], c["status"]) == ("Recorded", "True")]
-    finally:
-        scale(1)
-    cluster.wait_recorded("offline")
-    assert cluster.outcome(uid) == ("Succeeded", "Completed")
-
-    cluster.kubectl("delete", "trainingrun", "offline", "--timeout=90s")
-    wait_for("its claim and Secret to go", lambda: not cluster.names("pvc,secrets", uid), 60, pause=0.5)
+    """A pod that does not end holds the run until its user loses patience."""
+    slow = {"spec": {"terminationGracePeriodSeconds": 300}}
+    uid = cluster.apply(cluster.shell_run("torn", "trap '' TERM; sleep 3600", podTemplate=slow))
+    cluster.wait("torn", phase="Running")
+    cluster.kubectl("delete", "trainingrun", "torn", "--wait=false")
+    wait_for("its outcome", lambda: cluster.outcome(uid) == ("Failed", "Deleted"), pause=0.5)
+    assert cluster.has_login(uid)
+    cluster.kubectl("patch", "trainingrun/torn", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+    wait_for("its login to go", lambda: not cluster.has_login(uid), 20, pause=0.5)
+    cluster.kubectl("delete", "pod", "-l", "lockstep.dev/run=torn", "--force")
 
 
 def test_next_operator_keeps_the_timers_and_tells_what_the_last_did_not(cluster):
@@ -133,6 +109,8 @@ def test_next_operator_keeps_the_timers_and_tells_what_the_last_did_not(cluster)
         # What an operator leaves that is killed just after it has stored a status.
         failure = {"reason": "Crashed", "message": "rank 1 was killed"}
         status = {"phase": "Restarting", "attempt": 1, "lastFailure": {"attempt": 0, **failure}, **failure}
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        status["recentEvents"] = [{"key": "0-Crashed", "time": now, "warning": True, **failure}]
         patch = ["--subresource=status", "--type=merge", "-p", json.dumps({"status": status})]
         cluster.kubectl("patch", "trainingrun/overdue", *patch)
     finally:

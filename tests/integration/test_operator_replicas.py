@@ -1,6 +1,7 @@
 """Election, throttling, probes and metrics of real operators, on an API server that misbehaves on request."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -200,3 +201,12 @@ def test_bad_usage(options, message, tmp_path):
     command = [BIN / "lockstep-operator", f"--kubeconfig={tmp_path / 'none'}", *options]
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)
     assert result.returncode == 2 and message in result.stderr
+
+
+@pytest.mark.parametrize("pem", ["", "nonsense", "-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----"])
+def test_only_certificates_are_passed_on_as_the_databases_authority(pem, tmp_path):
+    (tmp_path / "ca.crt").write_text(pem)
+    command = [BIN / "lockstep-operator", f"--kubeconfig={tmp_path / 'none'}"]
+    environment = {**os.environ, "PGSSLROOTCERT": str(tmp_path / "ca.crt")}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=30)
+    assert result.returncode == 2 and "ca.crt must hold certificates" in result.stderr

@@ -652,7 +652,7 @@ spec:
                 minimum: 1
                 maximum: 2592000
               ttlSecondsAfterFinished:
-                description: The run is deleted this long after it ends, once Postgres has its outcome. Ignored locally.
+                description: The run is deleted this long after it ends, once it is Recorded. Ignored locally.
                 type: integer
                 minimum: 0
                 maximum: 315360000
@@ -672,7 +672,8 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  One for each phase, true while the run is in it, and Recorded, true once Postgres has the outcome.
+                  One for each phase, true while the run is in it, and Recorded, true once Postgres has the outcome and
+                  all the points, events and output that can be had.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
@@ -760,6 +761,30 @@ spec:
               checkpoint:
                 description: The path of the latest checkpoint, as the workers see it.
                 type: string
+              delivery:
+                description: What the agents left on the volume for Postgres, and the pods that deliver it.
+                type: object
+                properties:
+                  settledAttempts: {description: How many attempts have ended and are accounted for., type: integer}
+                  leftovers: {description: Whether points may be waiting on the volume., type: boolean}
+                  message: {description: What they wait for., type: string}
+                  lost: {description: Whether some may have been lost with their volume., type: boolean}
+                  drains: {description: How many drain pods have had their turn., type: integer}
+                  failures: {description: How many of the last ones failed in a row., type: integer}
+                  lastError: {description: Why the last one failed., type: string}
+                  nextDrainAt: {description: When the next one may start., type: string, format: date-time}
+              recentEvents:
+                description: The last events, at most 64, that Postgres may not have yet.
+                type: array
+                items:
+                  description: One event.
+                  type: object
+                  properties:
+                    key: {description: Unique within the run., type: string}
+                    time: {description: When it happened., type: string, format: date-time}
+                    warning: {description: Whether it tells of trouble., type: boolean}
+                    reason: {description: "What happened, in one word.", type: string}
+                    message: {description: The same for people., type: string}
               claimName:
                 description: The claim that holds the run's files.
                 type: string

@@ -69,6 +69,9 @@ spec:
             {{- with .Values.runs.volume.storageClassName }}
             - --storage-class={{ . }}
             {{- end }}
+            {{- with .Values.database.retentionDays }}
+            - --retention-days={{ int . }}
+            {{- end }}
             {{- with .Values.operator.watchNamespace }}
             - --namespace={{ . }}
             {{- end }}
@@ -82,6 +85,11 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          {{- if .Values.database.existingSecret }}
+            - {name: PGSSLROOTCERT, value: /etc/lockstep/database/ca.crt}
+          volumeMounts:
+            - {name: database, mountPath: /etc/lockstep/database, readOnly: true}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.operator.port }}}
           livenessProbe:
@@ -93,6 +101,11 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
           {{- include "lockstep.containerSettings" .Values.operator | nindent 10 }}
+      {{- with .Values.database.existingSecret }}
+      volumes:
+        - name: database
+          secret: {secretName: {{ quote . }}, optional: true, items: [{key: ca.crt, path: ca.crt}]}
+      {{- end }}
 {{- if gt (int .Values.operator.replicas) 1 }}
 ---
 apiVersion: policy/v1

@@ -192,9 +192,48 @@ static void a_queue_label_in_either_place_makes_a_pod_group(void **state)
     }
 }
 
+static void drain_pod_keeps_what_the_claim_needs_and_nothing_of_the_gang(void **state)
+{
+    (void)state;
+    cJSON *resource =
+        document("{metadata: {name: job, uid: 12345678-aaaa, labels: {kueue.x-k8s.io/queue-name: q}}, spec: "
+                 "{workers: 2, "
+                 "command: [train], files: code, resources: {limits: {nvidia.com/gpu: 1}}, podTemplate: {"
+                 "metadata: {labels: {team: a}}, spec: {schedulerName: gang, schedulingGates: [{name: g}], "
+                 "runtimeClassName: nvidia, nodeSelector: {pool: b}, imagePullSecrets: [{name: key}], "
+                 "tolerations: [{key: gpu}], affinity: {podAntiAffinity: {}}, "
+                 "containers: [{name: worker, securityContext: {runAsUser: 1234}}, {name: proxy}]}}}}");
+    struct run run;
+    struct ls_error err;
+    assert_ok(run_open(&run, resource, &err), err);
+    struct settings trusting = settings;
+    trusting.database_authority = "PEM";
+    cJSON *pod = object_drain_pod(&run, &trusting, 3, true);
+    assert_string_equal(json_string(pod, "metadata.name", ""), "job-12345678-drain-3");
+    assert_json(json_get(pod, "spec.nodeSelector"), "pool: b");
+    assert_json(json_get(pod, "spec.imagePullSecrets"), "[{name: key}]");
+    assert_non_null(merge_find(json_get(pod, "spec.tolerations"), "key", "gpu"));
+    assert_non_null(json_get(pod, "spec.affinity.podAffinity"));
+    assert_non_null(json_get(pod, "metadata.labels.team"));
+    assert_non_null(variable(pod, "agent", ENV_AUTHORITY_FILE));
+    assert_non_null(merge_find(json_get(pod, "spec.volumes"), "name", "lockstep-database"));
+    assert_int_equal(json_integer(container(pod, "agent"), "securityContext.runAsUser", 0), 1234);
+    char *text = json_print(pod);
+    static const char *const absent[] = { "nvidia", "kueue", "gang",   "Gates",          "Anti",
+                                          "proxy",  "Probe", "Always", "lockstep-files", RUN_LABEL_RANK };
+    for (size_t i = 0; i < LS_COUNT(absent); i++)
+        if (strstr(text, absent[i]))
+            fail_now("%s is in %s", absent[i], text);
+    free(text);
+    cJSON_Delete(pod);
+    run_close(&run);
+    cJSON_Delete(resource);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(drain_pod_keeps_what_the_claim_needs_and_nothing_of_the_gang),
         cmocka_unit_test(only_the_agent_gets_the_login_and_text_stays_text),
         cmocka_unit_test(threads_and_requests_follow_the_resources),
         cmocka_unit_test(a_template_adds_but_cannot_break_the_run),
