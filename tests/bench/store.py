@@ -59,8 +59,9 @@ class Database:
         columns += ", has_gaps, name, steps, times, numbers"
         self.psql(
             f"""WITH made AS (
-                    INSERT INTO lockstep_private.runs (uid, namespace, name, labels, spec, created_at, phase, status)
-                    SELECT 'copy' || n, 'bench', 'copy', '{{}}', '{{}}', now() - n * interval '1 min', 'Succeeded', '{{}}'
+                    INSERT INTO lockstep_private.runs
+                        (uid, namespace, name, labels, spec, status, phase, created_at)
+                    SELECT 'copy' || n, 'bench', 'copy', '{{}}', '{{}}', '{{}}', 'Succeeded', to_timestamp(n)
                     FROM generate_series(1, {count}) n RETURNING id)
                 INSERT INTO lockstep_private.series (run_id, {columns})
                 SELECT made.id, {columns} FROM made, lockstep_private.series
@@ -91,7 +92,8 @@ def reading(database: Database, bench: Bench) -> list[Row]:
     database.fill("long", 1, BATCH_POINTS, LONG_POINTS // BATCH_POINTS)
     database.copy_run("visits0", RUNS)
     short, long = f"{WIDE_POINTS // SERIES:,}", f"{LONG_POINTS:,}"
-    extremes = f"SELECT min(value), max(value) FROM curves WHERE run_uid = 'long' GROUP BY step / {LONG_POINTS // 500}"
+    bucket = f"step / {LONG_POINTS // 500}"
+    extremes = f"SELECT min(value), max(value) FROM curves WHERE run_uid = 'long' GROUP BY {bucket}"
     times = bench.in_turn(
         {
             "short": lambda: database.milliseconds("SELECT * FROM thin_by_step('wide', 'x7')", 900),

@@ -28,7 +28,8 @@ def database(postgres):
     """A migrated database of this test's own."""
     database = Database(postgres)
     database.tool("migrate")
-    return database
+    yield database
+    database.drop()
 
 
 @pytest.fixture

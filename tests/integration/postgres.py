@@ -61,12 +61,12 @@ class Postgres:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self.user)
         wait_for("Postgres", lambda: psql(self.superuser_url(), "SELECT", check=False).returncode == 0)
 
-    def stop(self):
-        self.process.send_signal(signal.SIGINT)
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
         self.process.wait(60)
 
     def remove(self):
-        self.stop()
+        self.stop(signal.SIGQUIT)  # Without a last checkpoint.
         shutil.rmtree(self.folder)
 
     @contextmanager
@@ -96,6 +96,10 @@ class Database:
         psql(server.superuser_url(), f"CREATE DATABASE {self.name} OWNER team")
         self.url = f"postgresql://team:team-secret@127.0.0.1:{server.port}/{self.name}"
         self.lockstep = Lockstep(server.folder / "unused-home", LOCKSTEP_DATABASE_URL=self.url)
+
+    def drop(self):
+        """Its files are removed much faster now than once they have reached the disk."""
+        psql(self.server.superuser_url(), f"DROP DATABASE {self.name} (FORCE)", check=False)
 
     def rows(self, query, url=None):
         output = psql(url or self.url, "SET search_path = lockstep; SET timezone = 'UTC';" + query).stdout

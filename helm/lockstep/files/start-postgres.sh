@@ -22,6 +22,7 @@ read -r password </etc/lockstep/password || [ -n "$password" ]
 printf '%s\n' "ALTER ROLE lockstep PASSWORD \$password\$$password\$password\$" |
   postgres --single -c exit_on_error=on -c log_min_error_statement=panic postgres >/dev/null
 
-printf 'local all all trust\nhost all all all scram-sha-256\n' >/var/run/postgresql/hba.conf
+# Only one database, as the login of a run could fill the others.
+printf 'local all all trust\nhost lockstep all all scram-sha-256\n' >/var/run/postgresql/hba.conf
 exec postgres -c hba_file=/var/run/postgresql/hba.conf -c unix_socket_directories=/var/run/postgresql \
   -c 'listen_addresses=*' -c "max_connections=$MAX_CONNECTIONS"

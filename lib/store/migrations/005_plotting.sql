@@ -13,7 +13,8 @@ CREATE TYPE lockstep_private.frame AS (
 );
 
 -- The points of a series in a frame, except that a span no wider than `width` gives only its extremes and a gap.
--- The weights add up to the number of points. Spans at an edge are always opened, so that the ends are exact.
+-- A chunk may be twice as wide, as opening it costs most. Spans at an edge are always opened, so that the ends are
+-- exact. The weights add up to the number of points.
 CREATE FUNCTION lockstep_private.outline(s lockstep_private.series, f lockstep_private.frame, width double precision)
 RETURNS TABLE (step bigint, "time" timestamptz, value double precision, ordinal bigint, weight integer)
 LANGUAGE plpgsql STABLE AS $$
@@ -33,7 +34,8 @@ BEGIN
                    n.start = 0 OR n.min_step <= f.from_step OR n.max_step >= f.to_step
                    OR n.min_time <= f.from_time OR n.max_time >= f.to_time
                    OR CASE WHEN f.by_time THEN lockstep_private.distance(n.min_time, n.max_time)
-                           ELSE lockstep_private.distance(n.min_step, n.max_step) END > width AS opened
+                           ELSE lockstep_private.distance(n.min_step, n.max_step) END
+                      > CASE WHEN n.size = 32 THEN 2 * width ELSE width END AS opened
             FROM lockstep_private.summaries n
             WHERE (n.run_id, n.series_id, n.size) = (s.run_id, s.id, tree.size)
                 AND n.start >= tree.start AND n.start < tree.stop
@@ -119,19 +121,21 @@ BEGIN
             FROM (SELECT *, least(floor(place / width)::integer, curve.buckets - 1) AS number,
                          abs(value) < 'Infinity' AS finite FROM points) AS numbered
             WINDOW bucket AS (PARTITION BY number, finite ORDER BY value, place)
+        ), total AS (
+            SELECT sum(weight) <= most AS fits, min(place) AS first, max(place) AS last FROM points
         ), kept AS (
             SELECT attempt, step, time, value, ordinal FROM ranked WHERE lowest OR highest
-            UNION (SELECT attempt, step, time, value, ordinal FROM points ORDER BY place, attempt, ordinal LIMIT 1)
-            UNION (SELECT attempt, step, time, value, ordinal FROM points
-                   ORDER BY place DESC, attempt DESC, ordinal DESC LIMIT 1)
-        ), total AS (
-            SELECT sum(weight) <= most AS fits FROM points
+            UNION (SELECT attempt, step, time, value, ordinal FROM points WHERE place = (SELECT first FROM total)
+                   ORDER BY attempt, ordinal LIMIT 1)
+            UNION (SELECT attempt, step, time, value, ordinal FROM points WHERE place = (SELECT last FROM total)
+                   ORDER BY attempt DESC, ordinal DESC LIMIT 1)
         )
         SELECT curve.rank, attempt, step, time, value
-        FROM (SELECT * FROM kept WHERE NOT (TABLE total)
+        FROM (SELECT * FROM kept WHERE NOT (SELECT fits FROM total)
               UNION ALL
               SELECT attempt, step, time, value, ordinal
-              FROM lockstep_private.curve_outline(run, series_name, curve.rank, f, -1) WHERE (TABLE total)) AS chosen
+              FROM lockstep_private.curve_outline(run, series_name, curve.rank, f, -1) WHERE (SELECT fits FROM total)
+        ) AS chosen
         ORDER BY CASE WHEN f.by_time THEN time END, step, attempt, ordinal, time;
     END LOOP;
 END $$;
