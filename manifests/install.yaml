@@ -1088,7 +1088,8 @@ spec:
               read -r password </etc/lockstep/password || [ -n "$password" ]
               printf '%s\n' "ALTER ROLE lockstep PASSWORD \$password\$$$$password\$password\$" |
                 postgres --single -c exit_on_error=on -c log_min_error_statement=panic postgres >/dev/null
-              printf 'local all all trust\nhost all all all scram-sha-256\n' >/var/run/postgresql/hba.conf
+              # Only one database, as the login of a run could fill the others.
+              printf 'local all all trust\nhost lockstep all all scram-sha-256\n' >/var/run/postgresql/hba.conf
               exec postgres -c hba_file=/var/run/postgresql/hba.conf -c unix_socket_directories=/var/run/postgresql \
                 -c 'listen_addresses=*' -c "max_connections=$MAX_CONNECTIONS"
           env:
@@ -1097,7 +1098,7 @@ spec:
           ports:
             - {name: postgres, containerPort: 5432}
           startupProbe:
-            exec: &ready {command: [/usr/lib/postgresql/15/bin/pg_isready, --host=127.0.0.1]}
+            exec: &ready {command: [/usr/lib/postgresql/15/bin/pg_isready, --host=127.0.0.1, --dbname=lockstep]}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 3600

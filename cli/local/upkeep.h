@@ -1,4 +1,4 @@
-/* Merging and retention, which on a cluster are the operator's work. */
+/* Retention and the store's other upkeep, which on a cluster are the operator's work. */
 #pragma once
 
 #include "cli/database.h"

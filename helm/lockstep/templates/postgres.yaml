@@ -41,7 +41,7 @@ spec:
           ports:
             - {name: postgres, containerPort: 5432}
           startupProbe:
-            exec: &ready {command: [/usr/lib/postgresql/15/bin/pg_isready, --host=127.0.0.1]}
+            exec: &ready {command: [/usr/lib/postgresql/15/bin/pg_isready, --host=127.0.0.1, --dbname=lockstep]}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 3600
