@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
+import mlflow_client
 from integration.local_runs import REPORT
 from processes import processes_of
 from support import BIN, wait_for
@@ -77,6 +78,23 @@ def test_a_script_gets_a_run_with_its_provenance(team, database, tmp_path):
         ("git_dirty", "true"),
     } <= set(database.rows("select name, value from provenance"))
     assert "lockstep run" in team("run", "--resume", "job", status=2).stderr
+
+
+def test_an_mlflow_script_runs_unchanged_during_an_outage(team, database):
+    script = """
+import mlflow
+with mlflow.start_run():
+    mlflow.log_param("depth", 3)
+    for step in range(3):
+        mlflow.log_metric("loss", 1 / 2**step, step=step)
+"""
+    team.environment.update(mlflow_client.OFFLINE)
+    with database.server.stopped():
+        team("track", "job", "--param", "seed=1", "--", mlflow_client.python(), "-c", script)
+    team("sync")
+    assert database.rows("select name, value from params order by 1") == [("depth", "3"), ("seed", "1")]
+    assert database.rows("select value from curves order by step") == [("1",), ("0.5",), ("0.25",)]
+    assert outcome(database) == ("Succeeded", "Completed")
 
 
 def test_arguments_input_and_environment_are_untouched(team):
