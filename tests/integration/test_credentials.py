@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from integration.agents import Agent, point
-from integration.postgres import Database, Postgres, psql, record, send, session
+from integration.postgres import Database, Postgres, program, psql, record, send, session
 from support import Lockstep, wait_for
 
 INGEST = "SELECT lockstep.ingest('s', 0, 1, 0, 0, '{loss}', '{1}', '{1}', ARRAY[now()], '{0.5}', '[]')"
@@ -209,6 +209,18 @@ def test_readers_are_created_replaced_listed_and_deleted(database, postgres):
         lockstep("reader", "delete", "grafana")
         assert "connection" in dashboard.communicate("TABLE runs;", timeout=30)[1]
     assert database.rows("SELECT 1 FROM pg_roles WHERE rolname = 'lockstep_reader_grafana'") == []
+
+
+def test_a_restored_dump_keeps_the_points_and_the_limits(database, postgres):
+    (ours, _), _ = full_run(database, "ours", 1), full_run(database, "theirs", 2)
+    reader, copy = database.reader("team", "ours"), Database(postgres)
+    dump = subprocess.run(
+        [program("pg_dump"), database.url], capture_output=True, check=True, timeout=60
+    ).stdout
+    restore = [program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", copy.url]
+    subprocess.run(restore, input=dump, check=True, timeout=60)
+    send(copy.grant(ours), [(2, 0, 2, "ours"), (2, 0, 2, "new")])
+    assert copy.rows("SELECT count(*) FROM scalars", f"{reader} dbname={copy.name}") == [("202",)]
 
 
 def certificate(folder, name):

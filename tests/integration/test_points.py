@@ -196,7 +196,7 @@ def test_reading_costs_what_is_read_and_points_take_little_room(database, run):
     assert fill(other, "many", 3000, 1, 1).wait(60) == 0
     queries = {
         f"SELECT count(*) FROM curves WHERE run_uid = '{uid}' AND name = 'x7'": 150,
-        "SELECT count(*) FROM runs r JOIN scalars s ON uid = run_uid AND r.name = 'run' AND s.name = 'x7'": 150,
+        "SELECT 1 FROM runs r JOIN scalars s ON uid = run_uid WHERE r.name = 'run' AND s.name = 'x7'": 150,
         "SELECT count(*) FROM runs, thin_by_step(uid, 'x0', 20) WHERE name = 'other'": 300,
         f"SELECT * FROM runs WHERE uid = '{uid}'": 400,
     }
