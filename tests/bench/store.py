@@ -100,7 +100,7 @@ def reading(database: Database, bench: Bench) -> list[Row]:
             "long": lambda: database.milliseconds("SELECT * FROM thin_by_step('long', 'x0')", 900),
             "time": lambda: database.milliseconds("SELECT * FROM thin_by_time('long', 'x0')", 900),
             "zoom": lambda: database.milliseconds(
-                "SELECT * FROM thin_by_step('long', 'x0', 1000, 9000, 24000)", 900
+                "SELECT * FROM thin_by_step('long', 'x0', 1000, 9000, 24000)", 500
             ),
             "every point": lambda: database.milliseconds(extremes, 500),
             "page": lambda: database.milliseconds(
