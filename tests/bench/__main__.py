@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import cluster, collectives, cost_check, linear, many_runs, mlp, saving, store
+from bench import cluster, collectives, cost_check, linear, many_runs, mlp, saving, store, tracking
 from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
 from bench.publish import publish
 from bench.results import Result
@@ -32,6 +32,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "saving": (saving.pause_against_write, "the pause for a checkpoint of 1 GB; needs 10 GB of memory"),
     "operator": (many_runs.thousand_pods, "100 runs of 10 workers; needs LOCKSTEP_TEST_LAB"),
     "store": (store.size_and_speed, "bytes a point, ingest, and thinning with 20 million points stored"),
+    "mlflow": (tracking.against_mlflow, "the agent against MLflow's server, with MLflow's client"),
     "model": (cost_check.fit_and_check, "the cost model: fit, errors in % and predictions"),
 }
 
