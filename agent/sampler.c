@@ -8,7 +8,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-enum { FIRST_PAUSE_MS = 10, SEARCH_PAUSE_MS = 50, STEADY_PAUSE_MS = 250 };
+enum {
+    FIRST_PAUSE_MS = 10,
+    SEARCH_PAUSE_MS = 50,
+    IDLE_PAUSE_MS = 250,
+    CGROUP_PAUSE_MS = 501,
+    TREE_PAUSE_MS = 2000
+};
 static const double default_row_seconds = 1, shortest_row_seconds = 0.1, longest_row_seconds = 3600;
 static const double eager_search_seconds = 60, hidden_patience_seconds = 5;
 
@@ -181,7 +187,7 @@ int sampler_tick(struct sampler *sampler, double now_seconds)
     if (!sampler->worker.pid)
         return sampler->identity && now_seconds - sampler->search_began_seconds < eager_search_seconds
                    ? SEARCH_PAUSE_MS
-                   : STEADY_PAUSE_MS;
+                   : IDLE_PAUSE_MS;
 
     if (now_seconds - sampler->row_began_seconds >= sampler->row_seconds) {
         /* On a busy node, a row may hold one reading, made while the container was starting or ending. */
@@ -194,7 +200,9 @@ int sampler_tick(struct sampler *sampler, double now_seconds)
     }
     double age_ms = (now_seconds - sampler->found_seconds) * 1000;
     double row_due_ms = (sampler->row_began_seconds + sampler->row_seconds - now_seconds) * 1000 + 1;
-    return (int)LS_MIN(LS_MIN(FIRST_PAUSE_MS + age_ms / 8, STEADY_PAUSE_MS), row_due_ms);
+    /* A tree's reading lists every process of the machine, so it is taken less often. */
+    int longest_ms = sampler->cgroup.version ? CGROUP_PAUSE_MS : TREE_PAUSE_MS;
+    return (int)LS_MIN(LS_MIN(FIRST_PAUSE_MS + age_ms / 8, longest_ms), row_due_ms);
 }
 
 void sampler_finish(struct sampler *sampler, double now_seconds)

@@ -16,7 +16,7 @@ enum {
     FORMAT_VERSION = 1,
     ENTRY_OVERHEAD_BYTES = 128,
     SECTION_BYTES = 256 << 10,
-    LEDGER_BYTES = 1 << 20,
+    LEDGER_BYTES = 512 << 10,
     FILE_LIMIT_BYTES = 16 << 20
 };
 

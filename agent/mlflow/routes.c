@@ -1,6 +1,7 @@
 /* From HTTP to a call and back. The client retries a 5xx for minutes and raises on any other failure, so no
  * reply here is a 5xx. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 
 #define API "/api/2.0/mlflow/"
 #define MODELS "logged-models/"
-enum { BODY_LIMIT_BYTES = 2 << 20 };
+enum { BODY_LIMIT_BYTES = 2 << 20, LARGE_BODY_BYTES = 256 << 10 };
 
 /* In a path, {id} is a model's id and {key} a tag's key. */
 static const struct route {
@@ -162,6 +163,8 @@ void mlflow_handle(struct mlflow *mlflow, struct http_exchange *exchange)
                         http_exchange_path(exchange));
     bool answered = route && read_request(&call, exchange) == LS_OK && answer(route, &call) == LS_OK;
     cJSON_Delete(call.request);
+    if (http_exchange_body(exchange)->length > LARGE_BODY_BYTES) /* Before the spool makes its own copies. */
+        malloc_trim(0);
     if (answered)
         reply(&call, exchange);
     else

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.harness import BUILD, Bench, Failed, need, output, started
+from bench.harness import BUILD, Bench, Failed, finish, need, output, started
 from bench.many_runs import postgres
 from bench.memory import sample
 from bench.results import SPEED, Result, Row, ratio
@@ -38,7 +38,7 @@ def mlflow_server(bench: Bench, socket_folder: str) -> Iterator[Tracker]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [need(SERVER / "mlflow"), "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    command += [f"--backend-store-uri=postgresql://postgres@/mlflow?host={socket_folder}"]
+    command += [f"--backend-store-uri=postgresql+psycopg2://postgres@/mlflow?host={socket_folder}"]
     command += [f"--artifacts-destination={bench.scratch}/mlflow", "--uvicorn-opts=--no-access-log"]
     with started(command, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", **QUIET) as server:
         deadline = time.monotonic() + 120
@@ -48,6 +48,7 @@ def mlflow_server(bench: Bench, socket_folder: str) -> Iterator[Tracker]:
                     break
             time.sleep(0.1)
         else:
+            finish(server, seconds=1)
             raise Failed("MLflow's server did not start")
         yield Tracker(port, server.pid)
 
@@ -79,14 +80,14 @@ def against_mlflow(bench: Bench) -> Result:
         ours, theirs = Database(url), Database(f"{url} dbname=mlflow")
         output([STORE_TOOL, url, "migrate"])
         ours.psql("CREATE DATABASE mlflow")
-        their_size = "SELECT pg_total_relation_size('public.metrics') + pg_total_relation_size('public.latest_metrics')"
+        their_size = "SELECT pg_total_relation_size('public.metrics')"
         with mlflow_server(bench, re.findall(r"host=(\S+)", url)[0]) as peer, agent(bench, ours) as own:
             empty = ours.stored_bytes(), int(theirs.psql(their_size))
             rates = bench.in_turn({"ours": own.log, "theirs": peer.log})
             memory = [sample(own.pid).programs_mib], [sample(peer.pid).programs_mib]
             peak = peak_resident_mb(own.pid)
         stored = ours.psql("SELECT count(*) FROM scalars"), theirs.psql("SELECT count(*) FROM public.metrics")
-        if stored != (str(points), str(points)):
+        if list(map(int, stored)) != [points, points]:
             raise Failed(f"{points} points were logged to each, but Lockstep and MLflow have {stored}")
         sizes = [(ours.stored_bytes() - empty[0]) / points], [
             (int(theirs.psql(their_size)) - empty[1]) / points
