@@ -1,4 +1,4 @@
-"""What scripts ordinarily do with MLflow. It knows nothing of Lockstep, and passes on MLflow's own server."""
+"""What scripts ordinarily do with MLflow. It knows nothing of Lockstep."""
 
 import math
 import tempfile
