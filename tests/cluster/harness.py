@@ -202,7 +202,7 @@ class Cluster:
         return self.kubectl("describe", "trainingrun", run).stdout.split("Events:")[1]
 
     def assert_no_needless_drain(self, run):
-        """For a run of one attempt. On a crowded machine, Postgres can be too slow for an agent's last batch."""
+        """For a run of one attempt. A crowded machine can be too slow for the last batch."""
         agents = [pod["status"]["initContainerStatuses"][0] for pod in self.pods(run)]
         left = any(json.loads(agent["state"]["terminated"]["message"])["undelivered"] for agent in agents)
         assert self.resource(run)["status"]["delivery"].get("drains", 0) == int(left)
