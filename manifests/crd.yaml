@@ -566,6 +566,11 @@ spec:
                 description: How each worker's agent measures, and what it holds while Postgres is away.
                 type: object
                 default: {}
+                x-kubernetes-validations:
+                # For a whole number the API server rounds a minimum down, which would let 0 in.
+                - rule: "!has(self.sampleSeconds) || self.sampleSeconds >= 0.1"
+                  fieldPath: .sampleSeconds
+                  message: must be at least 0.1
                 properties:
                   sampleSeconds:
                     description: The time between samples of CPU, memory, disk and network.
