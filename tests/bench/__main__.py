@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import cluster, collectives, cost_check, linear, many_runs, mlp, saving, store, tracking
+from bench import agent, cluster, collectives, cost_check, linear, many_runs, mlp, saving, store, tracking
 from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
 from bench.publish import publish
 from bench.results import Result
@@ -30,6 +30,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "cluster": (cluster.start_and_recovery, "start and recovery on Kubernetes; needs LOCKSTEP_TEST_LAB"),
     "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
     "saving": (saving.pause_against_write, "the pause for a checkpoint of 1 GB; needs 10 GB of memory"),
+    "agent": (agent.delivery, "one agent's speed, memory and CPU; 500 agents; training in an outage"),
     "operator": (many_runs.thousand_pods, "100 runs of 10 workers; needs LOCKSTEP_TEST_LAB"),
     "store": (store.size_and_speed, "bytes a point, ingest, and thinning with 20 million points stored"),
     "mlflow": (tracking.against_mlflow, "the agent against MLflow's server, with MLflow's client"),

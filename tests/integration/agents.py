@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support import BIN
+from support import BIN, BUILD
 
 
 def identity(uid, rank=0, attempt=0):
@@ -25,6 +25,17 @@ def identity(uid, rank=0, attempt=0):
 
 def point(step, name="loss", value=0.5, **fields):
     return {"name": name, "value": value, "step": step, **fields}
+
+
+class Gate:
+    """With `env`, an agent's syncs are counted, and wait while the file `closed` exists."""
+
+    def __init__(self, folder):
+        self.closed, self.log = folder / "closed", folder / "syncs"
+        self.env = {"LD_PRELOAD": str(BUILD / "tests/gated_sync/libgated_sync.so"), "GATED_SYNC": str(folder)}
+
+    def syncs(self):
+        return self.log.stat().st_size
 
 
 class Agent:

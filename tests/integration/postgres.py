@@ -38,7 +38,8 @@ def psql(url, query, check=True):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
+        self.durable = durable
         # Not under pytest's own folder, which the user that Postgres runs as cannot enter.
         self.folder = Path(tempfile.mkdtemp(prefix="lockstep-postgres-"))
         self.user = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}
@@ -55,7 +56,15 @@ class Postgres:
         return f"host={self.folder} port={self.port} user=postgres dbname={name}"
 
     def start(self):
-        options = ["-p", str(self.port), "-k", self.folder, "-h", "127.0.0.1", "-F"]
+        options = [
+            "-p",
+            str(self.port),
+            "-k",
+            self.folder,
+            "-h",
+            "127.0.0.1",
+            *([] if self.durable else ["-F"]),
+        ]
         with open(self.folder / "log", "a") as log:
             command = [program("postgres"), "-D", self.folder / "data", *options]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self.user)

@@ -28,7 +28,7 @@ def post(port, body, key, read_reply):
 
 
 def write(writer, port, count, pace):
-    """Sends each request until it is acknowledged. Some replies are lost, and some requests come again late."""
+    """Sends each request until it is acknowledged. Some replies are lost, and some requests come again."""
     chance, sent, step = random.Random(f"{SEED}/{writer}"), [], 0
     deadline = time.monotonic() + SECONDS
     while step < count:

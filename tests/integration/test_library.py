@@ -6,11 +6,12 @@ import re
 import shlex
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from integration.agents import Agent
+from integration.agents import Agent, Gate
 from support import BUILD, ROOT, wait_for
 
 EXAMPLE = ROOT / "examples/c"
@@ -151,6 +152,24 @@ def test_reports_arrive_as_made(user, database, tmp_path):
     assert database.rows("SELECT name, path, bytes FROM artifacts") == [("new", str(tmp_path / "new"), "5")]
     assert database.rows("SELECT name, to_json(value) FROM params") == [("note", r'"\"é\"\n"')]
     assert database.rows("SELECT value FROM provenance WHERE name = 'data/train'") == [("sha256:00",)]
+
+
+def test_reports_arrive_once_although_the_agent_dies_before_it_answers(user, database, tmp_path):
+    uid, gate = database.put_run(), Gate(tmp_path)
+    url = database.grant(uid)
+    with Agent(url, uid, folder=tmp_path, env=gate.env) as first, ThreadPoolExecutor() as pool:
+        first.post({"reason": "Ready"}, "events")
+        before = gate.syncs()
+        gate.closed.touch()
+        ranks = pool.submit(
+            gang, user, "reports", 1, tmp_path, LOCKSTEP_METRICS_URL=f"http://127.0.0.1:{first.port}"
+        )
+        wait_for("a batch that is written but not acknowledged", lambda: gate.syncs() > before)
+        first.kill()
+        with Agent(url, uid, folder=tmp_path, port=first.port) as second:
+            assert ranks.result(60) == [("", 0)]
+            second.stop()
+    assert database.rows("SELECT count(*), count(DISTINCT step) FROM scalars") == [("20002", "20002")]
 
 
 @pytest.fixture(scope="module")

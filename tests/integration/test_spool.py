@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
-from integration.agents import Agent, point
+from integration.agents import Agent, Gate, point
 from integration.postgres import free_port, program, psql
-from support import BIN, BUILD, wait_for
+from support import BIN, wait_for
 
 COUNTS = "SELECT count(*), count(DISTINCT step) FROM scalars"
 
@@ -181,15 +181,6 @@ def test_a_volume_that_takes_nothing_is_reported_straight_to_postgres(run, datab
         assert "Not a directory" in agent.post(point(0), status=507)
         agent.stop()
     assert database.rows("SELECT count(*) FROM events WHERE reason = 'MetricsRefused'") == [("2",)]
-
-
-class Gate:
-    def __init__(self, folder):
-        self.closed, self.log = folder / "closed", folder / "syncs"
-        self.env = {"LD_PRELOAD": str(BUILD / "tests/gated_sync/libgated_sync.so"), "GATED_SYNC": str(folder)}
-
-    def syncs(self):
-        return self.log.stat().st_size
 
 
 def begin_post(agent, step, key):

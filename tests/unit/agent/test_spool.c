@@ -1,6 +1,7 @@
 #include "tests/unit/support.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "agent/spool/seen_keys.h"
 #include "agent/spool/segment.h"
@@ -53,7 +54,12 @@ static struct text sample_segment(void)
 static unsigned read_back(const char *folder, const struct text *segment, size_t length,
                           int64_t *damaged_bytes)
 {
-    char *path = scratch_file(folder, "1-ab.spool", segment->data, length);
+    char *path = path_resolve(folder, "1-ab.spool");
+unlink(path);
+FILE *file = fopen(path, "w"); /* Not scratch_file, which would sync hundreds of times. */
+require(file);
+assert_int_equal(fwrite(segment->data, 1, length, file), length);
+assert_int_equal(fclose(file), 0);
     struct segment_reader reader;
     struct spool_entry entry;
     struct spool_item item;
