@@ -11,8 +11,10 @@
 /* Each pause is cut by up to half at random. */
 enum {
     CONNECTED_PAUSE_MS = 1000,
-    CROWDED_LEAST_PAUSE_MS = 3000, /* Not cut: every visit costs the server a new process. */
+    CROWDED_LEAST_PAUSE_MS = 4000, /* Not cut: every visit costs the server a new process. */
     CROWDED_PAUSE_MS = 4000,
+    FIRST_VISIT_MS_PER_RANK = 14, /* A gang's first reports all come at the same moment. */
+    FIRST_VISIT_MOST_MS = 7000,
     FIRST_RETRY_MS = 200,
     LONGEST_RETRY_MS = 5000,
     LONG_OUTAGE_MS = 600000,
@@ -31,7 +33,7 @@ struct delivery {
     char *folder;
     struct carrier carrier;
     char stray_stream[UUID_SIZE];
-    int64_t stray_position, crowd_checked_ms;
+    int64_t stray_position, crowd_checked_ms, first_visit_delay_ms;
     bool staying;
     pthread_t thread;
 
@@ -161,7 +163,13 @@ static bool await_round(struct delivery *delivery, int64_t pause_ms, bool failin
     delivery->idle = true;
     while (!delivery->due && !delivery->closing)
         pthread_cond_wait(&delivery->changed, &delivery->lock);
-    delivery->idle = delivery->due = false;
+    delivery->idle = false;
+    for (int64_t turn_ms = clock_monotonic_ms() + delivery->first_visit_delay_ms;
+         delivery->first_visit_delay_ms && !delivery->closing &&
+         clock_wait_until(&delivery->changed, &delivery->lock, turn_ms);)
+        continue;
+    delivery->first_visit_delay_ms = 0;
+    delivery->due = false;
     if (!failing)
         delivery->silent_since_ms = clock_monotonic_ms();
     *mark = delivery->mark;
@@ -225,6 +233,7 @@ ls_status delivery_start(const char *database_url, const char *folder, const str
                                           .on_loss = note_loss,
                                           .context = delivery };
     random_uuid(delivery->stray_stream);
+    delivery->first_visit_delay_ms = (int64_t)identity->rank * FIRST_VISIT_MS_PER_RANK % FIRST_VISIT_MOST_MS;
     pthread_mutex_init(&delivery->lock, NULL);
     pthread_cond_init(&delivery->changed, NULL);
     int failure = pthread_create(&delivery->thread, NULL, deliver_all, delivery);
