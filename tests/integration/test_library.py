@@ -155,6 +155,8 @@ def test_reports_arrive_as_made(user, database, tmp_path):
 
 
 def test_reports_arrive_once_although_the_agent_dies_before_it_answers(user, database, tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).touch()
     uid, gate = database.put_run(), Gate(tmp_path)
     url = database.grant(uid)
     with Agent(url, uid, folder=tmp_path, env=gate.env) as first, ThreadPoolExecutor() as pool:
