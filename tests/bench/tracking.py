@@ -96,9 +96,8 @@ def against_mlflow(bench: Bench) -> Result:
     def row(what: str, unit: str, own: list[float], peer: list[float], ratio_of: str) -> Row:
         return Row(what, unit, own, "MLflow 3.10", peer, ratio(own, peer), ratio_of)
 
-    (own_singly, own_batched), (peer_singly, peer_batched) = (
-        map(list, zip(*rates[side])) for side in ("ours", "theirs")
-    )
+    own_singly, own_batched = ([turn[kind] for turn in rates["ours"]] for kind in (0, 1))
+    peer_singly, peer_batched = ([turn[kind] for turn in rates["theirs"]] for kind in (0, 1))
     return Result(
         [
             row("log_metric", "points/s", own_singly, peer_singly, SPEED),
