@@ -1,7 +1,9 @@
 /* Preloaded into an agent, it stands in for a slow volume: fdatasync adds a byte to the file
- * $GATED_SYNC/syncs, and then waits for as long as $GATED_SYNC/closed exists. */
+ * $GATED_SYNC/syncs, and then waits for as long as $GATED_SYNC/closed exists and is no larger than the synced
+ * file. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,7 +14,8 @@ int fdatasync(int fd)
     int log = openat(folder, "syncs", O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
     if (write(log, ".", 1) != 1)
         abort();
-    while (faccessat(folder, "closed", F_OK, 0) == 0)
+    struct stat gate, file;
+    while (fstatat(folder, "closed", &gate, 0) == 0 && fstat(fd, &file) == 0 && gate.st_size <= file.st_size)
         usleep(5000);
     close(log);
     close(folder);

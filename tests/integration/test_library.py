@@ -161,12 +161,12 @@ def test_reports_arrive_once_although_the_agent_dies_before_it_answers(user, dat
     url = database.grant(uid)
     with Agent(url, uid, folder=tmp_path, env=gate.env) as first, ThreadPoolExecutor() as pool:
         first.post({"reason": "Ready"}, "events")
-        before = gate.syncs()
-        gate.closed.touch()
+        (segment,) = tmp_path.glob("attempt-0/spool-0/*")
+        gate.closed.write_bytes(bytes(10000))  # Lets the checkpoints pass, and holds a batch of points.
         ranks = pool.submit(
             gang, user, "reports", 1, tmp_path, LOCKSTEP_METRICS_URL=f"http://127.0.0.1:{first.port}"
         )
-        wait_for("a batch that is written but not acknowledged", lambda: gate.syncs() > before)
+        wait_for("a batch that is written but not acknowledged", lambda: segment.stat().st_size > 10000)
         first.kill()
         with Agent(url, uid, folder=tmp_path, port=first.port) as second:
             assert ranks.result(60) == [("", 0)]
