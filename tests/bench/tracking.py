@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.harness import BUILD, Bench, Failed, finish, need, output, started
+from bench.harness import BUILD, Bench, Failed, need, output, started
 from bench.many_runs import postgres
 from bench.memory import sample
 from bench.results import SPEED, Result, Row, ratio
@@ -40,6 +40,8 @@ def mlflow_server(bench: Bench, socket_folder: str) -> Iterator[Tracker]:
     command = [need(SERVER / "mlflow"), "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
     command += [f"--backend-store-uri=postgresql+psycopg2://postgres@/mlflow?host={socket_folder}"]
     command += [f"--artifacts-destination={bench.scratch}/mlflow", "--uvicorn-opts=--no-access-log"]
+    log = bench.scratch / "mlflow.log"  # A pipe that nobody reads would fill, and stall the server.
+    command = ["sh", "-c", 'exec "$@" >"$0" 2>&1', str(log), *command]
     with started(command, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", **QUIET) as server:
         deadline = time.monotonic() + 120
         while server.poll() is None and time.monotonic() < deadline:
@@ -48,8 +50,7 @@ def mlflow_server(bench: Bench, socket_folder: str) -> Iterator[Tracker]:
                     break
             time.sleep(0.1)
         else:
-            finish(server, seconds=1)
-            raise Failed("MLflow's server did not start")
+            raise Failed(f"MLflow's server did not start:\n{log.read_text()[-2000:]}")
         yield Tracker(port, server.pid)
 
 
