@@ -4,6 +4,7 @@
 
 #include "store/connection.h"
 #include "store/readers.h"
+#include "store/scram.h"
 
 enum { ROLE_SIZE = 64 }; /* Postgres would cut a longer name, and two runs could share it. */
 enum { READER_NAME_BYTES = 40 };
@@ -49,13 +50,13 @@ ls_status store_grant_run(struct store *store, const char *run_uid, const char *
     char role[ROLE_SIZE], *verifier;
     ls_status rc = role_of_run(run_uid, role, err);
     if (rc == LS_OK)
-        rc = hash_password(store, role, password, &verifier, err);
+        rc = scram_quick_verifier(password, &verifier, err);
     if (rc != LS_OK)
         return rc;
-    rc = connection_continue(
-        store, STATEMENT("SELECT lockstep_private.grant_run($1, $2, $3)", run_uid, role, verifier), NULL,
-        err);
-    PQfreemem(verifier);
+    rc = connection_run(store,
+                        STATEMENT("SELECT lockstep_private.grant_run($1, $2, $3)", run_uid, role, verifier),
+                        NULL, err);
+    free(verifier);
     return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "make the run's database role");
 }
 

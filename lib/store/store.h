@@ -57,7 +57,8 @@ LS_MUST_USE ls_status store_delete_run(struct store *store, const char *run_uid,
 LS_MUST_USE ls_status store_maintain(struct store *store, int64_t keep_seconds, bool *more,
                                      struct ls_error *err);
 
-/* Makes the login that can add to this run, which must be stored, and do nothing else. Safe to repeat. */
+/* Makes the login that can add to this run, which must be stored, and do nothing else. Safe to repeat. The
+ * password must be long, random and in ASCII, since it is hashed with one round. */
 LS_MUST_USE ls_status store_grant_run(struct store *store, const char *run_uid, const char *password,
                                       struct ls_error *err);
 /* Removes that login and ends its sessions. Safe to repeat. */

@@ -12,3 +12,5 @@ endforeach()
 
 add_executable(bare_file bare_file.c ${PROJECT_SOURCE_DIR}/cli/bench_loop.c)
 target_link_libraries(bare_file PRIVATE ls_collective)
+
+add_executable(bare_sync bare_sync.c)

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench.harness import LOCKSTEP, Bench, Failed, output
+from bench.harness import BUILD, LOCKSTEP, Bench, Failed, output
 from bench.mlp import fashion
 from bench.results import Result, Row, Samples, ratio
 from integration.agents import Agent, point
@@ -170,14 +170,16 @@ def one_agent(bench: Bench, database: Any) -> list[Row]:
             "idle": lambda: steady(database, 1, 0),
             "single": lambda: steady(database, 100, 1),
             "batched": lambda: steady(database, 5, 20),
+            "bare": lambda: [float(output([BUILD / "tests/bench/bare_sync", bench.scratch / "synced"]))],
         }
     )
-    flooded, outage, idle, single, batched = (columns(each) for each in samples.values())
+    flooded, outage, idle, single, batched, bare = (columns(each) for each in samples.values())
     return [
         bounded("through one agent into Postgres", "points/s", flooded[0], at_least=100_000),
         bounded("CPU, sampling only", "% of a core", idle[0], at_most=1),
         bounded("CPU, 100 points a second in 5 requests", "% of a core", batched[0], at_most=1),
         bounded("CPU, 100 points a second in 100 requests", "% of a core", single[0], at_most=1),
+        Row("CPU of a bare loop of 100 syncs a second", "% of a core", bare[0]),
         bounded("memory, sampling only", "MB", idle[1], at_most=16),
         bounded("memory, 100 points a second", "MB", single[1], at_most=16),
         bounded("memory, at full speed", "MB", flooded[1], at_most=16),
