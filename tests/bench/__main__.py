@@ -137,7 +137,7 @@ def main() -> int:
         print(machine := hardware(), "Figures are medians, ± half their range.")
         results, failed = measure(options)
     if options.publish:
-        publish(ROOT / "docs/performance.md", machine, results, list(SECTIONS))
+        publish(ROOT / "docs/performance.md", machine, results)
     return int(failed)
 
 

@@ -20,13 +20,10 @@ def replace(name: str, text: str, page: str) -> str:
     return f"{page[:begin]}\n{text}\n\n{page[end:]}"
 
 
-def rewrite(page: str, hardware: str, results: dict[str, Result], sections: list[str]) -> str:
-    kept = [name for name in sections if name not in results and block(name, page)[1].strip()]
-    if kept and block("hardware", page)[1].strip() != hardware:
-        raise Failed(f"the page has figures from other hardware; measure these too: {' '.join(kept)}")
+def rewrite(page: str, hardware: str, results: dict[str, Result]) -> str:
     for name, result in results.items():
-        page = replace(name, result.markdown(), page)
-    return replace("hardware", hardware, page)
+        page = replace(name, f"{result.markdown()}\n\n{hardware}", page)
+    return page
 
 
 def speedups(page: str) -> list[tuple[str, str, float]]:
@@ -63,8 +60,8 @@ def draw(bars: list[tuple[str, str, float]], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def publish(path: Path, hardware: str, results: dict[str, Result], sections: list[str]) -> None:
-    page = rewrite(path.read_text(), hardware, results, sections)
+def publish(path: Path, hardware: str, results: dict[str, Result]) -> None:
+    page = rewrite(path.read_text(), hardware, results)
     if bars := speedups(page):
         draw(bars, path.with_suffix(".svg"))
     path.write_text(page)

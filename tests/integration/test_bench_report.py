@@ -11,7 +11,7 @@ from bench.publish import rewrite, speedups
 from bench.results import SPEED, Result, Row
 from support import ROOT
 
-PAGE = "".join(f"text\n<!-- {name} -->\n<!-- /{name} -->\n" for name in ["hardware", "a", "b"])
+PAGE = "".join(f"text\n<!-- {name} -->\n<!-- /{name} -->\n" for name in ["a", "b"])
 
 
 def speedup(what, value):
@@ -25,19 +25,18 @@ def test_a_row_shows_median_spread_and_verdict():
 
 
 def test_publishing_keeps_the_sections_that_were_not_run():
-    page = rewrite(PAGE, "here", {"a": speedup("A", 3), "b": speedup("B", 4)}, ["a", "b"])
-    page = rewrite(page, "here", {"b": speedup("B", 5)}, ["a", "b"])
+    page = rewrite(PAGE, "here", {"a": speedup("A", 3), "b": speedup("B", 4)})
+    page = rewrite(page, "there", {"b": speedup("B", 5)})
     assert speedups(page) == [("A", "peer", 3), ("B", "peer", 5)]
-    assert page.count("text\n") == 3
-    with pytest.raises(Failed, match="other hardware; measure these too: a$"):
-        rewrite(page, "there", {"b": speedup("B", 6)}, ["a", "b"])
+    assert page.count("text\n") == 2
+    assert re.findall(r"\n(\w+)\n\n<!-- /(\w)", page) == [("here", "a"), ("there", "b")]
 
 
 def test_the_page_has_a_place_for_every_section():
     from bench.__main__ import SECTIONS
 
     page = (ROOT / "docs/performance.md").read_text()
-    assert sorted(re.findall(r"<!-- (\w+) -->", page)) == sorted(["hardware", *SECTIONS])
+    assert sorted(re.findall(r"<!-- (\w+) -->", page)) == sorted(SECTIONS)
 
 
 def test_subjects_take_turns_in_both_orders(tmp_path):
