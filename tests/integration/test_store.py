@@ -160,6 +160,19 @@ def test_params_tags_and_artifacts_do_not_depend_on_who_delivers_first(database,
     ]
 
 
+def test_the_loss_in_a_status_hides_no_scalars_of_an_own_trainer(database):
+    status = {"metrics": {"train/loss": 9}}
+    for name, spec in [("own", {"command": ["train"]}), ("built-in", {"model": {"type": "svm"}})]:
+        uid = database.put_run(name, spec=spec, status=status)
+        send(database.grant(uid), [(1, 0, 2, "loss"), (1, 0, 1, "accuracy")])
+    database.put_run("progress-only", spec={"command": ["train"]}, status=status)
+    assert {name: json.loads(text) for name, text in database.rows("SELECT name, metrics FROM runs")} == {
+        "own": {"loss": 2, "accuracy": 1},
+        "built-in": {"train/loss": 9},
+        "progress-only": {"train/loss": 9},
+    }
+
+
 def test_a_run_has_the_totals_and_last_values_of_its_workers(database):
     url = database.grant(database.put_run())
     for attempt, rank, seconds, memory in [(1, 1, 4, 10), (1, 0, 2, 30), (0, 0, 1, 20)]:

@@ -28,13 +28,14 @@ SELECT r.uid, r.namespace, r.name, r.labels, r.phase,
        (r.status -> 'step')::bigint AS step,
        (r.status -> 'samples')::bigint AS samples,
        (r.status ->> 'trainSeconds')::double precision AS train_seconds,
-       -- The status of a user's own trainer has none.
-       coalesce(nullif(r.status -> 'metrics', '{}'),
+       -- The status of a user's own trainer has at most a loss, which was picked up in passing.
+       coalesce(CASE WHEN r.spec -> 'model' IS NOT NULL OR (r.status -> 'metrics') - 'train/loss' <> '{}'
+                     THEN nullif(r.status -> 'metrics', '{}') END,
                 (SELECT jsonb_object_agg(name, last_value) FROM (
                      SELECT DISTINCT ON (s.name) s.name, s.last_value FROM lockstep_private.series s
                      WHERE s.run_id = r.id ORDER BY s.name, s.attempt DESC, s.rank
                  ) AS latest),
-                '{}') AS metrics,
+                r.status -> 'metrics', '{}') AS metrics,
        -- Until a run has succeeded, its status may name an older checkpoint than its workers have reported.
        (SELECT coalesce(CASE WHEN r.phase = 'Succeeded' THEN named.path END,
                         (SELECT c.path FROM lockstep_private.checkpoints c
