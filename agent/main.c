@@ -1,5 +1,6 @@
-/* Four threads: this one samples, the HTTP server's takes reports, the spooler's writes them to the volume,
- * and the delivery's sends them to Postgres. */
+/* This thread samples, an HTTP server's takes reports, the spooler's writes them to the volume, and the
+ * delivery's sends them to Postgres. The status has a server of its own, since some of MLflow's routes wait
+ * for the volume. */
 #include <inttypes.h>
 #include <malloc.h>
 #include <poll.h>
@@ -41,7 +42,7 @@ struct agent {
     int64_t metrics_port;
     struct identity identity;
     struct receiver *receiver;
-    struct http_server *server;
+    struct http_server *report_server, *status_server;
     struct sampler *sampler;
     struct spooler *spooler;
     struct delivery *delivery;
@@ -50,7 +51,16 @@ struct agent {
     bool has_worker;
 };
 
-static ls_status start_server(struct agent *agent, struct ls_error *err)
+static ls_status serve(const struct http_listener *listener, struct http_server **server, int *port,
+                       struct ls_error *err)
+{
+    ls_status rc = http_server_new(server, err);
+    if (rc == LS_OK)
+        rc = http_server_listen(*server, listener, port, err);
+    return rc == LS_OK ? http_server_start(*server, err) : rc;
+}
+
+static ls_status start_servers(struct agent *agent, struct ls_error *err)
 {
     struct http_listener reports = { .address = "127.0.0.1",
                                      .port = agent->local ? (int)agent->metrics_port : POD_METRICS_PORT,
@@ -64,13 +74,10 @@ static ls_status start_server(struct agent *agent, struct ls_error *err)
                                     .context = agent->receiver,
                                     .most_connections = 128 };
     int report_port = 0, status_port = 0;
-    ls_status rc = http_server_new(&agent->server, err);
+    /* In this order, because the worker starts once the status answers. */
+    ls_status rc = serve(&reports, &agent->report_server, &report_port, err);
     if (rc == LS_OK)
-        rc = http_server_listen(agent->server, &reports, &report_port, err);
-    if (rc == LS_OK)
-        rc = http_server_listen(agent->server, &status, &status_port, err);
-    if (rc == LS_OK)
-        rc = http_server_start(agent->server, err);
+        rc = serve(&status, &agent->status_server, &status_port, err);
     if (rc == LS_OK && agent->local && dprintf(STDOUT_FILENO, "%d %d\n", report_port, status_port) < 0)
         rc = ls_fail(err, LS_IO, "print the ports: %m");
     return rc;
@@ -123,7 +130,7 @@ static ls_status start(struct agent *agent, struct ls_error *err)
     rc = start_spool(agent, url, err);
     if (rc == LS_OK)
         rc = mlflow_start(receiver, &agent->identity, &receiver->mlflow, err);
-    return rc == LS_OK ? start_server(agent, err) : rc;
+    return rc == LS_OK ? start_servers(agent, err) : rc;
 }
 
 static ls_status read_input(struct agent *agent, bool *ended, struct ls_error *err)
@@ -172,7 +179,9 @@ static bool deliver_rest(struct agent *agent)
     bool listed = mlflow_finish(agent->receiver->mlflow);
     board_sum_up(agent->receiver->board);
     bool written = spooler_finish(agent->spooler, &left_bytes);
-    http_server_free(agent->server); /* Only now have all requests been answered. */
+    http_server_free(agent->status_server);
+    if (listed) /* Else its thread may hang in a route of MLflow's. Only now are all requests answered. */
+        http_server_free(agent->report_server);
     if (written && !agent->local)
         volume_sweep("/proc", &agent->identity);
     if (written && delivery_finish(agent->delivery, &err) == LS_OK) {

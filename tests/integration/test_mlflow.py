@@ -216,3 +216,18 @@ def test_training_goes_on_when_the_spool_is_full(postgres, start):
         assert any("lockstep_dropped" in log_batch(step) for step in range(500))
         assert "MetricsRefused" in [notice["reason"] for notice in agent.status()["notices"]]
         assert agent.call("runs/update", run_id=run_id, status="FINISHED")["run_info"]["status"] == "FINISHED"
+
+
+@pytest.mark.parametrize("ending", ["killed", pytest.param("stopped", marks=pytest.mark.full)])
+def test_the_status_answers_while_a_route_waits_for_the_volume(start, database, tmp_path, ending):
+    with start() as agent:
+        agent.log(agent.create(), 1)
+        stuck = tmp_path / "attempt-0/mlflow/rank-1" / f"{'a' * 32}.json"
+        stuck.parent.mkdir()
+        os.mkfifo(stuck)  # Reading it hangs, as on a volume whose server is gone.
+        agent.connection.request("GET", f"/api/2.0/mlflow/runs/get?run_id={stuck.stem}")
+        with open(stuck, "w"):
+            assert agent.ask("/healthz")[0] == 200 and agent.status()["activity"] == "training"
+            if ending == "stopped":
+                assert "the volume took more than" in agent.stop()
+                assert database.rows("SELECT value FROM scalars") == [("1",)]
