@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "store/store.h"
 
-enum { FIRST_WAIT_MS = 10000, IDLE_MS = 60000, WARNING_INTERVAL_MS = 600000, SECONDS_A_DAY = 86400 };
+enum { FIRST_WAIT_MS = 3000, IDLE_MS = 60000, WARNING_INTERVAL_MS = 600000, SECONDS_A_DAY = 86400 };
 
 struct maintenance {
     pthread_t thread;
@@ -33,7 +33,7 @@ static int64_t work(struct maintenance *maintenance)
     store_disconnect(maintenance->store);
     bool warned = maintenance->warned_ms && began_ms - maintenance->warned_ms < WARNING_INTERVAL_MS;
     if (rc != LS_OK && !warned) {
-        log_warning("merging and retention must wait: %s", err.text);
+        log_warning("retention and other upkeep must wait: %s", err.text);
         maintenance->warned_ms = began_ms;
     }
     return IDLE_MS;

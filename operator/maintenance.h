@@ -1,5 +1,5 @@
-/* Merges stored points and applies the retention, on a thread and a connection of its own, so that no run's
- * record waits behind that. */
+/* Applies the retention, completes deletions and removes forgotten logins, on a thread and a connection of
+ * its own, so that no run's record waits behind that. */
 #pragma once
 
 #include "operator/settings.h"

@@ -12,7 +12,8 @@ import urllib.request
 import pytest
 
 from integration.api_server import ApiServer
-from integration.postgres import free_port
+from integration.postgres import free_port, psql, send
+from integration.test_deletion import ended, has_login, names
 from support import BIN, wait_for
 
 LONG = 600  # A Lease that no test could wait out.
@@ -29,7 +30,7 @@ def api():
 def start(api, tmp_path):
     processes = []
 
-    def start(name, seconds=3):
+    def start(name, seconds=3, *more, url=None):
         config = {
             "current-context": "it",
             "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
@@ -45,8 +46,10 @@ def start(api, tmp_path):
             f"--port={port}",
         ]
         election = ["--lease=lead", f"--identity={name}", f"--lease-seconds={seconds}"]
-        environment = {"LOCKSTEP_DATABASE_URL": f"host={tmp_path} user=nobody"}
-        processes.append(subprocess.Popen([BIN / "lockstep-operator", *options, *election], env=environment))
+        environment = {"LOCKSTEP_DATABASE_URL": url or f"host={tmp_path} user=nobody"}
+        processes.append(
+            subprocess.Popen([BIN / "lockstep-operator", *options, *election, *more], env=environment)
+        )
         processes[-1].port = port
         return processes[-1]
 
@@ -210,3 +213,17 @@ def test_only_certificates_are_passed_on_as_the_databases_authority(pem, tmp_pat
     environment = {**os.environ, "PGSSLROOTCERT": str(tmp_path / "ca.crt")}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=30)
     assert result.returncode == 2 and "ca.crt must hold certificates" in result.stderr
+
+
+def test_the_leader_applies_retention_and_sweeps_logins(start, database):
+    statuses = {"expired": ended(50), "forgotten": ended(40), "running": {"phase": "Running"}}
+    uids = {name: database.put_run(name, status=status) for name, status in statuses.items()}
+    urls = {name: database.grant(uid) for name, uid in uids.items()}
+    send(urls["expired"], [(1, 0, 1, "gone")])
+    send(urls["running"], [(1, 0, 1, "kept")])
+    psql(database.url, "UPDATE lockstep_private.runs SET granted_at = now() - interval '60 days'")
+    start("a", LONG, "--retention-days=45", url=database.url)
+    wait_for("the upkeep", lambda: not has_login(database, uids["forgotten"]))
+    assert names(database) == ["forgotten", "running"]
+    assert database.rows("SELECT name FROM lockstep_private.series") == [("kept",)]
+    assert has_login(database, uids["running"]) and not has_login(database, uids["expired"])
