@@ -6,6 +6,7 @@
 
 #include "agent/farewell.h"
 #include "agent/spool/drain.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "run/environment.h"
@@ -39,6 +40,8 @@ int drain_command(int argc, char **argv)
         log_error("%s", err.text);
         return ls_exit_status(rc);
     }
+    if (!file_exists(operands.items[0])) /* No error: a run whose agents never started has none. */
+        log_warning("there is no folder %s, and so nothing to deliver", operands.items[0]);
     rc = drain_run(operands.items[0], url, timeout_seconds * 1000, &left_bytes, &err);
     if (rc != LS_OK)
         log_error("%" PRId64 " bytes are still in the spool: %s", left_bytes, err.text);

@@ -136,10 +136,14 @@ static ls_status read_point(const cJSON *object, struct point *point, struct ls_
         return ls_fail(err, LS_INVALID, "name must be a string of 1 to %d bytes", POINT_NAME_LIMIT_BYTES);
     if (!json_to_number(json_member(object, "value"), &point->value))
         return ls_fail(err, LS_INVALID, "value must be a number, \"NaN\", \"Infinity\" or \"-Infinity\"");
+    if (!json_member(object, "step"))
+        return ls_fail(err, LS_INVALID, "step is missing");
     if (!read_step(json_member(object, "step"), &point->step))
         return ls_fail(err, LS_INVALID, "step must be a whole number that fits 64 bits");
     if (!read_time(json_member(object, "time"), &point->time_us))
-        return ls_fail(err, LS_INVALID, "time must be seconds since 1970 or RFC 3339, before the year 10000");
+        return ls_fail(err, LS_INVALID,
+                       "time must be seconds since 1970 or RFC 3339, before the year 10000; "
+                       "milliseconds and times without a zone are not taken");
     return LS_OK;
 }
 

@@ -72,7 +72,14 @@ static ls_status make_manifest(struct request *r, struct ls_error *err)
     ls_status rc = read_pairs(&r->labels, "label", &labels, err);
     json_set_member(json_set(manifest, "metadata.labels", labels), LEDGER_TRACKED,
                     cJSON_CreateString("true"));
-    return rc == LS_OK ? manifest_check(manifest, err) : rc;
+    if (rc == LS_OK)
+        rc = manifest_check(manifest, err);
+    if (rc != LS_OK && text_starts_with(err->text, "metadata.name: "))
+        return ls_fail(err, rc,
+                       "a run's name has up to 63 lowercase letters and digits, with - or . between "
+                       "them, unlike \"%.80s\"",
+                       r->operands.items[0]);
+    return rc;
 }
 
 static ls_status read_request(struct request *r, int argc, char **argv, struct ls_error *err)

@@ -1,5 +1,6 @@
 /* Averages what steps measure, and reports it about a thousand times in a run, at steps that depend only on
- * the spec, so that the curves of equal runs line up. */
+ * the spec, so that the curves of equal runs line up. An attempt's first step is reported too, to show at
+ * once that training has resumed. */
 #pragma once
 
 #include "run/exit_record.h"

@@ -43,7 +43,7 @@ void display_progress(struct display *display, const struct run_progress *progre
 
 void display_notice(struct display *display, const char *reason, const char *message)
 {
-    char *line = text_format("%s: %s\n", reason, message);
+    char *line = text_format("%s%s%s\n", reason, *message ? ": " : "", message);
     text_disarm(line);
     display_output(display, line);
     free(line);

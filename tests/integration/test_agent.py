@@ -71,6 +71,8 @@ def test_a_repeated_key_is_acknowledged_and_dropped(agent, database):
 def test_bad_requests_name_the_cause_and_store_nothing(agent, database):
     for route, body, status, cause in [
         ("scalars", [point(1), point(1.5)], 400, "point 2: step"),
+        ("scalars", {"name": "loss", "value": 1}, 400, "step is missing"),
+        ("scalars", point(1, time="2026-01-01T00:00:00"), 400, "without a zone"),
         ("scalars", b"", 400, "empty"),
         ("scalars", json.dumps([point(1)] * 200000).encode(), 413, "limit of 4194304 bytes"),
         ("scalar", point(1), 404, "/v1/scalar"),

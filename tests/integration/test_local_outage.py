@@ -220,6 +220,20 @@ def test_a_restart_keeps_both_attempts_and_one_true_curve(team, database, docume
     assert database.rows(CURVES.format(**result)) == database.rows(CURVES.format(**team.run(document)))
 
 
+@pytest.mark.full
+def test_a_restart_changes_only_two_points_of_a_curve_of_means(team, database, document, tmp_path):
+    document["spec"]["model"]["hidden"] = [100, 100]
+    document["spec"]["training"].update(batchSize=2, epochs=40)
+    document["spec"]["checkpoint"] = {"everySteps": 1009}
+    with started(team, tmp_path, document) as process:
+        wait_for("a checkpoint", lambda: checkpoints_of(team, "offline"), pause=0.005)
+        signal_rank(team, 1, signal.SIGKILL)
+        result = outcome_of(process)
+    disturbed, calm = (set(database.rows(CURVES.format(**run))) for run in (result, team.run(document)))
+    assert {point[:3] for point in calm} <= {point[:3] for point in disturbed}
+    assert [point[0] for point in disturbed - calm] in (["train/loss"], ["train/loss"] * 2)
+
+
 def test_old_runs_are_removed_only_from_the_private_database(lockstep, team):
     def age_the_first_and_run_again(lockstep):
         lockstep("track", "old", "--", "true")

@@ -4,10 +4,12 @@ import json
 import math
 import random
 import re
+import time
 
 import pytest
 
 from integration.postgres import fill, psql, send
+from support import ROOT
 
 SECOND = 10**6
 MICROSECONDS = "(extract(epoch FROM time) * 1e6)::bigint"
@@ -211,3 +213,10 @@ def test_slow_series_take_little_room_with_no_upkeep(database, run):
     empty = database.stored_bytes()
     assert fill(run[1], "x", 100, 1, 300).wait(120) == 0
     assert (database.stored_bytes() - empty) / 30000 < 60
+
+
+def test_the_manuals_queries_for_plots_work(database):
+    uid = database.put_run("fashion-mlp")
+    send(database.grant(uid), [(7, int(time.time() * 1e6), 0.5, "train/loss")])
+    queries = re.findall(r"^SELECT .*thin_by.*;$", (ROOT / "docs/database.md").read_text(), re.M)
+    assert [database.rows(query.replace("UID", uid))[0][-1] for query in queries] == ["0.5", "0.5"]

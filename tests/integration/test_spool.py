@@ -70,7 +70,7 @@ def test_points_stream_with_their_steps_and_sigterm_flushes_the_rest(run, databa
 
 
 def test_a_run_within_an_outage_is_acknowledged_ends_and_is_drained(run, database):
-    assert run.drain() == ""
+    assert "there is no folder" in run.drain()
     for attempt, rank in [(0, 0), (0, 3), (1, 0)]:
         with run.agent(run.away, attempt=attempt, rank=rank) as agent:
             agent.post(numbered(0, 100))

@@ -194,7 +194,7 @@ def test_killing_track_itself_fails_the_run(team, database):
     [
         (["job", "echo"], "NAME -- COMMAND"),
         (["--", "echo"], "one name"),
-        (["../job", "--", "echo"], "metadata.name"),
+        (["../job", "--", "echo"], "lowercase letters"),
         (["job", "-n", "A B", "--", "echo"], "metadata.namespace"),
         (["job", "--param", "lr", "--", "echo"], "NAME=VALUE"),
     ],
