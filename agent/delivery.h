@@ -1,5 +1,5 @@
-/* The thread that moves the spool to Postgres, and the only one that waits for Postgres. It keeps its connection
- * while the server has plenty. Otherwise it comes by every few seconds, and leaves. */
+/* The thread that moves the spool to Postgres, and the only one that waits for Postgres. It keeps its
+ * connection while the server has plenty. Otherwise it comes by every few seconds, and leaves. */
 #pragma once
 
 #include "agent/board.h"
@@ -8,8 +8,9 @@
 struct delivery;
 
 /* Borrows the board. */
-LS_MUST_USE ls_status delivery_start(const char *database_url, const char *folder, const struct identity *identity,
-                                     struct board *board, struct delivery **out, struct ls_error *err);
+LS_MUST_USE ls_status delivery_start(const char *database_url, const char *folder,
+                                     const struct identity *identity, struct board *board,
+                                     struct delivery **out, struct ls_error *err);
 
 /* The spool has grown to here. */
 void delivery_advance(struct delivery *delivery, struct spool_mark mark);
@@ -17,6 +18,6 @@ void delivery_advance(struct delivery *delivery, struct spool_mark mark);
 void delivery_add_stray(struct delivery *delivery, const struct parcel *parcel);
 
 /* Delivers the rest and removes the spool, for as long as that goes well, and frees the delivery. After a
- * failure the thread may still be running, nothing that it borrows may be freed, and the program must end with
- * _exit. */
+ * failure the thread may still be running, nothing that it borrows may be freed, and the program must end
+ * with _exit. */
 LS_MUST_USE ls_status delivery_finish(struct delivery *delivery, struct ls_error *err);

@@ -1,4 +1,5 @@
-/* Delivers what a run's agents have left behind. Safe beside another drain, and beside an agent that lives. */
+/* Delivers what a run's agents have left behind. Safe beside another drain, and beside an agent that lives.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -5,14 +5,20 @@
  *   entry     "\xfeLSE", u32 checksum of the next 32 bytes, u32 kind, u32 payload's length,
  *             u64 position before its first item, u64 key, u64 payload's checksum, payload
  *   payload   of SPOOL_KEYS: u64 keys. Of SPOOL_ITEMS: items, each of which takes one position in the stream
- *   item      'p', name, NUL, i64 step, i64 microseconds since 1970, f64 value; or 'r', a line of store/records.h
+ *   item      'p', name, NUL, i64 step, i64 microseconds since 1970, f64 value; or 'r', a line of
+ * store/records.h
  */
 #pragma once
 
 #include "base/text.h"
 
 #define SPOOL_MARKER "\xfeLSE"
-enum { SPOOL_VERSION = 1, SPOOL_HEADER_BYTES = 12, SPOOL_HEAD_BYTES = 40, SPOOL_PAYLOAD_LIMIT_BYTES = 32 << 20 };
+enum {
+    SPOOL_VERSION = 1,
+    SPOOL_HEADER_BYTES = 12,
+    SPOOL_HEAD_BYTES = 40,
+    SPOOL_PAYLOAD_LIMIT_BYTES = 32 << 20
+};
 
 void spool_add_header(struct text *out);
 /* The version in SPOOL_HEADER_BYTES, or 0 if they are no header. */

@@ -11,7 +11,8 @@ enum { SEEN_KEYS_KEPT = 32768 };
 /* Starts zeroed: a ring in order of arrival, and chains through it by hash, newest first. */
 struct seen_keys {
     uint64_t count, ring[SEEN_KEYS_KEPT];
-    uint16_t heads[SEEN_KEYS_KEPT / 4], links[SEEN_KEYS_KEPT]; /* A place in the ring plus 1; 0 ends a chain. */
+    uint16_t heads[SEEN_KEYS_KEPT / 4],
+        links[SEEN_KEYS_KEPT]; /* A place in the ring plus 1; 0 ends a chain. */
 };
 
 /* A key counts only within its `scope`, such as a route. Never 0. Spools store it, so it must not change. */

@@ -85,7 +85,8 @@ static ls_status read_header(struct segment_reader *reader, struct ls_error *err
     ls_status rc = look(reader, 0, SPOOL_HEADER_BYTES, &header, err);
     uint32_t version = header ? spool_read_header(header) : 0;
     if (version > SPOOL_VERSION)
-        return ls_fail(err, LS_INVALID, "%s has format %" PRIu32 ", and this release reads up to %d: use a newer one",
+        return ls_fail(err, LS_INVALID,
+                       "%s has format %" PRIu32 ", and this release reads up to %d: use a newer one",
                        reader->path, version, SPOOL_VERSION);
     reader->offset = version ? SPOOL_HEADER_BYTES : 0;
     return rc;
@@ -94,7 +95,8 @@ static ls_status read_header(struct segment_reader *reader, struct ls_error *err
 ls_status segment_open(struct segment_reader *reader, const char *path, int64_t offset, int64_t limit,
                        struct ls_error *err)
 {
-    *reader = (struct segment_reader){ .path = path, .offset = offset, .fd = open(path, O_RDONLY | O_CLOEXEC) };
+    *reader =
+        (struct segment_reader){ .path = path, .offset = offset, .fd = open(path, O_RDONLY | O_CLOEXEC) };
     if (reader->fd < 0 && errno == ENOENT)
         return LS_OK;
     struct stat info;

@@ -3,7 +3,8 @@
  *
  * Whoever is going to remove a segment first seals it, by taking away its write permission, and then reads it
  * to its end. A writer looks for that seal after each append, and if it is there writes the same entries, at
- * the same positions, into a new segment. So nothing that was acknowledged is removed unread, without a lock. */
+ * the same positions, into a new segment. So nothing that was acknowledged is removed unread, without a lock.
+ */
 #pragma once
 
 #include <sys/stat.h>

@@ -19,7 +19,8 @@ void shipment_add(struct shipment *shipment, const struct spool_entry *entry, in
         position = LS_MAX(position, shipment->items[shipment->count - 1].position);
     struct spool_item item;
     int64_t place = entry->after;
-    for (size_t at = 0, taken; (taken = spool_read_item(entry->payload + at, entry->length - at, &item)); at += taken) {
+    for (size_t at = 0, taken; (taken = spool_read_item(entry->payload + at, entry->length - at, &item));
+         at += taken) {
         if (++place <= position)
             continue;
         if (shipment->count == shipment->capacity) {
@@ -83,8 +84,9 @@ static ls_status leave_out(const struct shipment *shipment, size_t index, struct
     if (to->rejections.count++ > 0)
         return LS_OK;
     struct spool_item item = item_at(shipment, index);
-    char *first = item.name ? text_format("\"%.200s\" at step %" PRId64 ": %s", item.name, item.step, reason.text)
-                            : text_format("%.*s: %s", (int)LS_MIN(item.line_length - 1, 200), item.line, reason.text);
+    char *first =
+        item.name ? text_format("\"%.200s\" at step %" PRId64 ": %s", item.name, item.step, reason.text)
+                  : text_format("%.*s: %s", (int)LS_MIN(item.line_length - 1, 200), item.line, reason.text);
     TEXT_COPY(to->rejections.first, first);
     free(first);
     return LS_OK;

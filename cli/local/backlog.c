@@ -157,21 +157,28 @@ static ls_status fail_with_last_line(int output, struct ls_error *err)
 
 /* In a process, which can be stopped at any moment. The password goes in its environment, which only this
  * user can read. */
-static ls_status start_drain(const char *folder, const char *login_url, int output, pid_t *pid, struct ls_error *err)
+static ls_status start_drain(const char *folder, const char *login_url, int output, pid_t *pid,
+                             struct ls_error *err)
 {
     char *program = process_sibling("lockstep-agent");
     cJSON *variables = cJSON_CreateObject();
     json_set_string(variables, ENV_DATABASE_URL, login_url);
     const char *const argv[] = { program, "drain", "--timeout=3", folder, NULL };
-    struct process_options options = { argv, variables, .input = PROCESS_NULL, .output = output, .errors = output,
-                                       .own_session = true, .orphan_signal = SIGKILL };
+    struct process_options options = { argv,
+                                       variables,
+                                       .input = PROCESS_NULL,
+                                       .output = output,
+                                       .errors = output,
+                                       .own_session = true,
+                                       .orphan_signal = SIGKILL };
     ls_status rc = process_start(&options, pid, err);
     cJSON_Delete(variables);
     free(program);
     return rc;
 }
 
-static ls_status drain(const char *folder, const char *name, const char *login_url, int64_t deadline_ms, struct ls_error *err)
+static ls_status drain(const char *folder, const char *name, const char *login_url, int64_t deadline_ms,
+                       struct ls_error *err)
 {
     int output = memfd_create("drain", MFD_CLOEXEC), code = 0;
     if (output < 0)
@@ -191,8 +198,8 @@ static ls_status drain(const char *folder, const char *name, const char *login_u
     return rc;
 }
 
-ls_status backlog_conclude(const char *folder, const struct run *run, struct store *store, const char *login_url,
-                           int64_t deadline_ms, struct ls_error *err)
+ls_status backlog_conclude(const char *folder, const struct run *run, struct store *store,
+                           const char *login_url, int64_t deadline_ms, struct ls_error *err)
 {
     ls_status rc = layout_has_spool(folder) ? drain(folder, run->name, login_url, deadline_ms, err) : LS_OK;
     if (rc == LS_IO) { /* Its exit status does not tell an outage from other trouble. */

@@ -201,8 +201,9 @@ static void free_recorder(struct recorder *r)
 /* With the lock held. */
 static void warn(struct recorder *r, struct display *display)
 {
-    char *message = text_format("the database %s; results are kept on this machine and stored later (%s)",
-                                r->verdict == LS_RETRY ? "is away or slow" : "does not take this run", r->failure.text);
+    char *message =
+        text_format("the database %s; results are kept on this machine and stored later (%s)",
+                    r->verdict == LS_RETRY ? "is away or slow" : "does not take this run", r->failure.text);
     display_notice(display, "warning", message);
     free(message);
     r->warned = true;

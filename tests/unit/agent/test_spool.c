@@ -55,11 +55,11 @@ static unsigned read_back(const char *folder, const struct text *segment, size_t
                           int64_t *damaged_bytes)
 {
     char *path = path_resolve(folder, "1-ab.spool");
-unlink(path);
-FILE *file = fopen(path, "w"); /* Not scratch_file, which would sync hundreds of times. */
-require(file);
-assert_int_equal(fwrite(segment->data, 1, length, file), length);
-assert_int_equal(fclose(file), 0);
+    unlink(path);
+    FILE *file = fopen(path, "w"); /* Not scratch_file, which would sync hundreds of times. */
+    require(file);
+    assert_int_equal(fwrite(segment->data, 1, length, file), length);
+    assert_int_equal(fclose(file), 0);
     struct segment_reader reader;
     struct spool_entry entry;
     struct spool_item item;
