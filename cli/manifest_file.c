@@ -27,31 +27,42 @@ static ls_status pick_run(cJSON *documents, cJSON **out, struct ls_error *err)
     return LS_OK;
 }
 
+ls_status manifest_file_parse_value(const char *text, cJSON **value, struct ls_error *err)
+{
+    if (!text_is_utf8(text, strlen(text)))
+        return ls_fail(err, LS_INVALID, "the value is not UTF-8");
+    if (*text && strchr("[{\"'", *text))
+        return yaml_to_json(text, strlen(text), value, err);
+    *value = yaml_plain_scalar(text);
+    return LS_OK;
+}
+
 static ls_status apply_change(cJSON *manifest, const char *change, struct ls_error *err)
 {
     const char *equals = strchr(change, '=');
     if (!equals || equals == change)
         return ls_fail(err, LS_INVALID, "--set takes FIELD=VALUE, such as spec.workers=4, not \"%s\"",
                        change);
-    const char *text = equals + 1;
     cJSON *value = NULL;
-    if (*text && strchr("[{\"'", *text)) {
-        if (yaml_to_json(text, strlen(text), &value, err) != LS_OK)
-            return ls_wrap(err, LS_INVALID, "--set %s", change);
-    } else {
-        value = yaml_plain_scalar(text);
-    }
+    if (manifest_file_parse_value(equals + 1, &value, err) != LS_OK)
+        return ls_wrap(err, LS_INVALID, "--set %s", change);
     char *field = text_format("%.*s", (int)(equals - change), change);
     json_set(manifest, field, value);
     free(field);
     return LS_OK;
 }
 
-ls_status manifest_file_change(cJSON *manifest, const struct option_list *changes, struct ls_error *err)
+ls_status manifest_file_set(cJSON *manifest, const struct option_list *changes, struct ls_error *err)
 {
     ls_status rc = LS_OK;
     for (size_t i = 0; rc == LS_OK && cJSON_IsObject(manifest) && i < changes->count; i++)
         rc = apply_change(manifest, changes->items[i], err);
+    return rc;
+}
+
+ls_status manifest_file_change(cJSON *manifest, const struct option_list *changes, struct ls_error *err)
+{
+    ls_status rc = manifest_file_set(manifest, changes, err);
     return rc == LS_OK ? manifest_check(manifest, err) : rc;
 }
 
@@ -86,45 +97,65 @@ ls_status manifest_file_unpack(const cJSON *config_map, const char *folder, stru
     return rc;
 }
 
-static cJSON *find_config_map(const cJSON *documents, const char *name)
+const cJSON *manifest_file_find_files(const cJSON *manifest, const cJSON *others)
 {
     const cJSON *document;
-    cJSON_ArrayForEach(document, documents)
+    cJSON_ArrayForEach(document, others)
         if (text_equal(json_string(document, "kind", NULL), "ConfigMap") &&
-            text_equal(json_string(document, "metadata.name", NULL), name))
-            return json_copy(document);
+            text_equal(json_string(document, "metadata.name", NULL),
+                       json_string(manifest, "spec.files", NULL)))
+            return document;
     return NULL;
+}
+
+static const char *name_in_errors(const char *path)
+{
+    return text_equal(path, "-") ? "standard input" : path;
+}
+
+ls_status manifest_file_load(const struct option_list *operands, cJSON **manifest, cJSON **others,
+                             struct ls_error *err)
+{
+    if (operands->count != 1)
+        return ls_fail(err, LS_INVALID, "give one manifest file");
+    const char *path = operands->items[0];
+    struct text content = { 0 };
+    cJSON *documents = NULL;
+    ls_status rc = file_read(text_equal(path, "-") ? "/dev/stdin" : path, MOST_MANIFEST_BYTES, &content, err);
+    if (rc != LS_OK)
+        goto done;
+    rc = yaml_to_json_all(content.data, content.length, &documents, err);
+    if (rc == LS_OK)
+        rc = pick_run(documents, manifest, err);
+    if (rc != LS_OK) {
+        ls_error_prefix(err, "%s", name_in_errors(path));
+        goto done;
+    }
+    *others = documents;
+    documents = NULL;
+done:
+    cJSON_Delete(documents);
+    text_free(&content);
+    return rc;
 }
 
 ls_status manifest_file_read(const struct option_list *operands, const struct option_list *changes,
                              cJSON **out, cJSON **files, struct ls_error *err)
 {
-    if (operands->count != 1)
-        return ls_fail(err, LS_INVALID, "give one manifest file");
-    const char *path = operands->items[0];
-    bool piped = text_equal(path, "-");
-    struct text content = { 0 };
-    cJSON *documents = NULL, *manifest = NULL;
-    ls_status rc = file_read(piped ? "/dev/stdin" : path, MOST_MANIFEST_BYTES, &content, err);
+    cJSON *manifest = NULL, *others = NULL;
+    ls_status rc = manifest_file_load(operands, &manifest, &others, err);
     if (rc != LS_OK)
-        goto done;
-    rc = yaml_to_json_all(content.data, content.length, &documents, err);
-    if (rc == LS_OK)
-        rc = pick_run(documents, &manifest, err);
-    if (rc == LS_OK)
-        rc = manifest_file_change(manifest, changes, err);
-    if (rc != LS_OK) {
-        ls_error_prefix(err, "%s", piped ? "standard input" : path);
-        goto done;
+        return rc;
+    rc = manifest_file_change(manifest, changes, err);
+    if (rc == LS_OK) {
+        if (files)
+            *files = json_copy(manifest_file_find_files(manifest, others));
+        cJSON_DeleteItemFromObjectCaseSensitive(manifest, "status"); /* As in a file from `kubectl get`. */
+        *out = manifest;
+    } else {
+        ls_error_prefix(err, "%s", name_in_errors(operands->items[0]));
+        cJSON_Delete(manifest);
     }
-    cJSON_DeleteItemFromObjectCaseSensitive(manifest, "status"); /* As in a file from `kubectl get`. */
-    if (files)
-        *files = find_config_map(documents, json_string(manifest, "spec.files", NULL));
-    *out = manifest;
-    manifest = NULL;
-done:
-    cJSON_Delete(manifest);
-    cJSON_Delete(documents);
-    text_free(&content);
+    cJSON_Delete(others);
     return rc;
 }

@@ -11,7 +11,19 @@ LS_MUST_USE ls_status manifest_file_read(const struct option_list *operands,
                                          const struct option_list *changes, cJSON **out, cJSON **files,
                                          struct ls_error *err);
 
-/* Applies each `FIELD=VALUE` of `changes`, and checks the result. */
+/* The same file as it stands, unchecked. *others is an array of its other resources. The caller deletes both.
+ */
+LS_MUST_USE ls_status manifest_file_load(const struct option_list *operands, cJSON **manifest, cJSON **others,
+                                         struct ls_error *err);
+/* The ConfigMap among `others` that spec.files names, or NULL. */
+const cJSON *manifest_file_find_files(const cJSON *manifest, const cJSON *others);
+
+/* What a VALUE on the command line means. The caller deletes it. */
+LS_MUST_USE ls_status manifest_file_parse_value(const char *text, cJSON **value, struct ls_error *err);
+/* Applies each `FIELD=VALUE` of `changes`. */
+LS_MUST_USE ls_status manifest_file_set(cJSON *manifest, const struct option_list *changes,
+                                        struct ls_error *err);
+/* The same, and checks the result. */
 LS_MUST_USE ls_status manifest_file_change(cJSON *manifest, const struct option_list *changes,
                                            struct ls_error *err);
 

@@ -1,3 +1,5 @@
+#include "cli/run.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +19,7 @@
 
 struct request {
     struct option_list operands, changes;
-    bool as_json, resume;
+    bool as_json, resume, interrupted;
     cJSON *resource, *files; /* The second is the ConfigMap that spec.files names, or NULL. */
     char *home;
     struct database *database;
@@ -92,13 +94,36 @@ static ls_status execute(struct request *r, struct run *run, struct ls_error *er
     if (rc == LS_OK) {
         struct launch_setup setup = { run, r->home, data_folder_of(run->resource), work_folder,
                                       .database_url = recorder_login(recorder) };
-        supervisor_run(run, &setup, recorder, r->resume);
+        r->interrupted = supervisor_run(run, &setup, recorder, r->resume);
     } else {
         recorder_abort(recorder, "StartFailed", err->text);
     }
     recorder_finish(recorder);
     free(work_folder);
     return rc;
+}
+
+ls_status run_check_local(const cJSON *manifest, struct ls_error *err)
+{
+    if (!json_get(manifest, "spec.model") && !json_get(manifest, "spec.command"))
+        return ls_fail(err, LS_INVALID,
+                       "spec.command: is required locally, where there is no image to give an entry point");
+    return LS_OK;
+}
+
+/* Gives r->resource its identity, as a new run or as the one to resume. */
+static ls_status admit(struct request *r, const char *path, struct ls_error *err)
+{
+    ls_status rc = r->resource ? run_check_local(r->resource, err) : LS_OK;
+    if (rc == LS_OK)
+        rc = home_folder(&r->home, err);
+    if (rc == LS_OK)
+        rc = database_new(&r->database, err);
+    if (rc == LS_OK && !r->resume) {
+        ledger_admit(r->resource, "local", database_address(r->database));
+        note_data_folder(r->resource, path);
+    }
+    return rc == LS_OK && r->resume ? find_resumed(r, err) : rc;
 }
 
 static ls_status prepare(struct request *r, struct ls_error *err)
@@ -108,19 +133,32 @@ static ls_status prepare(struct request *r, struct ls_error *err)
     bool names_a_run = r->resume && operand && !text_equal(operand, "-") && !manifest_file_is_likely(operand);
     if (!names_a_run)
         rc = manifest_file_read(&r->operands, &r->changes, &r->resource, &r->files, err);
-    if (rc == LS_OK && r->resource && !json_get(r->resource, "spec.model") &&
-        !json_get(r->resource, "spec.command"))
-        rc = ls_fail(err, LS_INVALID,
-                     "spec.command: is required locally, where there is no image to give an entry point");
+    return rc == LS_OK ? admit(r, operand, err) : rc;
+}
+
+static void release(struct request *r, struct run *run)
+{
+    run_close(run);
+    cJSON_Delete(r->resource);
+    cJSON_Delete(r->files);
+    free(r->home);
+}
+
+ls_status run_locally(const cJSON *manifest, const cJSON *files, const char *path, struct run_status *status,
+                      bool *interrupted, struct ls_error *err)
+{
+    struct request r = { .resource = json_copy(manifest), .files = json_copy(files) };
+    struct run run = { 0 };
+    ls_status rc = admit(&r, path, err);
     if (rc == LS_OK)
-        rc = home_folder(&r->home, err);
+        rc = run_open(&run, r.resource, err);
     if (rc == LS_OK)
-        rc = database_new(&r->database, err);
-    if (rc == LS_OK && !r->resume) {
-        ledger_admit(r->resource, "local", database_address(r->database));
-        note_data_folder(r->resource, operand);
-    }
-    return rc == LS_OK && r->resume ? find_resumed(r, err) : rc;
+        rc = execute(&r, &run, err);
+    database_close(r.database);
+    *status = run.status;
+    *interrupted = r.interrupted;
+    release(&r, &run);
+    return rc;
 }
 
 static ls_status run_command(int argc, char **argv, struct ls_error *err)
@@ -145,10 +183,7 @@ static ls_status run_command(int argc, char **argv, struct ls_error *err)
     database_close(r.database);
     if (rc == LS_OK)
         rc = summary_print(&run, r.as_json, err);
-    run_close(&run);
-    cJSON_Delete(r.resource);
-    cJSON_Delete(r.files);
-    free(r.home);
+    release(&r, &run);
     return rc;
 }
 

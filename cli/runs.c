@@ -5,19 +5,6 @@
 #include "cli/results.h"
 #include "run/status.h"
 
-static ls_status read_labels(const struct option_list *pairs, cJSON *labels, struct ls_error *err)
-{
-    for (size_t i = 0; i < pairs->count; i++) {
-        const char *pair = pairs->items[i], *equals = strchr(pair, '=');
-        if (!equals)
-            return ls_fail(err, LS_INVALID, "--label takes KEY=VALUE, not \"%s\"", pair);
-        char *key = text_format("%.*s", (int)(equals - pair), pair);
-        json_set_member(labels, key, cJSON_CreateString(equals + 1));
-        free(key);
-    }
-    return LS_OK;
-}
-
 /* Gives a phase its proper spelling. */
 static ls_status read_phase(const char **phase, struct ls_error *err)
 {
@@ -64,7 +51,7 @@ static ls_status run_runs(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK && filter.phase)
         rc = read_phase(&filter.phase, err);
     if (rc == LS_OK)
-        rc = read_labels(&pairs, labels, err);
+        rc = results_read_labels(&pairs, labels, err);
     if (rc == LS_OK)
         rc = printer_choose(json, csv, &format, err);
     if (rc == LS_OK)

@@ -45,6 +45,15 @@ void supervisor_claim_signals(void)
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
+bool supervisor_is_told_to_stop(void)
+{
+    sigset_t pending, awaited = awaited_signals();
+    sigpending(&pending);
+    sigandset(&pending, &pending, &awaited);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP) ||
+           sigismember(&pending, SIGQUIT);
+}
+
 static void remove_exchange_folder(struct supervisor *s)
 {
     struct ls_error err;
@@ -183,7 +192,7 @@ static void await_signal(struct supervisor *s)
                                        : "stopped by a signal; `lockstep run --resume` continues it";
 }
 
-void supervisor_run(struct run *run, const struct launch_setup *setup, struct recorder *recorder, bool reopen)
+bool supervisor_run(struct run *run, const struct launch_setup *setup, struct recorder *recorder, bool reopen)
 {
     struct supervisor s = { .run = run, .setup = *setup, .recorder = recorder, .http = http_client_new() };
     if (reopen) {
@@ -205,4 +214,5 @@ void supervisor_run(struct run *run, const struct launch_setup *setup, struct re
     display_clear(&s.display);
     http_client_free(s.http);
     free(s.members);
+    return s.interruption != NULL;
 }
