@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/http_server/mailbox.h"
 #include "base/memory.h"
 
 /* A client that is still sending may miss an early reply, so a refused body up to this size is read first. */
@@ -14,7 +13,10 @@ void exchange_reset(struct http_exchange *exchange)
 {
     if (exchange->twin)
         exchange->twin->twin = NULL;
+    if (exchange->stream)
+        stream_detach(exchange->stream);
     free(exchange->path);
+    text_free(&exchange->headers);
     text_free(&exchange->body);
     text_free(&exchange->reply);
     *exchange = (struct http_exchange){ 0 };
@@ -25,7 +27,7 @@ const struct text *http_exchange_body(const struct http_exchange *exchange)
     return &exchange->body;
 }
 
-static char *known_header(struct lws *connection, enum lws_token_indexes token)
+char *exchange_known_header(struct lws *connection, enum lws_token_indexes token)
 {
     int length = lws_hdr_total_length(connection, token);
     char *value = length > 0 ? memory_new((size_t)length + 2, 1) : NULL;
@@ -40,7 +42,7 @@ char *http_exchange_header(const struct http_exchange *exchange, const char *nam
     int key_length = snprintf(key, sizeof key, "%s:", name);
     for (int token = 0; token < WSI_TOKEN_COUNT; token++)
         if (text_equal((const char *)lws_token_to_string(token), key))
-            return known_header(exchange->connection, token);
+            return exchange_known_header(exchange->connection, token);
     int length = lws_hdr_custom_length(exchange->connection, key, key_length);
     char *value = length > 0 ? memory_new((size_t)length + 1, 1) : NULL;
     if (value)
@@ -48,22 +50,30 @@ char *http_exchange_header(const struct http_exchange *exchange, const char *nam
     return value;
 }
 
-char *http_exchange_query(const struct http_exchange *exchange, const char *name)
+cJSON *http_exchange_queries(const struct http_exchange *exchange)
 {
-    size_t name_length = strlen(name);
+    cJSON *parameters = cJSON_CreateObject();
     int total = lws_hdr_total_length(exchange->connection, WSI_TOKEN_HTTP_URI_ARGS);
     for (int i = 0, seen = 0; seen < total; i++) {
         int length = lws_hdr_fragment_length(exchange->connection, WSI_TOKEN_HTTP_URI_ARGS, i);
-        char *pair = memory_new((size_t)length + 2, 1);
-        lws_hdr_copy_fragment(exchange->connection, pair, length + 2, WSI_TOKEN_HTTP_URI_ARGS, i);
-        if (text_starts_with(pair, name) && (pair[name_length] == '=' || !pair[name_length])) {
-            const char *value = pair + name_length + (pair[name_length] == '=');
-            return memmove(pair, value, strlen(value) + 1);
-        }
-        free(pair);
+        char *name = memory_new((size_t)length + 2, 1), *value = name;
+        lws_hdr_copy_fragment(exchange->connection, name, length + 2, WSI_TOKEN_HTTP_URI_ARGS, i);
+        strsep(&value, "=");
+        if (length > 0)
+            cJSON_AddStringToObject(parameters, name, value ? value : "");
+        free(name);
         seen += length + 1;
     }
-    return NULL;
+    return parameters;
+}
+
+char *http_exchange_query(const struct http_exchange *exchange, const char *name)
+{
+    cJSON *parameters = http_exchange_queries(exchange);
+    const cJSON *first = json_member(parameters, name);
+    char *value = first ? memory_string(first->valuestring) : NULL;
+    cJSON_Delete(parameters);
+    return value;
 }
 
 static const char *phrase_of_status(int status)
@@ -115,20 +125,10 @@ static const char *phrase_of_status(int status)
     return "";
 }
 
-struct http_exchange *http_defer(struct http_exchange *exchange)
+/* Passes a stand-in's reply to its request, and frees the stand-in. */
+static void settle(void *context)
 {
-    struct http_exchange *stand_in = exchange->twin = memory_new(1, sizeof *stand_in);
-    *stand_in = (struct http_exchange){
-        .twin = exchange,
-        .mailbox = mailbox_hold(lws_context_user(lws_get_context(exchange->connection))),
-        .head_only = exchange->head_only,
-    };
-    lws_set_timeout(exchange->connection, PENDING_TIMEOUT_HTTP_CONTENT, DEFERRAL_TIMEOUT_SECONDS);
-    return stand_in;
-}
-
-void exchange_settle(struct http_exchange *stand_in)
-{
+    struct http_exchange *stand_in = context;
     if (stand_in->twin) {
         stand_in->twin->reply = stand_in->reply;
         stand_in->reply = (struct text){ 0 };
@@ -138,23 +138,53 @@ void exchange_settle(struct http_exchange *stand_in)
     free(stand_in);
 }
 
+struct http_exchange *http_defer(struct http_exchange *exchange)
+{
+    struct http_exchange *stand_in = exchange->twin = memory_new(1, sizeof *stand_in);
+    *stand_in = (struct http_exchange){
+        .twin = exchange,
+        .mailbox = mailbox_hold(lws_context_user(lws_get_context(exchange->connection))),
+        .call = { .run = settle, .context = stand_in },
+        .headers = exchange->headers,
+        .head_only = exchange->head_only,
+    };
+    exchange->headers = (struct text){ 0 };
+    lws_set_timeout(exchange->connection, PENDING_TIMEOUT_HTTP_CONTENT, DEFERRAL_TIMEOUT_SECONDS);
+    return stand_in;
+}
+
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
+{
+    text_printf(&exchange->headers, "%s: %s\r\n", name, value);
+}
+
+void exchange_add_head(struct text *out, int status, const char *type, const struct text *headers,
+                       bool closing)
+{
+    text_printf(out, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\n", status, phrase_of_status(status), type);
+    text_append(out, headers->data, headers->length);
+    if (status == 503)
+        text_add(out, "Retry-After: 1\r\n");
+    text_add(out, closing ? "Connection: close\r\n\r\n" : "\r\n");
+}
+
 void http_reply(struct http_exchange *exchange, int status, const char *type, const void *body, size_t length)
 {
     static const char headroom[LWS_PRE];
     struct text *reply = &exchange->reply;
-    text_append(reply, headroom, sizeof headroom);
-    text_printf(reply, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n", status,
-                phrase_of_status(status), type, length);
+    struct mailbox *mailbox = exchange->mailbox;
+    text_printf(&exchange->headers, "Content-Length: %zu\r\n", length);
     if (status == 405 && exchange->allowed)
-        text_printf(reply, "Allow: %s\r\n", exchange->allowed);
-    if (status == 503)
-        text_add(reply, "Retry-After: 1\r\n");
-    text_add(reply, exchange->closing ? "Connection: close\r\n\r\n" : "\r\n");
-    text_append(reply, body, exchange->head_only ? 0 : length);
-    if (exchange->mailbox)
-        mailbox_post(exchange->mailbox, exchange);
-    else if (!exchange->awaits_body)
+        http_add_header(exchange, "Allow", exchange->allowed);
+    text_append(reply, headroom, sizeof headroom);
+    exchange_add_head(reply, status, type, &exchange->headers, exchange->closing);
+    text_append(reply, body, exchange->head_only || status == 304 ? 0 : length);
+    if (mailbox) {
+        mailbox_post(mailbox, &exchange->call);
+        mailbox_release(mailbox);
+    } else if (!exchange->awaits_body && !exchange->upgrading) {
         lws_callback_on_writable(exchange->connection);
+    }
 }
 
 void http_reply_json(struct http_exchange *exchange, int status, const cJSON *body)
@@ -213,11 +243,11 @@ static size_t rate_match(const char *pattern, const char *path)
 
 static void find_route(struct http_exchange *exchange, const struct http_route *routes, const char *path)
 {
-    const char *method = http_exchange_method(exchange);
+    const char *method = exchange->upgrading ? HTTP_WEBSOCKET : http_exchange_method(exchange);
     for (size_t best = 0; routes->path; routes++) {
         size_t rating = rate_match(routes->path, path);
         if (rating > 0 && routes->method && !text_equal(routes->method, method)) {
-            exchange->allowed = routes->method;
+            exchange->allowed = text_equal(routes->method, HTTP_WEBSOCKET) ? "GET" : routes->method;
         } else if (rating > best) {
             best = rating;
             exchange->route = routes;
@@ -230,7 +260,7 @@ static int64_t declared_length(struct lws *connection)
 {
     const char *method = method_of(connection);
     int64_t length = -1;
-    char *header = known_header(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
+    char *header = exchange_known_header(connection, WSI_TOKEN_HTTP_CONTENT_LENGTH);
     if (header)
         text_to_integer(header, 0, INT64_MAX, &length);
     else if (!text_equal(method, "POST") && !text_equal(method, "PUT") && !text_equal(method, "PATCH"))
@@ -280,6 +310,26 @@ int exchange_begin(struct http_exchange *exchange, struct lws *connection,
     return exchange->closing ? exchange_write(exchange) : 0;
 }
 
+int exchange_upgrade(struct lws *connection, const struct http_listener *listener, const char *protocol,
+                     struct http_stream **socket)
+{
+    struct http_exchange exchange = { .connection = connection, .upgrading = true, .closing = true };
+    exchange.path = exchange_known_header(connection, WSI_TOKEN_GET_URI);
+    if (exchange.path && strcasecmp(protocol, "websocket") == 0)
+        find_route(&exchange, listener->routes, exchange.path);
+    int verdict;
+    if (exchange.route && text_equal(exchange.route->method, HTTP_WEBSOCKET)) {
+        exchange.route->handle(listener->context, &exchange);
+        *socket = exchange.stream;
+        exchange.stream = NULL;
+        verdict = exchange_write(&exchange); /* A refusal, if there is one. */
+    } else {
+        verdict = lws_return_http_status(connection, 400, "use HTTP/1.1 without an Upgrade header") ? -1 : 1;
+    }
+    exchange_reset(&exchange);
+    return verdict;
+}
+
 int exchange_take_body(struct http_exchange *exchange, const void *data, size_t length)
 {
     if (exchange->awaits_body && exchange->reply.length == 0)
@@ -299,8 +349,21 @@ int exchange_end_body(struct http_exchange *exchange, const struct http_listener
     return 0;
 }
 
+static int write_stream(struct http_exchange *exchange)
+{
+    struct lws *connection = exchange->connection;
+    bool ended = false;
+    int verdict = stream_write(exchange->stream, &ended);
+    if (!ended)
+        return verdict;
+    exchange_reset(exchange);
+    return lws_http_transaction_completed(connection) ? -1 : 0;
+}
+
 int exchange_write(struct http_exchange *exchange)
 {
+    if (exchange->stream)
+        return write_stream(exchange);
     if (exchange->reply.length == 0 || exchange->awaits_body)
         return 0;
     struct lws *connection = exchange->connection;

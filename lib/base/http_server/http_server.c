@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/http_server/exchange.h"
-#include "base/http_server/mailbox.h"
 #include "base/memory.h"
 
 enum { MOST_LISTENERS = 4, MOST_DESCRIPTORS = 1024, IDLE_SECONDS = 120, SILENCE_SECONDS = 30 };
@@ -32,9 +31,38 @@ struct http_server {
 
 /* Set when the connection is accepted. A virtual host would not do: the client's Host header can change it.
  */
-static struct listener *listener_of(struct lws *connection)
+struct peer {
+    struct listener *listener;
+    struct http_stream *websocket;
+};
+
+static struct peer *peer_of(struct lws *connection)
 {
     return lws_get_opaque_user_data(connection);
+}
+
+static struct listener *listener_of(struct lws *connection)
+{
+    return peer_of(connection)->listener;
+}
+
+static void add_peer(struct lws *connection, struct listener *listener)
+{
+    struct peer *peer = memory_new(1, sizeof *peer);
+    peer->listener = listener;
+    lws_set_opaque_user_data(connection, peer);
+}
+
+static void remove_peer(struct lws *connection)
+{
+    struct peer *peer = peer_of(connection);
+    if (!peer)
+        return;
+    if (peer->websocket)
+        stream_detach(peer->websocket);
+    peer->listener->connections--;
+    lws_set_opaque_user_data(connection, NULL);
+    free(peer);
 }
 
 static void accept_connection(struct lws *socket)
@@ -50,7 +78,7 @@ static void accept_connection(struct lws *socket)
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     struct lws *connection = lws_adopt_socket_vhost(lws_get_vhost(socket), fd); /* Closes fd on failure. */
     if (connection) {
-        lws_set_opaque_user_data(connection, listener);
+        add_peer(connection, listener);
         listener->connections++;
     }
 }
@@ -74,15 +102,17 @@ static int on_event(struct lws *connection, enum lws_callback_reasons reason, vo
     case LWS_CALLBACK_HTTP_WRITEABLE:
         return exchange ? exchange_write(exchange) : 0;
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
-        return lws_return_http_status(connection, 400, "use HTTP/1.1 without an Upgrade header") ? -1 : 1;
+        return exchange_upgrade(connection, &listener_of(connection)->settings, data,
+                                &peer_of(connection)->websocket);
+    case LWS_CALLBACK_SERVER_WRITEABLE:
+        return stream_write(peer_of(connection)->websocket, &(bool){ false });
     case LWS_CALLBACK_HTTP_DROP_PROTOCOL:
     case LWS_CALLBACK_CLOSED_HTTP:
         if (exchange)
             exchange_reset(exchange);
         return 0;
     case LWS_CALLBACK_WSI_DESTROY:
-        if (listener_of(connection))
-            listener_of(connection)->connections--;
+        remove_peer(connection);
         return 0;
     default:
         return 0;
@@ -93,6 +123,9 @@ static const struct lws_protocols protocols[] = {
     { .name = "http", .callback = on_event, .per_session_data_size = sizeof(struct http_exchange) },
     { 0 },
 };
+
+/* Pings keep a quiet WebSocket open through proxies, and find a client that is gone. */
+static const lws_retry_bo_t pings = { .secs_since_valid_ping = 25, .secs_since_valid_hangup = 60 };
 
 ls_status http_server_new(struct http_server **out, struct ls_error *err)
 {
@@ -110,6 +143,7 @@ ls_status http_server_new(struct http_server **out, struct ls_error *err)
         .timeout_secs = SILENCE_SECONDS,
         .keepalive_timeout = IDLE_SECONDS,
         .timeout_secs_ah_idle = IDLE_SECONDS,
+        .retry_and_idle_policy = &pings,
     };
     lws_set_log_level(0, NULL);
     struct lws_context *context = lws_create_context(&settings);
@@ -179,7 +213,7 @@ ls_status http_server_listen(struct http_server *server, const struct http_liste
         return ls_fail(err, LS_IO, "libwebsockets cannot serve port %d", *port);
     struct listener *added = &server->listeners[server->listener_count++];
     added->settings = *listener;
-    lws_set_opaque_user_data(socket, added);
+    add_peer(socket, added);
     return LS_OK;
 }
 

@@ -7,9 +7,12 @@ struct http_server;
 /* One request and its reply. */
 struct http_exchange;
 
+#define HTTP_WEBSOCKET "WebSocket"
+
 struct http_route {
     /* A NULL method matches any. A path that ends in `*` matches by prefix: an exact path wins, and then the
-     * longest prefix. The query string takes no part. */
+     * longest prefix. The query string takes no part. The method HTTP_WEBSOCKET takes upgrades, which
+     * the handler must refuse or accept (stream.h). */
     const char *method, *path;
     /* Is called with the whole body, and must reply or defer. */
     void (*handle)(void *context, struct http_exchange *exchange);
@@ -43,6 +46,12 @@ char *http_exchange_header(const struct http_exchange *exchange, const char *nam
 
 /* The first such parameter of the query string, decoded, or NULL. The caller frees it. */
 char *http_exchange_query(const struct http_exchange *exchange, const char *name);
+
+/* All of them, as an object of strings in which a name may repeat. The caller deletes it. */
+cJSON *http_exchange_queries(const struct http_exchange *exchange);
+
+/* For the reply that follows. The value must not hold a line break. */
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value);
 
 /* In place of a reply. The result takes exactly one reply, from any thread, which frees it; it cannot be
  * asked about the request. The reply is dropped if the connection or the server is gone by then. A connection

@@ -1,16 +1,16 @@
 #include "base/http_server/mailbox.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 
 struct mailbox {
     atomic_int holders;
+    atomic_size_t backlog;
     pthread_mutex_t lock; /* For what follows. */
     struct lws_context *reader;
-    struct http_exchange *posted;
+    struct mailbox_call *posted;
 };
 
 struct mailbox *mailbox_new(void)
@@ -42,26 +42,30 @@ void mailbox_set_reader(struct mailbox *mailbox, struct lws_context *reader)
     pthread_mutex_unlock(&mailbox->lock);
 }
 
-void mailbox_post(struct mailbox *mailbox, struct http_exchange *stand_in)
+void mailbox_post(struct mailbox *mailbox, struct mailbox_call *call)
 {
     pthread_mutex_lock(&mailbox->lock);
-    stand_in->next = mailbox->posted;
-    mailbox->posted = stand_in;
-    if (mailbox->reader && !stand_in->next)
+    call->next = mailbox->posted;
+    mailbox->posted = call;
+    if (mailbox->reader && !call->next)
         lws_cancel_service(mailbox->reader);
     pthread_mutex_unlock(&mailbox->lock);
-    mailbox_release(mailbox);
+}
+
+atomic_size_t *mailbox_backlog(struct mailbox *mailbox)
+{
+    return &mailbox->backlog;
 }
 
 void mailbox_collect(struct mailbox *mailbox)
 {
     pthread_mutex_lock(&mailbox->lock);
-    struct http_exchange *posted = mailbox->posted;
+    struct mailbox_call *posted = mailbox->posted;
     mailbox->posted = NULL;
     pthread_mutex_unlock(&mailbox->lock);
     while (posted) {
-        struct http_exchange *next = posted->next;
-        exchange_settle(posted);
+        struct mailbox_call *next = posted->next;
+        posted->run(posted->context);
         posted = next;
     }
 }
