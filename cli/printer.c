@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "store/rows.h"
 
 /* A table takes its column widths from this many rows, and then streams. */
 enum { HELD_ROWS = 1000 };
@@ -21,6 +22,7 @@ struct printer {
     enum printer_format format;
     bool terminal;
     struct printer_column *columns;
+    struct store_column *given; /* The same, for the writers of rows. */
     size_t column_count, row_count;
     struct text held; /* A table's cells, each ending with a NUL. */
     struct text line, cell;
@@ -63,19 +65,6 @@ static void clear(struct text *text)
     text_add(text, "");
 }
 
-/* The value as every format but exact CSV shows it: times in RFC 3339, and booleans in full. */
-static const char *readable(struct printer *printer, enum store_kind kind, const char *value)
-{
-    if (kind == STORE_BOOLEAN)
-        return value[0] == 't' ? "true" : "false";
-    const char *space = kind == STORE_TIME && text_ends_with(value, "+00") ? strchr(value, ' ') : NULL;
-    if (!space)
-        return value;
-    clear(&printer->cell);
-    text_printf(&printer->cell, "%.*sT%.*sZ", (int)(space - value), value, (int)strlen(space) - 4, space + 1);
-    return printer->cell.data;
-}
-
 static void write_line(struct printer *printer, const char *end)
 {
     if (printer->terminal) {
@@ -87,48 +76,19 @@ static void write_line(struct printer *printer, const char *end)
     clear(&printer->line);
 }
 
-static void add_csv_field(struct printer *printer, enum store_kind kind, const char *value)
+/* Without `values`, the header. */
+static void print_csv_row(struct printer *printer, const char *const *values)
 {
-    struct text *line = &printer->line;
-    if (printer->format == PRINT_CSV)
-        value = readable(printer, kind, value);
-    bool formula = printer->format == PRINT_CSV && kind == STORE_TEXT && *value && strchr("=+-@\t\r", *value);
-    bool quoted = !*value || strpbrk(value, ",\"\r\n");
-    text_add(line, quoted ? "\"" : "");
-    text_add(line, formula ? "'" : "");
-    for (const char *quote; (quote = strchr(value, '"')); value = quote + 1)
-        text_printf(line, "%.*s\"\"", (int)(quote - value), value);
-    text_add(line, value);
-    text_add(line, quoted ? "\"" : "");
-}
-
-static void print_csv_row(struct printer *printer, const char *const *values, bool header)
-{
-    for (size_t i = 0; i < printer->column_count; i++) {
-        text_add(&printer->line, i ? "," : "");
-        if (values[i])
-            add_csv_field(printer, header ? STORE_TEXT : printer->columns[i].kind, values[i]);
-    }
-    /* Readers skip an empty line, and with it a row that is one NULL. */
-    write_line(printer, printer->line.length ? "\n" : "\"\"\n");
+    row_write_csv(&printer->line, &(struct row){ printer->given, printer->column_count, values },
+                  printer->format == PRINT_EXACT_CSV);
+    write_line(printer, "\n");
 }
 
 static void print_json_row(struct printer *printer, const char *const *values)
 {
-    struct text *line = &printer->line;
     fputs(printer->row_count ? ",\n" : "\n", stdout);
-    for (size_t i = 0; i < printer->column_count; i++) {
-        enum store_kind kind = printer->columns[i].kind;
-        const char *value = values[i] ? readable(printer, kind, values[i]) : "null";
-        bool finite = kind == STORE_NUMBER && isdigit((unsigned char)value[value[0] == '-']);
-        text_add(line, i ? ", " : "  {");
-        json_write_string(line, printer->columns[i].name);
-        text_add(line, ": ");
-        if (!values[i] || finite || kind == STORE_BOOLEAN || kind == STORE_JSON)
-            text_add(line, value);
-        else
-            json_write_string(line, value);
-    }
+    text_add(&printer->line, "  {");
+    row_write_json(&printer->line, &(struct row){ printer->given, printer->column_count, values });
     write_line(printer, "}");
 }
 
@@ -142,6 +102,7 @@ static size_t count_characters(const char *text)
 
 static void hold_table_row(struct printer *printer, const char *const *values, bool header)
 {
+    char room[ROW_ROOM_SIZE];
     for (size_t i = 0; i < printer->column_count; i++) {
         struct printer_column *column = &printer->columns[i];
         size_t start = printer->held.length;
@@ -153,7 +114,7 @@ static void hold_table_row(struct printer *printer, const char *const *values, b
         else if (column->kind == STORE_NUMBER && strchr(values[i], '.'))
             text_printf(&printer->held, "%.6g", strtod(values[i], NULL));
         else
-            add_visible(&printer->held, readable(printer, column->kind, values[i]));
+            add_visible(&printer->held, row_readable(column->kind, values[i], room));
         column->width = LS_MAX(column->width, count_characters(printer->held.data + start));
         text_append(&printer->held, "", 1);
     }
@@ -177,9 +138,11 @@ static void take_columns(void *context, const struct store_column *columns, size
     struct printer *printer = context;
     const char **names = memory_new(count, sizeof *names);
     printer->columns = memory_new(count, sizeof *printer->columns);
+    printer->given = memory_new(count, sizeof *printer->given);
     printer->column_count = count;
     for (size_t i = 0; i < count; i++) {
         printer->columns[i] = (struct printer_column){ memory_string(columns[i].name), columns[i].kind, 0 };
+        printer->given[i] = (struct store_column){ printer->columns[i].name, columns[i].kind };
         names[i] = columns[i].name;
     }
     if (printer->format == PRINT_TABLE)
@@ -187,7 +150,7 @@ static void take_columns(void *context, const struct store_column *columns, size
     else if (printer->format == PRINT_JSON)
         fputs("[", stdout);
     else
-        print_csv_row(printer, names, true);
+        print_csv_row(printer, NULL);
     free(names);
 }
 
@@ -199,7 +162,7 @@ static bool take_row(void *context, const char *const *values)
     else if (printer->format == PRINT_JSON)
         print_json_row(printer, values);
     else
-        print_csv_row(printer, values, false);
+        print_csv_row(printer, values);
     if (++printer->row_count % HELD_ROWS == 0)
         print_held_rows(printer);
     return !ferror(stdout);
@@ -220,6 +183,7 @@ size_t printer_finish(struct printer *printer)
     for (size_t i = 0; i < printer->column_count; i++)
         free(printer->columns[i].name);
     free(printer->columns);
+    free(printer->given);
     text_free(&printer->held);
     text_free(&printer->line);
     text_free(&printer->cell);
