@@ -33,7 +33,7 @@ find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(cmake/targets.cmake)
 
-foreach(folder lib/base lib/run lib/store lib/collective lib/client worker agent operator cli)
+foreach(folder lib/base lib/run lib/store lib/collective lib/client worker agent operator dashboard cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -28,6 +28,12 @@ bool store_is_connected(const struct store *store)
     return store->connection != NULL;
 }
 
+void store_abandon_when(struct store *store, bool (*abandoned)(void *context), void *context)
+{
+    store->abandoned = abandoned;
+    store->context = context;
+}
+
 void store_free(struct store *store)
 {
     if (!store)
@@ -178,12 +184,12 @@ ls_status connection_next(struct store *store, int64_t deadline_ms, PGresult **r
         if (!PQisBusy(connection)) /* Flushing also reads. */
             break;
         int64_t left_ms = deadline_ms - clock_monotonic_ms();
-        if (left_ms <= 0) {
+        if (left_ms <= 0 || (store->abandoned && store->abandoned(store->context))) {
             store_disconnect(store);
             return ls_fail(err, LS_RETRY, "Postgres did not answer in time");
         }
         struct pollfd socket = { .fd = PQsocket(connection), .events = unsent ? POLLIN | POLLOUT : POLLIN };
-        poll(&socket, 1, (int)LS_MIN(left_ms, 60000));
+        poll(&socket, 1, (int)LS_MIN(left_ms, store->abandoned ? 100 : 60000));
         if (!PQconsumeInput(connection))
             return fail_connection(store, err);
     }
@@ -228,6 +234,22 @@ ls_status connection_run(struct store *store, const struct statement *statement,
 {
     ls_status rc = store_connect(store, err);
     return rc == LS_OK ? connection_continue(store, statement, result, err) : rc;
+}
+
+char *connection_array(const char *const *items, size_t count)
+{
+    struct text array = { 0 };
+    text_add(&array, "{");
+    for (size_t i = 0; i < count; i++) {
+        text_add(&array, i ? ",\"" : "\"");
+        for (const char *at = items[i]; *at; at++) {
+            text_add(&array, *at == '"' || *at == '\\' ? "\\" : "");
+            text_append(&array, at, 1);
+        }
+        text_add(&array, "\"");
+    }
+    text_add(&array, "}");
+    return text_release(&array);
 }
 
 ls_status store_connections_used(struct store *store, int *percent, struct ls_error *err)

@@ -3,13 +3,15 @@
 
 #include <libpq-fe.h>
 
-#include "store/store.h"
+#include "store/query.h"
 
 enum { STORE_TIMEOUT_MS = 10000 };
 
 struct store {
     char *url;
     PGconn *connection; /* NULL while there is none. */
+    bool (*abandoned)(void *context);
+    void *context;
 };
 
 struct statement {
@@ -42,6 +44,13 @@ LS_MUST_USE ls_status connection_next(struct store *store, int64_t deadline_ms, 
  */
 LS_MUST_USE ls_status connection_finish(struct store *store, int sent, int64_t deadline_ms, PGresult **result,
                                         struct ls_error *err);
+
+/* Streams the rows of one statement, which must have a timeout, in a read-only transaction. */
+LS_MUST_USE ls_status connection_read(struct store *store, const struct statement *query,
+                                      const struct store_sink *sink, struct ls_error *err);
+
+/* An array as the text of a parameter. The caller frees it. */
+char *connection_array(const char *const *items, size_t count);
 
 /* The caller frees *out with PQconninfoFree. The error never quotes the URL, which may hold a password. */
 LS_MUST_USE ls_status connection_parse_url(const char *url, PQconninfoOption **out, struct ls_error *err);

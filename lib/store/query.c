@@ -15,6 +15,7 @@ enum { LIST_TIMEOUT_MS = 120000 };
 #define BEGIN_READING_SQL \
     "BEGIN READ ONLY; SET LOCAL search_path = lockstep, public; SET LOCAL timezone = 'UTC';" \
     "SET LOCAL datestyle = 'ISO'; SET LOCAL extra_float_digits = 1; SET LOCAL jit = off;" \
+    "SET LOCAL client_connection_check_interval = 250;" \
     "SET LOCAL statement_timeout = %" PRId64 ";" \
     "SELECT set_config('role', rolname, true) FROM pg_catalog.pg_roles " \
     "WHERE rolname = 'pg_read_all_data' AND current_setting('is_superuser')::boolean"
@@ -69,7 +70,7 @@ static ls_status stream_rows(struct store *store, const struct statement *query,
     for (bool first = true; store->connection; first = false) {
         if ((rc = connection_next(store, deadline_ms, &row, err)) != LS_OK || !row)
             break;
-        if (first) /* Only now, so that a query that fails at once prints nothing. */
+        if (first && sink->columns) /* Only now, so that a query that fails at once prints nothing. */
             sink->columns(sink->context, columns, (size_t)count);
         for (int i = 0; i < count && PQntuples(row) > 0; i++)
             values[i] = PQgetisnull(row, 0, i) ? NULL : PQgetvalue(row, 0, i);
@@ -82,8 +83,8 @@ static ls_status stream_rows(struct store *store, const struct statement *query,
     return rc;
 }
 
-static ls_status read_rows(struct store *store, const struct statement *query, const struct store_sink *sink,
-                           struct ls_error *err)
+ls_status connection_read(struct store *store, const struct statement *query, const struct store_sink *sink,
+                          struct ls_error *err)
 {
     PGresult *shape = NULL;
     ls_status rc = prepare(store, query, &shape, err);
@@ -103,13 +104,14 @@ static ls_status list(struct store *store, struct statement *query, const struct
                       struct ls_error *err)
 {
     query->timeout_ms = LIST_TIMEOUT_MS;
-    return read_rows(store, query, sink, err);
+    return connection_read(store, query, sink, err);
 }
 
 ls_status store_query(struct store *store, const char *sql, int64_t timeout_ms, const struct store_sink *sink,
                       struct ls_error *err)
 {
-    ls_status rc = read_rows(store, &(struct statement){ .sql = sql, .timeout_ms = timeout_ms }, sink, err);
+    ls_status rc =
+        connection_read(store, &(struct statement){ .sql = sql, .timeout_ms = timeout_ms }, sink, err);
     return rc == LS_IO ? LS_INVALID : rc;
 }
 

@@ -23,8 +23,9 @@ struct store_column {
     enum store_kind kind;
 };
 
-/* `columns` is called once, before any row, and what it is given lasts until the last row. A value is
- * NULL for SQL's NULL, and lasts for the call. When `row` returns false the query ends early, with LS_OK. */
+/* `columns`, unless it is NULL, is called once, before any row, and what it is given lasts until the last
+ * row. A value is NULL for SQL's NULL, and lasts for the call. When `row` returns false the query ends early,
+ * with LS_OK. */
 struct store_sink {
     void (*columns)(void *context, const struct store_column *columns, size_t count);
     bool (*row)(void *context, const char *const *values);

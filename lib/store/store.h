@@ -14,6 +14,9 @@ void store_free(struct store *store); /* Accepts NULL. */
 LS_MUST_USE ls_status store_connect(struct store *store, struct ls_error *err);
 void store_disconnect(struct store *store);
 bool store_is_connected(const struct store *store);
+/* While a call waits for the server it asks this, which may be NULL, ten times a second. On true the call
+ * drops the connection, which ends a query that only reads, and gives LS_RETRY. */
+void store_abandon_when(struct store *store, bool (*abandoned)(void *context), void *context);
 /* How many of the connections that the server, or this database, allows are in use. */
 LS_MUST_USE ls_status store_connections_used(struct store *store, int *percent, struct ls_error *err);
 /* Whether the server is down, starting or stopping, as opposed to refusing this login or these settings. */

@@ -34,3 +34,26 @@ BEGIN ATOMIC
     ORDER BY d.kind DESC, d.name COLLATE "C", array_position(run_uids, c.uid);
 END;
 GRANT EXECUTE ON FUNCTION lockstep.differences TO PUBLIC;
+
+-- One member of `runs.metrics`, for each run that has it, without the cost of gathering the others.
+CREATE FUNCTION lockstep.last_values(name text) RETURNS TABLE (run_uid text, value double precision)
+STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
+BEGIN ATOMIC
+    SELECT * FROM (
+        SELECT r.uid, CASE
+            WHEN r.status -> 'metrics' <> '{}'
+                AND (r.spec -> 'model' IS NOT NULL OR (r.status -> 'metrics') - 'train/loss' <> '{}')
+            THEN (r.status -> 'metrics' ->> last_values.name)::double precision
+            ELSE coalesce((SELECT s.last_value FROM lockstep_private.series s
+                           WHERE (s.run_id, s.name) = (r.id, last_values.name)
+                           ORDER BY s.attempt DESC, s.rank LIMIT 1),
+                          CASE WHEN r.status -> 'metrics' ? last_values.name
+                                    AND NOT EXISTS (SELECT FROM lockstep_private.series s WHERE s.run_id = r.id OFFSET 0)
+                               THEN (r.status -> 'metrics' ->> last_values.name)::double precision END)
+        END AS value
+        FROM lockstep_private.live_runs r
+        WHERE (r.namespace = ANY ((SELECT lockstep_private.visible_namespaces())::text[])) IS NOT FALSE
+        OFFSET 0) AS found
+    WHERE found.value IS NOT NULL;
+END;
+GRANT EXECUTE ON FUNCTION lockstep.last_values TO PUBLIC;

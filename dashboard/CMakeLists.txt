@@ -1,0 +1,2 @@
+add_subdirectory(page)
+add_subdirectory(api)
