@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's name is reserved. */
 int fdatasync(int fd)
 {
     const char *path = getenv("GATED_SYNC");
