@@ -2,7 +2,7 @@
 #   docker build -t lockstep:0.1.0 .
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-      cmake esbuild gcc libc6-dev libjs-dygraphs ninja-build pkg-config \
+      cmake esbuild gcc libc6-dev libjs-chart.js ninja-build pkg-config \
       libcjson-dev libcurl4-openssl-dev libhdf5-dev libisal-dev libopenblas-pthread-dev libpq-dev \
       libssl-dev libwebsockets-dev libxxhash-dev libyaml-dev
 COPY . /source
