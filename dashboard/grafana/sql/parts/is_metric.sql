@@ -1,0 +1,1 @@
+{{key @1}} = ANY (ARRAY[${metric:sqlstring}]::text[])

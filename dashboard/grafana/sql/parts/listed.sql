@@ -1,0 +1,2 @@
+{{filters}}
+AND strpos(lower(r.name), lower('${search:percentencode}')) > 0

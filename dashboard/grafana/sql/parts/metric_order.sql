@@ -1,0 +1,1 @@
+@1 LIKE 'time/%', @1 !~ 'loss', @1 COLLATE "C"

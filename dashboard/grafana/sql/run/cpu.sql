@@ -1,0 +1,1 @@
+{{usage cpu_cores cpu_limit_cores}}

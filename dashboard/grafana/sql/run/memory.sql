@@ -1,0 +1,1 @@
+{{usage memory_bytes memory_limit_bytes}}
