@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 
-#include "operator/kube/client.h"
-
 #include "base/random.h"
 
 struct answer {
-    bool came;
+    bool came, may_exist;
+    cJSON **body;
     ls_status rc;
     struct ls_error *err;
 };
@@ -16,8 +15,25 @@ static void on_reply(void *context, const struct kube_reply *reply)
 {
     struct answer *answer = context;
     answer->came = true;
-    if (!reply->ok && reply->status != HTTP_CONFLICT)
-        answer->rc = ls_fail(answer->err, LS_RETRY, "make the database's Secret: %s", reply->message);
+    if (reply->ok && answer->body)
+        *answer->body = cJSON_Duplicate(reply->body, true);
+    if (!reply->ok && !(answer->may_exist && reply->status == HTTP_CONFLICT))
+        answer->rc = ls_fail(answer->err, LS_RETRY, "%s", reply->message);
+}
+
+ls_status secret_call(struct kube *kube, const char *method, const char *path, const cJSON *body,
+                      cJSON **reply, struct ls_error *err)
+{
+    struct answer answer = { .may_exist = text_equal(method, "POST"), .body = reply, .err = err };
+    kube_send(kube, &(struct kube_call){ .method = method,
+                                         .path = path,
+                                         .body = body,
+                                         .insist = true,
+                                         .on_reply = on_reply,
+                                         .context = &answer });
+    while (!answer.came) /* The call's own deadline ends this. */
+        kube_run(kube, INT64_MAX);
+    return answer.rc == LS_OK ? LS_OK : ls_wrap(err, answer.rc, "%s %s", method, path);
 }
 
 ls_status database_secret_ensure(struct credentials *credentials, const char *namespace, const char *name,
@@ -32,19 +48,11 @@ ls_status database_secret_ensure(struct credentials *credentials, const char *na
     json_set_string(secret, "stringData.password", password);
     json_set_string(secret, "stringData.url", url);
 
-    struct answer answer = { .err = err };
     struct kube *kube = kube_new(credentials);
-    kube_send(kube, &(struct kube_call){ .method = "POST",
-                                         .path = path,
-                                         .body = secret,
-                                         .insist = true,
-                                         .on_reply = on_reply,
-                                         .context = &answer });
-    while (!answer.came) /* The call's own deadline ends this. */
-        kube_run(kube, INT64_MAX);
+    ls_status rc = secret_call(kube, "POST", path, secret, NULL, err);
     kube_free(kube);
     cJSON_Delete(secret);
     free(path);
     free(url);
-    return answer.rc;
+    return rc;
 }

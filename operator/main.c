@@ -12,6 +12,7 @@
 #include "operator/controller.h"
 #include "operator/database_secret.h"
 #include "operator/objects.h"
+#include "operator/reader_secret.h"
 #include "run/environment.h"
 #include "store/store.h"
 
@@ -39,10 +40,20 @@ static const char usage[] =
     "  --address ADDRESS         on this numeric address (all)\n"
     "\n"
     "Usage: lockstep-operator --make-database-secret NAME --namespace NAME --database-host HOST\n"
-    "Makes the Secret of the bundled Postgres, with a random password, unless it exists.\n";
+    "Makes the Secret of the bundled Postgres, with a random password, unless it exists.\n"
+    "\n"
+    "Usage: lockstep-operator --make-reader NAME --reader-secret NAME --namespace NAME [OPTION]...\n"
+    "Makes a read-only login, and writes its `password` and `url` into that Secret, which must exist.\n"
+    "Keeps the random values that are in it. Waits for Postgres.\n"
+    "\n"
+    "  --reader-namespace NAME   let it see only these runs; may be repeated (all)\n"
+    "  --random-key KEY          also give this key a random value\n"
+    "  --datasource NAME         write a data source for Grafana instead, as the key NAME.yaml\n"
+    "  --datasource-file FILE    and into this file\n";
 
 struct arguments {
     struct settings settings;
+    struct reader_secret reader;
     struct text authority;
     const char *kubeconfig, *context, *pod_template, *database_secret, *database_host;
     char own_identity[HOST_NAME_MAX + 16];
@@ -54,6 +65,13 @@ static void on_signal(int signal)
 {
     (void)signal;
     stop = 1;
+}
+
+static void catch_signals(void)
+{
+    struct sigaction action = { .sa_handler = on_signal };
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
 }
 
 static bool is_object_name(const char *name)
@@ -81,6 +99,19 @@ static ls_status settle_election(struct arguments *arguments, struct ls_error *e
     random_hex(suffix, sizeof suffix);
     snprintf(arguments->own_identity, sizeof arguments->own_identity, "%s_%s", host, suffix);
     settings->identity = arguments->own_identity;
+    return LS_OK;
+}
+
+static ls_status check_setup(const struct arguments *arguments, struct ls_error *err)
+{
+    const char *namespace = arguments->settings.namespace;
+    const struct reader_secret *reader = &arguments->reader;
+    if (arguments->database_secret && !(namespace && arguments->database_host))
+        return ls_fail(err, LS_INVALID, "--make-database-secret needs --namespace and --database-host");
+    if (reader->reader && !(namespace && reader->secret))
+        return ls_fail(err, LS_INVALID, "--make-reader needs --namespace and --reader-secret");
+    if (reader->datasource_file && !reader->datasource)
+        return ls_fail(err, LS_INVALID, "--datasource-file needs --datasource");
     return LS_OK;
 }
 
@@ -112,11 +143,17 @@ static ls_status read_arguments(int argc, char **argv, struct arguments *argumen
         { "address", .text = &settings->address },
         { "make-database-secret", .text = &arguments->database_secret },
         { "database-host", .text = &arguments->database_host },
+        { "make-reader", .text = &arguments->reader.reader },
+        { "reader-secret", .text = &arguments->reader.secret },
+        { "reader-namespace", .list = &arguments->reader.visible },
+        { "random-key", .text = &arguments->reader.random_key },
+        { "datasource", .text = &arguments->reader.datasource },
+        { "datasource-file", .text = &arguments->reader.datasource_file },
         { 0 },
     };
     ls_status rc = options_parse(argc, argv, table, NULL, err);
-    if (rc == LS_OK && arguments->database_secret && !(settings->namespace && arguments->database_host))
-        return ls_fail(err, LS_INVALID, "--make-database-secret needs --namespace and --database-host");
+    if (rc == LS_OK)
+        rc = check_setup(arguments, err);
     return rc == LS_OK ? settle_election(arguments, err) : rc;
 }
 
@@ -159,13 +196,23 @@ static ls_status operate(const struct arguments *arguments, struct credentials *
         return ls_wrap(err, rc, "--pod-template");
     settings.pod_template = template;
     settings.database_authority = arguments->authority.data;
-    struct sigaction action = { .sa_handler = on_signal };
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
+    catch_signals();
     log_info("version " LOCKSTEP_VERSION ", API server %s", credentials->server);
     rc = controller_run(&settings, credentials, &stop, err);
     cJSON_Delete(template);
     return rc;
+}
+
+static ls_status make_reader(const struct arguments *arguments, struct credentials *credentials,
+                             struct ls_error *err)
+{
+    struct reader_secret wanted = arguments->reader;
+    wanted.owner_url = arguments->settings.database_url;
+    wanted.namespace = arguments->settings.namespace;
+    wanted.authority = arguments->authority.data;
+    catch_signals();
+    ls_status rc = check_database_url(wanted.owner_url, err);
+    return rc == LS_OK ? reader_secret_ensure(&wanted, credentials, &stop, err) : rc;
 }
 
 int main(int argc, char **argv)
@@ -189,6 +236,8 @@ int main(int argc, char **argv)
     if (rc == LS_OK && arguments.database_secret)
         rc = database_secret_ensure(&credentials, arguments.settings.namespace, arguments.database_secret,
                                     arguments.database_host, &err);
+    else if (rc == LS_OK && arguments.reader.reader)
+        rc = make_reader(&arguments, &credentials, &err);
     else if (rc == LS_OK)
         rc = operate(&arguments, &credentials, &err);
     if (rc != LS_OK)
