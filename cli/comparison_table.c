@@ -44,7 +44,7 @@ static const char *short_name(const struct comparison *c, const char *name)
     return names_only_one(c, within) ? within : name;
 }
 
-/* Long values, such as paths and commands, are shown from the word in which they start to differ. */
+/* Long values, such as paths and commands, lose the words at their start that they all share. */
 static size_t bytes_to_skip(const struct comparison *c, const char *setting)
 {
     const char *first = NULL;
@@ -64,9 +64,10 @@ static size_t bytes_to_skip(const struct comparison *c, const char *setting)
     }
     if (!given || longest <= MOST_VALUE_COLUMNS)
         return 0;
-    while (shared > 0 && !strchr(" /", first[shared - 1]))
-        shared--;
-    return shared;
+    size_t start = LS_MIN(shared, longest - MOST_VALUE_COLUMNS / 2);
+    while (start > 0 && !strchr(" /", first[start - 1]))
+        start--;
+    return start;
 }
 
 static void add_setting(struct report *r, const char *setting)

@@ -146,11 +146,23 @@ static void add_figures(const struct summary *summary, struct screen_table *tabl
     }
 }
 
+/* On a narrow screen a curve beside the last value says more than the other figures. */
+static int make_room_for_curves(struct screen_table *table)
+{
+    static const char *const dispensable[] = { "POINTS", "STEP", "MAX", "MIN" };
+    for (size_t i = 0;; i++) {
+        int room = table->screen->columns - screen_table_width(table) - 2;
+        if (room >= FEWEST_SMALL_COLUMNS || i == LS_COUNT(dispensable))
+            return room;
+        screen_table_drop_column(table, dispensable[i]);
+    }
+}
+
 static ls_status add_small_curves(const struct summary *summary, struct screen_table *table,
                                   struct ls_error *err)
 {
     const struct metrics_request *r = summary->request;
-    int room = r->screen.columns - screen_table_width(table) - 2;
+    int room = make_room_for_curves(table);
     int width = LS_MIN(LS_MAX(room, FEWEST_SMALL_COLUMNS), MOST_SMALL_COLUMNS);
     ls_status rc = LS_OK;
     const cJSON *series;

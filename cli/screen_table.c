@@ -53,6 +53,25 @@ int screen_table_width(const struct screen_table *table)
     return width;
 }
 
+static void free_column(struct screen_column *column)
+{
+    for (size_t row = 0; row < column->count; row++)
+        free(column->cells[row]);
+    free(column->cells);
+}
+
+void screen_table_drop_column(struct screen_table *table, const char *heading)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (text_equal(table->columns[i].cells[0], heading))
+            free_column(&table->columns[i]);
+        else
+            table->columns[kept++] = table->columns[i];
+    }
+    table->column_count = kept;
+}
+
 static void add_padded(struct text *line, const struct screen_column *column, size_t row)
 {
     int padding = column->width - screen_width(column->cells[row]);
@@ -86,11 +105,8 @@ void screen_table_finish(struct screen_table *table)
         fputs(first > 1 ? "\n" : "", stdout);
         print_columns(table, first, end);
     }
-    for (size_t i = 0; i < table->column_count; i++) {
-        for (size_t row = 0; row < table->columns[i].count; row++)
-            free(table->columns[i].cells[row]);
-        free(table->columns[i].cells);
-    }
+    for (size_t i = 0; i < table->column_count; i++)
+        free_column(&table->columns[i]);
     free(table->columns);
     *table = (struct screen_table){ .screen = table->screen };
 }

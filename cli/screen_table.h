@@ -26,5 +26,8 @@ void screen_table_keep_together(struct screen_table *table);
 /* The width that the columns so far take on one line. */
 int screen_table_width(const struct screen_table *table);
 
+/* Removes the column with this heading. */
+void screen_table_drop_column(struct screen_table *table, const char *heading);
+
 /* Prints it and frees it. Columns that do not fit go on below, after the first column again. */
 void screen_table_finish(struct screen_table *table);

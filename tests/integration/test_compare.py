@@ -155,7 +155,7 @@ def test_text_stays_text_and_fits(runs):
     header, odd, plain = text.splitlines()[:3]
     assert width(odd[: odd.index("-1")]) == plain.index("-2") == header.index("b")
     assert "\x1b" not in text and "\u202e" not in text and max(map(width, text.splitlines())) <= 60
-    assert text.count("…two") == 8
+    assert text.count("…long/long/long/two") == 8
     odd, _ = csv.DictReader(io.StringIO(compare(runs, "odd", "plain", "--csv")))
     assert (odd["params.a"], odd["params.b"], odd[f"metrics.{ODD}"]) == ("'" + ODD, "-1", "1")
 

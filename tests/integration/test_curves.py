@@ -112,6 +112,8 @@ def test_the_summary_has_a_small_curve_for_each_scalar_and_draws_the_loss(run):
     assert re.fullmatch("▄+ +▄+", lines["gap"][start:])
     assert lines["学習\\u001b[2J"].index("▁") == start - 2
     assert chart.startswith("loss of run") and re.search("[\u2801-\u28ff]", chart)
+    narrow = draw(run).splitlines()[0]
+    assert "LAST" in narrow and narrow.endswith("CURVE") and "POINTS" not in narrow
     assert len(draw(run, "--name", "spike", "--points").splitlines()) == 1 + len(SERIES["spike"])
 
 
