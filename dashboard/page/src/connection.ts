@@ -1,7 +1,7 @@
 /** Requests, the socket, and whether the server and its database can be reached. */
 
 import { address, type Parameters } from "./router";
-import type { Message, Status } from "./rows";
+import type { Message, Run, Status } from "./rows";
 
 export type State = "connecting" | "live" | "polling" | "no database" | "no server" | "no token";
 
@@ -26,8 +26,6 @@ export class Refusal extends Error {
 export class Away extends Error {}
 
 const RETRY_MS = 2000;
-// Browsers report each status from 400 up as an error of the page, though the page expects and handles it.
-const HEADERS = { Prefer: "status=200" };
 
 let state: State = "connecting";
 let listener: Listener | undefined;
@@ -50,11 +48,11 @@ function probeLater(): void {
 }
 
 async function request<Reply>(url: string, options: RequestInit = {}): Promise<Reply> {
-  const response = await fetch(url, { ...options, headers: { ...HEADERS, ...options.headers } });
+  const response = await fetch(url, options);
   const text = await response.text();
   const body = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
-  if (response.ok && body.error === undefined) return body;
-  throw new Refusal(body.error ?? `the server answered ${response.status}`, body.status ?? response.status);
+  if (response.ok) return body;
+  throw new Refusal(body.error ?? `the server answered ${response.status}`, response.status);
 }
 
 export async function get<Reply>(path: string, parameters: Parameters = {}): Promise<Reply> {
@@ -95,7 +93,9 @@ function openSocket(): void {
   socket.onmessage = (event) => receive(JSON.parse(event.data));
   socket.onclose = () => {
     socket = undefined;
-    if (state === "live") enter("polling");
+    const waiting = state === "connecting";
+    if (waiting || state === "live") enter("polling");
+    if (waiting) listener?.refresh();
     probeLater();
   };
 }
@@ -131,8 +131,19 @@ export function listen(to: Listener): void {
   listener = to;
 }
 
-/** Trades the token for a cookie that scripts cannot read. */
-export async function signIn(token: string): Promise<void> {
-  await request(apiAddress("session"), { method: "POST", headers: { Authorization: `Bearer ${token}` } });
+/** Trades the token for a cookie that scripts cannot read. False if it is the wrong one. */
+export async function signIn(token: string): Promise<boolean> {
+  // No header can carry other characters.
+  if (!/^[ -~]+$/.test(token)) return false;
+  const headers = { Authorization: `Bearer ${token}` };
+  if (!(await request<Status>(apiAddress("status"), { headers })).authenticated) return false;
+  await request(apiAddress("session"), { method: "POST", headers });
   enter("connecting");
+  return true;
+}
+
+/** Those of `uids` that the database has. Asking for another is a 404, which browsers report as an error. */
+export async function existing(uids: string[]): Promise<string[]> {
+  const { runs } = await get<{ runs: Run[] }>("runs", { uid: uids });
+  return uids.filter((uid) => runs.some((run) => run.uid === uid));
 }

@@ -1,13 +1,14 @@
 import { Away } from "./connection";
 
 const PAUSE_MS = 1000;
+const QUIET_MS = 1500;
 
 /** Keeps one thing fetched. Only the latest request is shown, and a stream of changes costs one a second. */
 export class Loader<Reply> {
   private latest = 0;
   private timer: number | undefined;
   private busy = false;
-  private wanted = false;
+  private began = 0;
 
   constructor(
     private readonly load: () => Promise<Reply>,
@@ -22,11 +23,11 @@ export class Loader<Reply> {
   now(): void {
     this.cancel();
     this.busy = true;
+    this.began = performance.now();
     const mine = this.latest;
     const settle = (act: () => void): void => {
       if (mine !== this.latest) return;
       this.busy = false;
-      if (this.wanted) this.soon();
       act();
     };
     this.load().then(
@@ -35,19 +36,23 @@ export class Loader<Reply> {
     );
   }
 
+  /**
+   * For news from the socket, which also shows that the database is there. What cannot be fetched at once waits
+   * for the next news, or for a silence so long that the socket would have told of an outage.
+   */
   soon(): void {
-    if (this.busy) this.wanted = true;
-    // A tab in the background gets no frames, and so asks for nothing until it is seen again.
-    else this.timer ??= setTimeout(() => this.onNextFrame(), PAUSE_MS);
+    clearTimeout(this.timer);
+    if (!this.busy && performance.now() - this.began >= PAUSE_MS) this.onNextFrame();
+    else this.timer = setTimeout(() => this.soon(), QUIET_MS);
   }
 
   cancel(): void {
     clearTimeout(this.timer);
-    this.timer = undefined;
-    this.busy = this.wanted = false;
+    this.busy = false;
     this.latest++;
   }
 
+  /** A tab in the background gets no frames, and so asks for nothing until it is seen again. */
   private onNextFrame(): void {
     const mine = this.latest;
     requestAnimationFrame(() => mine === this.latest && this.now());

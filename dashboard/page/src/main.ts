@@ -4,7 +4,7 @@ import { CompareView, comparedRuns } from "./compare/view";
 import { listen, type State, watch } from "./connection";
 import { h } from "./dom";
 import { ListView } from "./list/view";
-import { onNavigation } from "./router";
+import { decoded, onNavigation } from "./router";
 import { RunView } from "./run/view";
 import { themeButton } from "./theme";
 import { signInFromLink, tokenForm } from "./token";
@@ -31,7 +31,7 @@ let shown = "";
 
 function route(): { runs: string[]; open(): View } {
   if (location.pathname === "/compare") return { runs: comparedRuns(), open: () => new CompareView() };
-  const uid = /^\/runs\/([^/]+)/.exec(location.pathname)?.[1];
+  const uid = decoded(/^\/runs\/([^/]+)/.exec(location.pathname)?.[1] ?? "");
   return uid ? { runs: [uid], open: () => new RunView(uid) } : { runs: [], open: () => new ListView() };
 }
 

@@ -42,7 +42,7 @@ export interface Series extends OfWorker {
   first_step: number;
   last_step: number;
   first_time: string;
-  last_time: string;
+  last_value: Value;
   min_value: number | null;
   max_value: number | null;
 }

@@ -1,7 +1,8 @@
 /** Getting the token from the viewer, or from a link. */
 
-import { Refusal, signIn } from "./connection";
+import { signIn } from "./connection";
 import { h } from "./dom";
+import { decoded } from "./router";
 
 export function tokenForm(signedIn: () => void): HTMLElement {
   const input = h("input", {
@@ -13,17 +14,14 @@ export function tokenForm(signedIn: () => void): HTMLElement {
   const problem = h("p", { class: "problem", role: "alert" });
   const onsubmit = (event: Event): void => {
     event.preventDefault();
-    const token = input.value.trim();
-    const refuse = (error: Error): void => {
-      const wrong = error instanceof Refusal && error.status === 401;
-      problem.textContent = wrong
-        ? "That is not this server's token."
-        : `Could not sign in: ${error.message}.`;
+    const refuse = (why: string): void => {
+      problem.textContent = why;
       input.select();
     };
-    // No header can carry other characters.
-    if (/^[ -~]+$/.test(token)) signIn(token).then(signedIn, refuse);
-    else refuse(new Refusal("", 401));
+    signIn(input.value.trim()).then(
+      (accepted) => (accepted ? signedIn() : refuse("That is not this server's token.")),
+      (error: Error) => refuse(`Could not sign in: ${error.message}.`),
+    );
   };
   queueMicrotask(() => input.focus());
   return h(
@@ -31,6 +29,7 @@ export function tokenForm(signedIn: () => void): HTMLElement {
     { class: "token", onsubmit },
     h("h1", {}, "Sign in"),
     h("p", { class: "muted" }, "This server shows its runs only to those who have its token."),
+    h("input", { hidden: true, autocomplete: "username", value: "lockstep" }), // Password managers want one.
     h("label", { for: "token" }, "Token"),
     input,
     h("button", { class: "button primary" }, "Sign in"),
@@ -43,8 +42,5 @@ export async function signInFromLink(): Promise<void> {
   const token = /^#token=(.+)/.exec(location.hash)?.[1];
   if (!token) return;
   history.replaceState(null, "", location.pathname + location.search);
-  await Promise.resolve(token)
-    .then(decodeURIComponent)
-    .then(signIn)
-    .catch(() => undefined);
+  await signIn(decoded(token)).catch(() => false);
 }

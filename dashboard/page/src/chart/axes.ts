@@ -41,14 +41,14 @@ function logTicks([from, to]: Range): number[] {
 function yTicks({ unit, settings }: Figure, [from, to]: Range): number[] {
   if (settings.log && to / from > 8) return logTicks([from, to]);
   const size = unit === "bytes" ? 1024 ** Math.max(0, Math.floor(Math.log2(to) / 10)) : 1;
-  return multiples([from, to], size * decimalStep((to - from) / size / 6));
+  return multiples([from, to], size * decimalStep((to - from) / size / 6.5));
 }
 
 export function xRange({ lines, settings }: Figure): Range {
   const ends = lines.flatMap(({ points }) => [...points.slice(0, 1), ...points.slice(-1)].map(({ x }) => x));
   const [from, to] = settings.zoom ?? extent(ends) ?? [0, 1];
   // Charts of one run line up when they all start at 0.
-  if (!settings.zoom && from > 0 && (from < to / 2 || from === to)) return [0, to];
+  if (!settings.zoom && from > 0 && (from < 0.7 * to || from === to)) return [0, to];
   return from < to ? [from, to] : [from, from + 1];
 }
 

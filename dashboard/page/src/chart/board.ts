@@ -34,6 +34,10 @@ function grouped(names: string[]): [title: string, names: string[]][] {
   return [...groups].filter(([, members]) => members.length > 0);
 }
 
+export function passesFilter(name: string): boolean {
+  return name.toLowerCase().includes((query().get("filter") ?? "").trim().toLowerCase());
+}
+
 export class Board {
   readonly element = h("div");
   private readonly curves = new Map<string, Curve>();
@@ -41,8 +45,7 @@ export class Board {
 
   /** Shows those of `all` that the URL's filter lets through. */
   show(all: string[], subjectOf: (name: string) => Subject): void {
-    const filter = (query().get("filter") ?? "").trim().toLowerCase();
-    const matching = all.filter((name) => name.toLowerCase().includes(filter));
+    const matching = all.filter(passesFilter);
     const names = matching.slice(0, MOST_CHARTS);
     for (const [name, curve] of this.curves) {
       if (names.includes(name)) continue;
@@ -84,7 +87,7 @@ export class Board {
     });
     if (omitted > 0) parts.push(notice(`${plural(omitted, "more scalar")}`, "Filter by name to see them."));
     else if (!any) parts.push(notice("No scalars yet", "Curves appear here as soon as a worker reports."));
-    else if (names.length === 0) parts.push(notice("No scalar matches", "Try a shorter filter."));
+    else if (names.length === 0) parts.push(notice("No curve matches", "Try a shorter filter."));
     this.element.replaceChildren(...parts);
   }
 }

@@ -8,6 +8,7 @@ import { zoomTo } from "./settings";
 
 const MOST_ROWS = 10;
 const REACH_PIXELS = 6;
+const EDGE_PIXELS = 4;
 
 export interface Drawing {
   chart: Chart;
@@ -80,6 +81,15 @@ export class Cursor {
     else if (dragStart !== undefined && dragStart !== x)
       update(this.overlay, this.selection(drawing, dragStart, x));
     else update(this.overlay, this.crosshair(drawing, x));
+    this.keepOnScreen();
+  }
+
+  private keepOnScreen(): void {
+    const tip = this.overlay.querySelector<HTMLElement>(".tooltip");
+    if (!tip) return;
+    const { left, right } = tip.getBoundingClientRect();
+    const shift = Math.max(EDGE_PIXELS - left, Math.min(0, document.body.clientWidth - EDGE_PIXELS - right));
+    tip.style.transform = `translateX(${shift}px)`;
   }
 
   private column({ chart }: Drawing, kind: string, from: number, to: number): Child {

@@ -33,6 +33,7 @@ declare module "chart.js" {
     borderWidth: number;
     borderJoinStyle: CanvasLineJoin;
     pointRadius: number;
+    clip: number;
   }
 
   export interface Options {

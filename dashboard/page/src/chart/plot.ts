@@ -25,7 +25,7 @@ function datasets(line: Line, color: string, log: boolean, borderWidth: number):
   const data = line.points.map(({ x, y }) => ({ x, y: Number.isFinite(y) && (!log || y > 0) ? y : NaN }));
   const drawn = (index: number): boolean => !Number.isNaN(data[index]?.y ?? NaN);
   const alone = data.filter((_, index) => drawn(index) && !drawn(index - 1) && !drawn(index + 1));
-  const look = { borderColor: color, backgroundColor: color, borderJoinStyle: "round" as const };
+  const look = { borderColor: color, backgroundColor: color, borderJoinStyle: "round" as const, clip: 3 };
   return [
     { ...look, data, borderWidth, pointRadius: data.length <= MOST_DOTS ? 1.75 : 0 },
     ...alone.slice(0, MOST_DOTS).map((point) => ({ ...look, data: [point], borderWidth, pointRadius: 2 })),

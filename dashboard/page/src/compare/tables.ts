@@ -12,6 +12,8 @@ const MOST_METRICS = 3;
 /** A run, with what stands for it in charts and tables. */
 export interface Entry {
   run: Run & { names: string[] };
+  name: string;
+  /** The name without what all the runs of a sweep begin with. */
   label: string;
   color: string;
 }
@@ -81,7 +83,7 @@ export function outcomes(entries: Entry[], names: string[]): Child {
   const columns: Column<Entry>[] = [
     {
       title: "Run",
-      cell: ({ run, label, color }) => h("div", { class: "named" }, swatch(color), runs.runLink(run, label)),
+      cell: ({ run, name, color }) => h("div", { class: "named" }, swatch(color), runs.runLink(run, name)),
     },
     { title: "Phase", cell: ({ run }) => runs.phaseBadge(run) },
     { title: "Workers", kind: "number", cell: ({ run }) => format.count(run.workers) },

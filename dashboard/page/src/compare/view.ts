@@ -4,13 +4,13 @@ import { Board } from "../chart/board";
 import type { Source, Subject } from "../chart/curve";
 import { colorOf } from "../chart/figure";
 import { axisControl, scaleControls } from "../chart/settings";
-import { apiAddress, get } from "../connection";
+import { apiAddress, existing, get } from "../connection";
 import { type Child, h, update } from "../dom";
 import { plural } from "../format";
 import { Loader } from "../loader";
 import { address, query } from "../router";
 import type { Comparison, Message } from "../rows";
-import { inOrderOfInterest, MOST_COMPARED } from "../runs";
+import { inOrderOfInterest, MOST_COMPARED, SWEEP_LABEL } from "../runs";
 import { setTitle, type View } from "../view";
 import { download, failure, loading, notice, searchBox } from "../widgets";
 import { differences, type Entry, outcomes } from "./tables";
@@ -19,11 +19,20 @@ export function comparedRuns(): string[] {
   return [...new Set(query().getAll("run"))].filter(Boolean).slice(0, MOST_COMPARED);
 }
 
+/** An old link still shows the runs that remain. */
+async function fetchComparison(uids: string[]): Promise<Comparison> {
+  const run = await existing(uids);
+  if (run.length === 0) throw new Error("None of these runs is in the database");
+  return get("compare", { run });
+}
+
 function entriesOf({ runs }: Comparison): Entry[] {
+  const sweep = `${runs[0]?.labels?.[SWEEP_LABEL]}-`;
+  const shared = runs.every(({ name }) => name.startsWith(sweep)) ? sweep.length : 0;
   return runs.map((run, index) => {
     const ambiguous = runs.some((other) => other !== run && other.name === run.name);
-    const label = ambiguous ? `${run.name} (${run.uid.slice(0, 8)})` : run.name;
-    return { run, label, color: colorOf(index, runs.length) };
+    const name = ambiguous ? `${run.name} (${run.uid.slice(0, 8)})` : run.name;
+    return { run, name, label: name.slice(shared), color: colorOf(index, runs.length) };
   });
 }
 
@@ -45,11 +54,13 @@ function subjectOf(name: string, entries: Entry[]): Subject {
   };
 }
 
-function heading(uids: string[]): Child {
+function heading(entries: Entry[], asked: number): Child {
+  const uids = entries.map(({ run }) => run.uid);
+  const lost = asked > uids.length && h("span", { class: "flag" }, `${asked - uids.length} more not found`);
   const choose = h("a", { class: "button", href: address("/", { select: uids }) }, "Choose runs");
   const csv = download("CSV", apiAddress("runs", { uid: uids, format: "csv" }));
   const title = h("h1", {}, `Comparing ${plural(uids.length, "run")}`);
-  return h("div", { class: "heading" }, title, h("div", { class: "end" }, choose, csv));
+  return h("div", { class: "heading" }, title, lost, h("div", { class: "end" }, choose, csv));
 }
 
 export class CompareView implements View {
@@ -61,7 +72,7 @@ export class CompareView implements View {
   private readonly uids = comparedRuns();
   private comparison: Comparison | undefined;
   private readonly loader = new Loader(
-    () => get<Comparison>("compare", { run: this.uids }),
+    () => fetchComparison(this.uids),
     (comparison) => {
       this.comparison = comparison;
       this.navigate();
@@ -87,7 +98,7 @@ export class CompareView implements View {
     );
     update(
       this.top,
-      heading(this.uids),
+      heading(entries, this.uids.length),
       outcomes(entries, names),
       differences(entries, this.comparison.differences),
     );

@@ -42,15 +42,19 @@ function selection(page: Run[]): Column<Run> {
 }
 
 /** The URL's choice, or else what the runs' goals are about and what is usually watched. */
-export function metricColumns(page: Run[], facets: Facets): string[] {
+export function metricColumns(page: Run[]): string[] {
   if (query().has("metric"))
     return query()
       .getAll("metric")
       .filter((name) => name !== NO_METRIC);
-  const names = page.flatMap((run) => Object.keys(run.metrics ?? {}));
-  const common = names.filter((name) => facets.metrics.includes(name));
+  const reporters = new Map<string, number>();
+  for (const name of page.flatMap((run) => Object.keys(run.metrics ?? {}))) {
+    reporters.set(name, (reporters.get(name) ?? 0) + 1);
+  }
+  const most = [...reporters.values()].reduce((a, b) => Math.max(a, b), 0);
+  const common = [...reporters].filter(([, amount]) => amount >= most / 3).map(([name]) => name);
   const goals = page.map((run) => run.spec?.goal?.metric);
-  const usual = runs.inOrderOfInterest(common.length > 0 ? common : names, goals).slice(0, DEFAULT_METRICS);
+  const usual = runs.inOrderOfInterest(common, goals).slice(0, DEFAULT_METRICS);
   const sortedBy = /^-?metric:(.+)/s.exec(sortOrder())?.[1];
   return sortedBy && !usual.includes(sortedBy) ? [...usual, sortedBy] : usual;
 }

@@ -121,7 +121,7 @@ export class ListView implements View {
 
   private draw(): void {
     const runs = this.page && !(this.page instanceof Error) ? this.page.runs : [];
-    const metrics = metricColumns(runs, this.facets);
+    const metrics = metricColumns(runs);
     const csv = apiAddress("runs", { ...filters(), sort: sortOrder(), format: "csv", limit: 0 });
     const extras = [metricMenu(metrics, runs, this.facets), download("CSV", csv)];
     update(

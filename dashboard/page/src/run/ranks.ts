@@ -110,11 +110,7 @@ export class RanksTab implements View {
   private readonly overview = h("div");
   private readonly gauges = GAUGES.map((gauge) => ({ gauge, card: new Card(gauge.title) }));
   private readonly steps = h("div", { class: "cards" });
-  private readonly stepSection = section(
-    "Time a step",
-    "Sync includes waiting for slower ranks.",
-    this.steps,
-  );
+  private readonly stepSection = section("Steps", "Sync includes waiting for slower ranks.", this.steps);
   private readonly curves = new Map<string, Curve>();
   private data: [Samples, Split | undefined] | undefined;
   private zoom = String(readSettings().zoom);

@@ -57,7 +57,7 @@ export function verdict(split: Split): string {
   const slow = slowRank(split);
   const steps = `Means over steps ${format.count(split.from)} to ${format.count(split.to)}.`;
   if (!slow) return split.ranks.size > 1 ? `No rank is much slower than the others. ${steps}` : steps;
-  return `Rank ${slow.rank} is slow: its data and compute take ${slow.factor.toFixed(1)}× as long as is usual. ${steps}`;
+  return `Rank ${slow.rank} is slow: its data and compute take ${slow.factor.toFixed(1)}× as long as the others'. ${steps}`;
 }
 
 export function splitBar(split: Split, rank: number): Child {

@@ -32,8 +32,7 @@ function goalTile(run: RunDetail, goal: Goal): Child {
 
 function metricTile(run: RunDetail, name: string): Child {
   const { least, most } = extremes(run, name);
-  const range =
-    least < most && `${runs.formatMetric(name, least)} to ${runs.formatMetric(name, most)} so far`;
+  const range = least < most && `range ${runs.formatMetric(name, least)} to ${runs.formatMetric(name, most)}`;
   return tile(name, runs.formatMetric(name, runs.metricOf(run, name)), range);
 }
 

@@ -1,14 +1,15 @@
 /** One run: its summary, and one tab under it. */
 
-import { get, Refusal } from "../connection";
+import { existing, get, Refusal } from "../connection";
 import { type Child, h, update } from "../dom";
 import { Loader } from "../loader";
 import { address, query } from "../router";
-import type { Message, RunDetail, Scalar } from "../rows";
+import type { Message, RunDetail } from "../rows";
 import { setTitle, type View } from "../view";
 import { failure, loading, notice } from "../widgets";
 import { CurvesTab } from "./curves";
 import { FilesTab, SettingsTab } from "./facts";
+import { absorb, withLatest } from "./latest";
 import { RanksTab } from "./ranks";
 import { EventsTab, LogsTab } from "./records";
 import { summary } from "./summary";
@@ -62,11 +63,13 @@ export class RunView implements View {
   private readonly ticker = setInterval(() => this.drawTop(), 1000);
   private readonly loader: Loader<RunDetail>;
 
-  /** `uid` is as it stands in the URL. */
   constructor(uid: string) {
     setTitle("Run");
     this.loader = new Loader(
-      () => get(`runs/${uid}`),
+      async () => {
+        if (!this.run && (await existing([uid])).length === 0) throw new Refusal("no such run", 404);
+        return get(`runs/${encodeURIComponent(uid)}`);
+      },
       (run) => {
         [this.run, this.runTime] = [run, Date.now()];
         this.navigate();
@@ -102,13 +105,13 @@ export class RunView implements View {
   }
 
   receive(message: Message): void {
-    const ended = message.type === "run" && message.run.phase !== this.run?.phase;
-    const news = message.type === "scalars" && this.hasNewSeries(message.scalars);
+    const moved = message.type === "run" && message.run.phase !== this.run?.phase;
+    const news = message.type === "scalars" && !absorb(this.run?.series ?? [], message.scalars);
     if (message.type === "run" && this.run) {
       this.run = { ...this.run, ...message.run };
       this.drawTop();
     }
-    if (ended || news || message.type === "reset" || Date.now() - this.runTime > DETAIL_LASTS_MS)
+    if (moved || news || message.type === "reset" || Date.now() - this.runTime > DETAIL_LASTS_MS)
       this.loader.soon();
     this.tab?.view.receive(message);
   }
@@ -117,13 +120,6 @@ export class RunView implements View {
     clearInterval(this.ticker);
     this.loader.cancel();
     this.closeTab();
-  }
-
-  private hasNewSeries(scalars: Scalar[]): boolean {
-    const keyOf = ({ attempt, rank, name }: Pick<Scalar, "attempt" | "rank" | "name">): string =>
-      `${attempt} ${rank} ${name}`;
-    const known = new Set(this.run?.series.map(keyOf));
-    return scalars.some((scalar) => !known.has(keyOf(scalar)));
   }
 
   private closeTab(): void {
@@ -135,6 +131,6 @@ export class RunView implements View {
   private drawTop(): void {
     if (!this.run) return;
     setTitle(`${this.run.name} · ${this.run.phase}`);
-    update(this.top, summary(this.run), tabLinks());
+    update(this.top, summary(withLatest(this.run)), tabLinks());
   }
 }
