@@ -48,7 +48,9 @@ bool access_admit_site(const struct api_settings *settings, struct http_exchange
     char *host = http_exchange_header(exchange, "host"), *origin = http_exchange_header(exchange, "origin");
     char *name = name_of_host(host ? host : "");
     bool admitted = false;
-    if (!host || !is_allowed(settings, name))
+    if (!http_exchange_is_intact(exchange))
+        http_refuse(exchange, 400, "the URL must not hold a line break, even an encoded one");
+    else if (!host || strpbrk(host, " ,") /* It was repeated. */ || !is_allowed(settings, name))
         http_refuse(exchange, 403,
                     "the Host \"%s\" is not allowed: name it with `lockstep serve --allow-host`", name);
     else if (origin && !is_same_site(origin, host))

@@ -15,7 +15,8 @@ enum {
     GATHER_MS = 20, /* A crowd that arrives together shares its first poll. */
     MOST_VIEWERS = 500,
     MOST_SUBSCRIPTIONS = 2000,
-    MOST_BACKLOG_BYTES = 1 << 20,
+    MOST_BACKLOG_BYTES = 1 << 20, /* Left over from earlier polls. */
+    MOST_BURST_BYTES = 8 << 20,
 };
 
 static const char list_message[] = "{\"type\": \"runs\"}";
@@ -60,7 +61,7 @@ static void offer(struct viewer *viewer, const char *message)
 {
     size_t backlog = http_stream_backlog(viewer->stream);
     bool crowded = http_stream_server_backlog(viewer->stream) > MOST_SERVER_BACKLOG_BYTES;
-    viewer->lagging |= backlog > (crowded ? 0 : MOST_BACKLOG_BYTES);
+    viewer->lagging |= backlog > (crowded ? 0 : MOST_BURST_BYTES);
     if (!viewer->lagging)
         send_message(viewer, message);
 }
@@ -219,6 +220,8 @@ static void *serve_viewers(void *argument)
         int64_t began_ms = clock_monotonic_ms();
         seat_arrivals(live);
         drop_departed(live);
+        for (struct viewer *viewer = live->viewers; viewer; viewer = viewer->next)
+            viewer->lagging |= http_stream_backlog(viewer->stream) > MOST_BACKLOG_BYTES;
         bool polled = poll_database(live);
         for (struct viewer *viewer = live->viewers; viewer; viewer = viewer->next)
             brief(viewer, polled);

@@ -232,6 +232,11 @@ const char *http_exchange_path(const struct http_exchange *exchange)
     return exchange->path;
 }
 
+bool http_exchange_is_intact(const struct http_exchange *exchange)
+{
+    return lws_hdr_total_length(exchange->connection, WSI_TOKEN_HTTP) > 0; /* The version follows the URL. */
+}
+
 /* Higher is better, and 0 is no match. */
 static size_t rate_match(const char *pattern, const char *path)
 {
@@ -347,6 +352,11 @@ int exchange_end_body(struct http_exchange *exchange, const struct http_listener
     else
         exchange->route->handle(listener->context, exchange);
     return 0;
+}
+
+int exchange_check(struct http_exchange *exchange)
+{
+    return exchange->stream ? stream_check(exchange->stream) : 0;
 }
 
 static int write_stream(struct http_exchange *exchange)

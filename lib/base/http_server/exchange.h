@@ -25,6 +25,7 @@ int exchange_begin(struct http_exchange *exchange, struct lws *connection,
 int exchange_take_body(struct http_exchange *exchange, const void *data, size_t length);
 int exchange_end_body(struct http_exchange *exchange, const struct http_listener *listener);
 int exchange_write(struct http_exchange *exchange);
+int exchange_check(struct http_exchange *exchange);
 
 void exchange_reset(struct http_exchange *exchange);
 
@@ -40,4 +41,5 @@ void exchange_add_head(struct text *out, int status, const char *type, const str
 
 /* The connection's side of a stream. Writing returns as above, and sets *ended once a whole reply is out. */
 int stream_write(struct http_stream *stream, bool *ended);
+int stream_check(struct http_stream *stream); /* At its timer. */
 void stream_detach(struct http_stream *stream);

@@ -101,6 +101,8 @@ static int on_event(struct lws *connection, enum lws_callback_reasons reason, vo
         return exchange ? exchange_end_body(exchange, &listener_of(connection)->settings) : -1;
     case LWS_CALLBACK_HTTP_WRITEABLE:
         return exchange ? exchange_write(exchange) : 0;
+    case LWS_CALLBACK_TIMER:
+        return exchange ? exchange_check(exchange) : 0;
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return exchange_upgrade(connection, &listener_of(connection)->settings, data,
                                 &peer_of(connection)->websocket);

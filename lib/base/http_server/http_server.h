@@ -41,6 +41,8 @@ void http_server_free(struct http_server *server);
 const char *http_exchange_method(const struct http_exchange *exchange);
 const char *http_exchange_path(const struct http_exchange *exchange);
 const struct text *http_exchange_body(const struct http_exchange *exchange);
+/* False if the URL has an encoded line break. libwebsockets takes what follows that for headers. */
+bool http_exchange_is_intact(const struct http_exchange *exchange);
 /* `name` is in lower case. The caller frees the result, which is NULL if the header is absent or empty. */
 char *http_exchange_header(const struct http_exchange *exchange, const char *name);
 

@@ -1,5 +1,6 @@
 #include "base/http_server/stream.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #include "base/memory.h"
 
 /* libwebsockets copies whatever the socket does not take, so it is given a slice at a time. */
-enum { SLICE_BYTES = 64 << 10, STALL_SECONDS = 30 };
+enum { SLICE_BYTES = 64 << 10, STALL_SECONDS = 30, CHECK_US = 50000 };
 
 enum sequel { MORE_FOLLOWS, REPLY_ENDS, CONNECTION_ENDS };
 
@@ -25,7 +26,8 @@ struct http_stream {
     struct mailbox_call call;
     struct text headers;
     bool websocket, head_only, chunked, closing;
-    struct lws *connection; /* For the server's thread. */
+    struct lws *connection; /* For the server's thread, like `pipelined`. */
+    bool pipelined;
 
     pthread_mutex_t lock; /* For what follows. */
     pthread_cond_t drained;
@@ -73,8 +75,10 @@ struct http_stream *http_stream_open(struct http_exchange *exchange)
     exchange->headers = (struct text){ 0 };
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->drained, NULL);
-    if (!stream->websocket)
+    if (!stream->websocket) {
         lws_set_timeout(stream->connection, PENDING_TIMEOUT_HTTP_CONTENT, STALL_SECONDS);
+        lws_set_timer_usecs(stream->connection, CHECK_US);
+    }
     return stream;
 }
 
@@ -220,6 +224,20 @@ void stream_detach(struct http_stream *stream)
     release(stream);
 }
 
+/* libwebsockets does not read while a reply is due, so it would neither see the client leave nor stop waking
+ * for what the client sent. A request that came meanwhile is dropped; the closing tells the client to repeat
+ * it. */
+int stream_check(struct http_stream *stream)
+{
+    char dropped[4096];
+    ssize_t length = recv(lws_get_socket_fd(stream->connection), dropped, sizeof dropped, MSG_DONTWAIT);
+    if (length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR))
+        return -1;
+    stream->pipelined |= length > 0;
+    lws_set_timer_usecs(stream->connection, CHECK_US);
+    return 0;
+}
+
 static bool write_slice(struct http_stream *stream, struct piece *piece)
 {
     size_t left = piece->bytes.length - piece->sent;
@@ -246,7 +264,7 @@ int stream_write(struct http_stream *stream, bool *ended)
     enum sequel sequel = MORE_FOLLOWS;
     pthread_mutex_lock(&stream->lock);
     if (piece->sent == piece->bytes.length) {
-        sequel = piece->sequel;
+        sequel = piece->sequel == REPLY_ENDS && stream->pipelined ? CONNECTION_ENDS : piece->sequel;
         drop_first(stream);
     }
     bool more = stream->first != NULL;
