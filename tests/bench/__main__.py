@@ -12,7 +12,19 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import agent, cluster, collectives, cost_check, linear, many_runs, mlp, saving, store, tracking
+from bench import (
+    agent,
+    cluster,
+    collectives,
+    cost_check,
+    linear,
+    many_runs,
+    mlp,
+    saving,
+    serving,
+    store,
+    tracking,
+)
 from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
 from bench.publish import publish
 from bench.results import Result
@@ -33,6 +45,10 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "agent": (agent.delivery, "one agent's speed, memory and CPU; 500 agents; training in an outage"),
     "operator": (many_runs.thousand_pods, "100 runs of 10 workers; needs LOCKSTEP_TEST_LAB"),
     "store": (store.size_and_speed, "bytes a point, ingest, and thinning with 20 million points stored"),
+    "serve": (
+        serving.calls_and_viewers,
+        "the read API with 10,000 runs and 5 million points; 100 live viewers",
+    ),
     "mlflow": (tracking.against_mlflow, "the agent against MLflow's server, with MLflow's client"),
     "model": (cost_check.fit_and_check, "the cost model: fit, errors in % and predictions"),
 }
