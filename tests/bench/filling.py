@@ -25,11 +25,13 @@ RUNS_SQL = """
 INSERT INTO lockstep_private.runs
     (uid, namespace, name, labels, spec, workers, created_at, started_at, finished_at, phase, status)
 SELECT 'run-' || n, 'team-' || n / 20 % 8, format('sweep-%s-%s', n / 20, n % 20),
-    jsonb_build_object('lockstep.dev/sweep', 'sweep-' || n / 20, 'owner', 'user-' || n % 30, 'tier', 'research'),
+    jsonb_build_object('lockstep.dev/sweep', 'sweep-' || n / 20, 'owner', 'user-' || n % 30,
+                       'tier', 'research'),
     jsonb_set(CASE WHEN own THEN spec - 'model' || '{{"command": ["python", "train.py"]}}' ELSE spec END,
               '{{optimizer,learningRate}}', to_jsonb(0.001 * (1 + n % 5)))
         || jsonb_build_object('workers', workers, 'seed', n),
-    workers, created, created + '3 s', CASE WHEN phase <> 'Running' THEN created + random() * '2 h'::interval END,
+    workers, created, created + '3 s',
+    CASE WHEN phase <> 'Running' THEN created + random() * '2 h'::interval END,
     phase, jsonb_build_object(
         'phase', phase, 'reason', 'GoalReached', 'message', 'test/accuracy reached 0.88', 'attempt', 0,
         'restarts', 0, 'step', (random() * 1e5)::integer, 'samples', 1200000, 'trainSeconds', random() * 7200,
@@ -37,7 +39,8 @@ SELECT 'run-' || n, 'team-' || n / 20 % 8, format('sweep-%s-%s', n / 20, n % 20)
         'checkpoint', format('/lockstep/runs/%s/checkpoints/step-4700.h5', gen_random_uuid()),
         'defaults', spec -> 'optimizer',
         'conditions', (SELECT jsonb_agg(jsonb_build_object('type', type, 'status', 'True', 'reason', type,
-                       'lastTransitionTime', created)) FROM unnest(ARRAY['Running', phase, 'Recorded']) AS type),
+                                                           'lastTransitionTime', created))
+                       FROM unnest(ARRAY['Running', phase, 'Recorded']) AS type),
         'metrics', (SELECT coalesce(jsonb_object_agg(name, random()), '{{}}')
                     FROM string_to_table('{names}', ' ') AS name WHERE NOT own))
 FROM generate_series(1, {runs}) AS n, LATERAL (
@@ -48,7 +51,8 @@ FROM generate_series(1, {runs}) AS n, LATERAL (
 SELECT count(lockstep_private.add_points(id, 0, 0, string_to_array('{names}', ' '), array_fill(20, '{{8}}'),
         steps, times, numbers))
 FROM lockstep_private.runs, LATERAL (
-    SELECT array_agg(n % 20 * 100::bigint) AS steps, array_agg(started_at + n % 20 * '1 min'::interval) AS times,
+    SELECT array_agg(n % 20 * 100::bigint) AS steps,
+        array_agg(started_at + n % 20 * '1 min'::interval) AS times,
         array_agg(random() / 10 + 1.0 / (1 + n % 20)) AS numbers FROM generate_series(0, 159) AS n) AS points;
 INSERT INTO lockstep_private.workers
 SELECT id, 0, rank, started_at, random() * 7200, random() * 4e9
@@ -66,7 +70,8 @@ FROM lockstep_private.runs, generate_series(0, 11) AS n;
 
 SAMPLES_SQL = """
 INSERT INTO lockstep_private.workers SELECT id, 0, rank, now()
-FROM lockstep_private.runs, generate_series(0, {ranks} - 1) AS rank WHERE uid = '{uid}' ON CONFLICT DO NOTHING;
+FROM lockstep_private.runs, generate_series(0, {ranks} - 1) AS rank WHERE uid = '{uid}'
+ON CONFLICT DO NOTHING;
 SELECT lockstep_private.add_samples(id, 0, rank, jsonb_agg(jsonb_build_object(
     'time', now() - ({seconds} - n) * '1 s'::interval, 'cpu_cores', 1 + random(), 'cpu_seconds', n * 1.5,
     'memory_bytes', (1e9 + random() * 1e8)::bigint, 'memory_limit_bytes', 4000000000, 'cpu_limit_cores', 2)))
