@@ -20,6 +20,7 @@ from bench import (
     linear,
     many_runs,
     mlp,
+    page,
     saving,
     serving,
     store,
@@ -49,6 +50,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
         serving.calls_and_viewers,
         "the read API with 10,000 runs and 5 million points; 100 live viewers",
     ),
+    "page": (page.drawing, "the live page in Chromium, on the same database"),
     "mlflow": (tracking.against_mlflow, "the agent against MLflow's server, with MLflow's client"),
     "model": (cost_check.fit_and_check, "the cost model: fit, errors in % and predictions"),
 }

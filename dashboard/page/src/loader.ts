@@ -2,13 +2,16 @@ import { Away } from "./connection";
 
 const PAUSE_MS = 1000;
 const QUIET_MS = 1500;
+/** A slow request is repeated less often, so that open pages do not keep the database busy. */
+const MOST_BUSY_SHARE = 0.2;
 
-/** Keeps one thing fetched. Only the latest request is shown, and a stream of changes costs one a second. */
+/** Keeps one thing fetched. Only the latest request is shown, and a stream of changes costs at most one a second. */
 export class Loader<Reply> {
   private latest = 0;
   private timer: number | undefined;
   private busy = false;
-  private began = 0;
+  private due = 0;
+  private frame = 0;
 
   constructor(
     private readonly load: () => Promise<Reply>,
@@ -23,11 +26,12 @@ export class Loader<Reply> {
   now(): void {
     this.cancel();
     this.busy = true;
-    this.began = performance.now();
+    const began = performance.now();
     const mine = this.latest;
     const settle = (act: () => void): void => {
       if (mine !== this.latest) return;
       this.busy = false;
+      this.due = began + Math.max(PAUSE_MS, (performance.now() - began) / MOST_BUSY_SHARE);
       act();
     };
     this.load().then(
@@ -42,19 +46,16 @@ export class Loader<Reply> {
    */
   soon(): void {
     clearTimeout(this.timer);
-    if (!this.busy && performance.now() - this.began >= PAUSE_MS) this.onNextFrame();
-    else this.timer = setTimeout(() => this.soon(), QUIET_MS);
+    cancelAnimationFrame(this.frame);
+    if (this.busy || performance.now() < this.due) this.timer = setTimeout(() => this.soon(), QUIET_MS);
+    // A tab in the background gets no frames, and so asks for nothing until it is seen again.
+    else this.frame = requestAnimationFrame(() => this.now());
   }
 
   cancel(): void {
+    cancelAnimationFrame(this.frame);
     clearTimeout(this.timer);
     this.busy = false;
     this.latest++;
-  }
-
-  /** A tab in the background gets no frames, and so asks for nothing until it is seen again. */
-  private onNextFrame(): void {
-    const mine = this.latest;
-    requestAnimationFrame(() => mine === this.latest && this.now());
   }
 }

@@ -64,7 +64,7 @@ export function runLink(run: Run, text = run.name): HTMLElement {
 }
 
 export function phaseBadge(run: Run): HTMLElement {
-  return h("span", { class: "phase", "data-phase": run.phase, title: run.message ?? run.reason }, run.phase);
+  return h("span", { class: "phase", "data-phase": run.phase, title: run.message ?? run.phase }, run.phase);
 }
 
 export function labelText(key: string, value: string): string {

@@ -38,10 +38,10 @@ function logTicks([from, to]: Range): number[] {
     .filter((value) => from <= value && value <= to);
 }
 
-function yTicks({ unit, settings }: Figure, [from, to]: Range): number[] {
+function yTicks({ unit, settings }: Figure, [from, to]: Range, pixels: number): number[] {
   if (settings.log && to / from > 8) return logTicks([from, to]);
   const size = unit === "bytes" ? 1024 ** Math.max(0, Math.floor(Math.log2(to) / 10)) : 1;
-  return multiples([from, to], size * decimalStep((to - from) / size / 6.5));
+  return multiples([from, to], size * decimalStep((to - from) / size / (4 + pixels / 70)));
 }
 
 export function xRange({ lines, settings }: Figure): Range {
@@ -107,13 +107,13 @@ export function xAxis(figure: Figure, style: CSSStyleDeclaration, pixels: number
 }
 
 /** Fits `lines`, which may be the figure's own after smoothing. */
-export function yAxis(figure: Figure, lines: Line[], style: CSSStyleDeclaration): Axis {
+export function yAxis(figure: Figure, lines: Line[], style: CSSStyleDeclaration, pixels: number): Axis {
   const { unit, settings } = figure;
   const range = yRange(figure, lines);
   const label = (y: number): string =>
     unit === "seconds" || unit === "bytes" ? formatValue(y, unit) : format.tick(y);
   return {
-    ...axis(style, range, yTicks(figure, range), label),
+    ...axis(style, range, yTicks(figure, range, pixels), label),
     type: settings.log ? "logarithmic" : "linear",
     afterFit(scale) {
       scale.width = Math.max(scale.width, Y_AXIS_PIXELS);

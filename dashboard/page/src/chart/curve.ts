@@ -156,6 +156,7 @@ export class Curve {
     const rows = message.scalars.filter(({ name }) => name === this.name);
     if (rows.length === 0) return;
     if (!this.card.visible) this.refresh();
+    else if (document.hidden) this.refreshSoon();
     else for (const row of rows) this.append(message.run_uid, row);
   }
 

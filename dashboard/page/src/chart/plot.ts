@@ -72,7 +72,10 @@ export class Plot {
       ...lines.flatMap((line) => datasets(line, colorOf(line), log, lines.length > 10 ? 1 : 1.5)),
       ...faint.flatMap((line) => datasets(line, `${colorOf(line)}30`, log, 1)),
     ];
-    const scales = { x: xAxis(figure, style, this.box.clientWidth), y: yAxis(figure, lines, style) };
+    const scales = {
+      x: xAxis(figure, style, this.box.clientWidth),
+      y: yAxis(figure, lines, style, this.box.clientHeight),
+    };
     this.figure = figure;
     const chart = this.drawing?.chart ?? this.create(data, options(scales));
     if (this.drawing) {

@@ -86,9 +86,9 @@ export function outcomes(entries: Entry[], names: string[]): Child {
       cell: ({ run, name, color }) => h("div", { class: "named" }, swatch(color), runs.runLink(run, name)),
     },
     { title: "Phase", cell: ({ run }) => runs.phaseBadge(run) },
-    { title: "Workers", kind: "number", cell: ({ run }) => format.count(run.workers) },
+    { title: "Workers", kind: "number minor", cell: ({ run }) => format.count(run.workers) },
     ...names.slice(0, MOST_METRICS).map(metric),
-    { title: "Step", kind: "number", cell: ({ run }) => format.count(run.step) },
+    { title: "Step", kind: "number minor", cell: ({ run }) => format.count(run.step) },
     ...costColumns(entries),
     {
       title: h("span", { class: "unseen" }, "Remove"),

@@ -39,7 +39,9 @@ function metricTile(run: RunDetail, name: string): Child {
 function tiles(run: RunDetail): Child {
   const goal = run.spec?.goal;
   const names = runs.inOrderOfInterest(run.series.map(({ name }) => name));
-  const watched = names.filter((name) => name !== goal?.metric).slice(0, goal ? 1 : 2);
+  const watched = names
+    .filter((name) => name !== goal?.metric && !runs.isAboutSpeed(name))
+    .slice(0, goal ? 1 : 2);
   const rate = runs.metricOf(run, "samples_per_second");
   const started = run.started_at ? `from ${format.moment(run.started_at)}` : "not started";
   const workers = format.plural(run.workers, "worker");
