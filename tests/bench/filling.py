@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import]
 
 from bench.harness import LOCKSTEP, ROOT, Failed, output
 from integration.postgres import Database, Postgres, fill, psql

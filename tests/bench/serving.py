@@ -90,7 +90,9 @@ def delays_ms(database: Any, server: Any, repeats: int) -> Samples:
 def export_rate(server: Any) -> float:
     began = time.perf_counter()
     with server.open(f"/api/v1{CURVE}&points=0&format=csv") as reply:
-        lines = sum(piece.count(b"\n") for piece in iter(lambda: reply.read(1 << 20), b""))
+        lines = 0
+        while piece := reply.read(1 << 20):
+            lines += piece.count(b"\n")
     if lines != LONG_POINTS + 1:
         raise Failed(f"the export has {lines} lines")
     return LONG_POINTS / (time.perf_counter() - began)

@@ -60,7 +60,7 @@ class Server:
     def get(self, path, status=200, **options):
         """The JSON at a path under /api/v1."""
         reply = self.ask("/api/v1" + path, **options)
-        assert reply.status == status, reply.body
+        assert reply.status == status, reply.body[:1000]
         return json.loads(reply.body)
 
 

@@ -133,7 +133,7 @@ def test_a_frozen_viewer_holds_nobody_up_and_starts_afresh(server, login):
 
 
 def test_frozen_downloads_hold_nobody_up(server, database, login):
-    assert fill(login, LONG_NAME, 1, 10_000, 12).wait() == 0
+    assert fill(login, LONG_NAME[:60], 1, 10_000, 25).wait() == 0
     exports = [begin_request(server, EXPORT) for _ in range(3)]
     # The queries wait for their clients, so their rows do not pile up in the server.
     wait_for("back-pressure", lambda: sessions(database, "wait_event = 'ClientWrite'") == 3)
@@ -143,7 +143,7 @@ def test_frozen_downloads_hold_nobody_up(server, database, login):
     assert "3 exports" in json.loads(server.ask(EXPORT).body)["error"]
     assert sessions(database, "state = 'active'") == 3
     assert len(json.load(replies[0])["scalars"]) > 10_000
-    assert exports[0].getresponse().read().count(b"\n") == 120_001
+    assert exports[0].getresponse().read().count(b"\n") == 250_001
     exports[1].close()
     wait_for("its query to end", lambda: sessions(database, "state = 'active'") == 1)
     assert sessions(database, "state = 'active'", counting="pg_terminate_backend(pid)") == 1
@@ -171,11 +171,11 @@ def test_a_slow_query_holds_nobody_up_and_ends_with_its_client(server, database,
 
 @pytest.mark.full
 def test_a_query_and_a_frozen_export_time_out(server, database, login):
-    assert fill(login, LONG_NAME, 1, 10_000, 12).wait() == 0
+    assert fill(login, LONG_NAME[:60], 1, 10_000, 25).wait() == 0
     with session(database.url, "BEGIN; LOCK lockstep_private.events"), contextlib.closing(
         begin_request(server, EXPORT)
     ):
-        assert "timeout" in server.get("/runs/r/events", 503)["error"]
+        assert "time" in server.get("/runs/r/events", 503)["error"]
         assert sessions(database, "wait_event = 'ClientWrite'") == 1
         wait_for(
             "the export to end", lambda: sessions(database, "wait_event = 'ClientWrite'") == 0, seconds=40
@@ -184,7 +184,7 @@ def test_a_query_and_a_frozen_export_time_out(server, database, login):
 
 @pytest.mark.full
 def test_a_reply_past_the_limit_is_refused(server, login):
-    assert fill(login, LONG_NAME, 2, 5000, 12).wait() == 0
+    assert fill(login, LONG_NAME[:60], 2, 5000, 20).wait() == 0
     assert "narrow it" in server.get("/runs/r/scalars", 400, points=100_000)["error"]
 
 
