@@ -826,12 +826,33 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: lockstep-dashboard
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: dashboard
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: lockstep-operator
   namespace: "lockstep"
   labels:
     app.kubernetes.io/name: lockstep
     app.kubernetes.io/instance: "lockstep"
     app.kubernetes.io/component: operator
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: lockstep-dashboard
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: dashboard
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -874,6 +895,12 @@ subjects:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
+metadata: {name: lockstep-dashboard, namespace: "lockstep"}
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [lockstep-dashboard], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
 metadata:
   name: lockstep-setup
   namespace: "lockstep"
@@ -884,6 +911,13 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [lockstep-operator], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: lockstep-dashboard, namespace: "lockstep"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lockstep-dashboard}
+subjects:
+  - {kind: ServiceAccount, name: lockstep-dashboard, namespace: "lockstep"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -901,6 +935,23 @@ subjects:
 apiVersion: v1
 kind: Service
 metadata:
+  name: lockstep-dashboard
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: dashboard
+spec:
+  selector:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: dashboard
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
   name: lockstep-postgres
   namespace: "lockstep"
   labels:
@@ -914,6 +965,109 @@ spec:
     app.kubernetes.io/component: postgres
   ports:
     - {name: postgres, port: 5432}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lockstep-dashboard
+  namespace: "lockstep"
+  labels:
+    app.kubernetes.io/name: lockstep
+    app.kubernetes.io/instance: "lockstep"
+    app.kubernetes.io/component: dashboard
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lockstep
+      app.kubernetes.io/instance: "lockstep"
+      app.kubernetes.io/component: dashboard
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lockstep
+        app.kubernetes.io/instance: "lockstep"
+        app.kubernetes.io/component: dashboard
+      annotations: {kubectl.kubernetes.io/default-container: dashboard}
+    spec:
+      serviceAccountName: lockstep-dashboard
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: reader
+          image: "lockstep:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/lockstep-operator]
+          args:
+            - --make-reader=dashboard-359b22eb
+            - --reader-secret=lockstep-dashboard
+            - --namespace=lockstep
+            - --random-key=token
+          env:
+            - name: LOCKSTEP_DATABASE_URL
+              valueFrom: {secretKeyRef: {name: "lockstep-database", key: url}}
+          volumeMounts:
+            - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 32Mi
+      containers:
+        - name: dashboard
+          image: "lockstep:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/lockstep, serve]
+          args:
+            - --listen=0.0.0.0:8080
+            - --allow-host=localhost
+            - --allow-host=127.0.0.1
+            - --allow-host=lockstep-dashboard
+            - --allow-host=lockstep-dashboard.lockstep
+            - --allow-host=lockstep-dashboard.lockstep.svc
+            - --allow-host=lockstep-dashboard.lockstep.svc.cluster.local
+          env:
+            - name: LOCKSTEP_DATABASE_URL
+              valueFrom: {secretKeyRef: {name: lockstep-dashboard, key: url}}
+            - name: LOCKSTEP_SERVE_TOKEN
+              valueFrom: {secretKeyRef: {name: lockstep-dashboard, key: token}}
+          ports:
+            - {name: http, containerPort: 8080}
+          # It stays ready while Postgres is away, so that the page can say so.
+          readinessProbe:
+            httpGet: &health {path: /healthz, port: http, httpHeaders: [{name: Host, value: localhost}]}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe: {httpGet: *health, timeoutSeconds: 5, failureThreshold: 4}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 32Mi
+      volumes:
+        - name: account
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, expirationSeconds: 600}
+              - configMap: {name: kube-root-ca.crt}
 ---
 apiVersion: apps/v1
 kind: Deployment

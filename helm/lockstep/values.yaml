@@ -4,7 +4,7 @@ image:
   tag: "" # The chart's appVersion when empty.
   pullPolicy: IfNotPresent
 
-# For the operator, Postgres and the workers, as [{name: ...}]. They must exist in each namespace with runs.
+# For all pods, as [{name: ...}]. They must exist in each namespace with runs.
 imagePullSecrets: []
 
 crd:
@@ -40,6 +40,9 @@ database:
   existingSecret: ""
   # A run is deleted from Postgres this many days after it ended. 0 keeps all.
   retentionDays: 0
+  # Ends the names of the chart's read-only logins. When empty, a hash of the release's namespace and name.
+  # Set it if releases of the same name in several clusters share one server.
+  readerSuffix: ""
 
 postgres:
   enabled: true
@@ -56,3 +59,55 @@ postgres:
     requests: {cpu: 100m, memory: 256Mi}
   nodeSelector: {}
   tolerations: []
+
+# The live page and the API of `lockstep serve`.
+dashboard:
+  enabled: true
+  # Show only the runs of these namespaces. All when empty.
+  namespaces: []
+  # Names by which it is reached, besides localhost, its Service's and the Ingress's.
+  allowHosts: []
+  ingress:
+    host: "" # No Ingress when empty.
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+
+grafana:
+  # Run a Grafana of the chart's own.
+  enabled: false
+  # Its data source, and the sidecar's, show only the runs of these namespaces. All when empty.
+  namespaces: []
+  image:
+    repository: grafana/grafana
+    tag: 13.2.3
+    pullPolicy: IfNotPresent
+  # Grafana's settings, as in {GF_AUTH_ANONYMOUS_ENABLED: "true"}.
+  env: {}
+  # A claim for its users and their own dashboards, which otherwise go with the pod.
+  existingClaim: ""
+  ingress:
+    host: "" # No Ingress when empty.
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  # For the sidecars of a Grafana that you already have. To drop a default label, set it to null.
+  sidecar:
+    namespace: "" # Where they look. The release's when empty.
+    dashboards:
+      enabled: false
+      labels: {grafana_dashboard: "1"}
+      annotations: {}
+    datasource:
+      enabled: false
+      name: lockstep
+      labels: {grafana_datasource: "1"}

@@ -1,5 +1,6 @@
 """The cluster as its users see it: through kubectl, helm and lockstep."""
 
+import base64
 import csv
 import io
 import json
@@ -74,6 +75,10 @@ class Cluster:
         claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}}
         self.apply({**claim, "spec": spec})
 
+    def secret(self, name, **options):
+        data = self.get("secret", name, **options).get("data", {})
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
     def pods(self, run):
         return self.get("pods", "-l", f"lockstep.dev/run={run}")["items"]
 
@@ -146,8 +151,9 @@ class Cluster:
             values = f"image.repository={repository},image.tag={tag}"
         else:  # The lab's other node is there to be lost.
             selector = r"nodeSelector.kubernetes\.io/hostname=node1"
-            values = f"operator.{selector},postgres.{selector}"
-        self.call("helm", "install", "lockstep", ROOT / "helm/lockstep", "-n", SYSTEM, "--set-string", values)
+            values = f"operator.{selector},postgres.{selector},dashboard.{selector}"
+        options = ["-n", SYSTEM, "--set-string", values, "--wait", "--timeout=170s"]
+        self.call("helm", "install", "lockstep", ROOT / "helm/lockstep", *options)
         self.wait_installed()
 
     def wait_installed(self):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import secrets
 import subprocess
 from pathlib import Path
@@ -69,6 +70,7 @@ def server_objects(files, password):
 def own_postgres(cluster, folder, password):
     def use(secret):
         values = ["--reuse-values", "--set", f"database.existingSecret={secret}"]
+        values += ["--set", f"grafana.sidecar.datasource.enabled={bool(secret)}", "--wait", "--wait-for-jobs"]
         cluster.call("helm", "upgrade", "lockstep", lab.CHART, "-n", SYSTEM, *values)
         cluster.kubectl(
             "rollout", "status", "deployment/lockstep-operator", "--timeout=150s", namespace=SYSTEM
@@ -104,10 +106,33 @@ def all_that_shows(cluster):
     return "\n".join(texts)
 
 
+def check_readers(cluster, folder, uid, before):
+    """The upgrade has moved both to the new server, and kept the dashboard's secrets. Returns them all."""
+    now = cluster.secret("lockstep-dashboard", namespace=SYSTEM)
+    assert (now["token"], now["password"]) == (before["token"], before["password"])
+    assert HOST in now["url"] and "sslmode='verify-full'" in now["url"]
+    listing = cluster.kubectl(
+        "exec", "deploy/lockstep-dashboard", "--", "lockstep", "runs", "--json", namespace=SYSTEM
+    )
+    assert uid in listing.stdout
+    (source,) = json.loads(cluster.secret("lockstep-datasource", namespace=SYSTEM)["lockstep.yaml"])[
+        "datasources"
+    ]
+    settings, secure = source["jsonData"], source["secureJsonData"]
+    assert (source["url"], settings["database"], settings["sslmode"]) == (
+        f"{HOST}:5432",
+        "runs",
+        "verify-full",
+    )
+    assert secure["tlsCACert"] == (folder / "ca.crt").read_text()
+    return [now["token"], now["password"], secure["password"]]
+
+
 @pytest.mark.full
 @pytest.mark.timeout(600)
 def test_operator_agents_and_drains_verify_the_server_and_show_no_password(cluster, tmp_path):
     password = secrets.token_hex(16)
+    before = cluster.secret("lockstep-dashboard", namespace=SYSTEM)
     with own_postgres(cluster, tmp_path, password):
         uid = cluster.apply(endless_run("private", workers=1))
         cluster.wait("private", phase="Running")
@@ -116,6 +141,7 @@ def test_operator_agents_and_drains_verify_the_server_and_show_no_password(clust
         (secret,) = cluster.get("secrets", "-l", f"lockstep.dev/uid={uid}")["items"]
         login = {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
         assert "sslmode='verify-full'" in login["url"] and password not in str(login)
+        readers = check_readers(cluster, tmp_path, uid, before)
         shown = all_that_shows(cluster)
 
         cluster.kubectl("delete", "pod", "-l", "lockstep.dev/run=private", "--force")
@@ -125,4 +151,4 @@ def test_operator_agents_and_drains_verify_the_server_and_show_no_password(clust
         assert cluster.outcome(uid) == ("Failed", "DeadlineExceeded") and not cluster.has_login(uid)
         shown += all_that_shows(cluster)
         assert "grant_run" in shown, "the server's log of statements is missing"
-        assert not [word for word in [password, login["password"], login["gang"]] if word in shown]
+        assert not [word for word in [password, login["password"], login["gang"], *readers] if word in shown]

@@ -59,5 +59,6 @@ def test_plain_manifests_take_over_from_helm(cluster):
     after = cluster.apply(short_run("after"))
     cluster.wait("after", phase="Succeeded")
     cluster.wait_settled("after")
+    cluster.kubectl("rollout", "status", "deployment/lockstep-dashboard", "--timeout=90s", namespace=SYSTEM)
     assert cluster.ranks_in("scalars", after) == [0, 1]
     assert cluster.outcome(before) == ("Failed", "StartDeadlineExceeded")
