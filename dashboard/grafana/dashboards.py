@@ -11,6 +11,8 @@ GRID_WIDTH = 24
 ALL: Json = {"multi": True, "includeAll": True, "current": {"text": "All", "value": "$__all"}}
 # Grafana inserts this as it is, in place of a list of every option.
 ALL_AS_STAR = {**ALL, "allValue": "'*'"}
+# Asked again at each refresh, since a live run reports new metrics.
+ALL_SO_FAR = {**ALL, "refresh": 2}
 
 
 def choice(name: str, label: str, sql: str, **more: Any) -> Json:
@@ -110,9 +112,7 @@ def all_runs() -> Json:
     )
     search = {"name": "search", "label": "Name contains", "type": "textbox", "query": ""}
     links = [link("Compare these runs", "lockstep-compare")]
-    return dashboard(
-        "lockstep-runs", "all runs", [search], links=links, timepicker={"hidden": True}, panels=layout
-    )
+    return dashboard("lockstep-runs", "all runs", [search], links=links, panels=layout)
 
 
 def resources_of_run() -> list[Json]:
@@ -165,7 +165,7 @@ def one_run() -> Json:
             ],
         ),
     )
-    variables = [choice("run", "Run", "run"), choice("metric", "Metric", "run_metric", **ALL)]
+    variables = [choice("run", "Run", "run"), choice("metric", "Metric", "run_metric", **ALL_SO_FAR)]
     marks = [
         annotation("Restarts and failures", "run/restarts", "red"),
         annotation("Checkpoints", "run/checkpoints", "blue"),
@@ -207,7 +207,7 @@ def comparison() -> Json:
     )
     variables = [
         choice("runs", "Runs", "run", **ALL_AS_STAR),
-        choice("metric", "Metric", "compared_metric", **ALL),
+        choice("metric", "Metric", "compared_metric", **ALL_SO_FAR),
     ]
     links = [link("All runs", "lockstep-runs")]
     return dashboard(
@@ -215,7 +215,6 @@ def comparison() -> Json:
         "comparison",
         variables,
         links=links,
-        timepicker={"hidden": True},
         refresh="1m",
         panels=layout,
     )

@@ -120,6 +120,8 @@ class Page:
         """A value that is not offered gives way to All, or else to the first option."""
         variable = self.variables[name]
         given = self.given.get(f"var-{name}", [variable.get("current", {}).get("value", "")])
+        if given == ["All"] and variable.get("includeAll"):
+            return [ALL]
         if variable["type"] in ("textbox", "datasource") or given == [ALL]:
             return given
         offered = list(self.options(name).values())

@@ -20,7 +20,7 @@ RUNS, RUN, COMPARE = "lockstep-runs", "lockstep-run", "lockstep-compare"
 BY_STEP, BY_TIME = "${metric:text} by step", "${metric:text} by time"
 SWEEP = "lockstep.dev/sweep"
 ODD = """it's "a,b" \\ $run ${run:raw} $__timeFrom() [[run]] <b>&é%"""
-NAMES = ["loss", ODD, "~" + ODD.encode().hex(), "$__all", "*", "'); SELECT 1 --"]
+NAMES = ["loss", ODD, "~" + ODD.encode().hex(), "$__all", "All", "*", "'); SELECT 1 --"]
 OLD = datetime.fromisoformat("2020-02-02T00:00:00Z").timestamp()
 COVERED = set()
 
@@ -226,6 +226,8 @@ def test_any_metric_is_drawn_and_nan_is_a_gap(world):
         for number, name in list(enumerate(NAMES))[1:]:
             assert page.series(BY_STEP, name) == {line: [(7, number)]}
         assert column(page.rows(BY_TIME, ODD), "value") == [1]
+    chosen = visit(world.reader, RUN, run=world.uids["failed"], metric=page.options("metric")["All"])
+    assert column(chosen.rows(BY_STEP), "value") == [NAMES.index("All")]
 
 
 def test_a_real_runs_curves_are_whole(world):
