@@ -1,5 +1,6 @@
 """The live page, in a real browser. Every test fails on a console error or a request to another site."""
 
+import csv
 import json
 import re
 
@@ -10,7 +11,7 @@ from integration.agents import Agent, point
 from integration.local_runs import started
 from integration.postgres import record, send
 from integration.servers import Server
-from support import ROOT, unavailable
+from support import ROOT, unavailable, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;\"'"
 START = "2026-01-01T00:00:00Z"
@@ -98,6 +99,12 @@ def last_step(page, name):
     return re.search(r"up to step ([\d,]*\d)", chart(page, name).get_attribute("aria-label"))[1]
 
 
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    return list(csv.DictReader(download.value.path().read_text().splitlines()))
+
+
 def expect_names(page, names):
     expect(page.locator("table .name")).to_have_text(names)
 
@@ -128,6 +135,7 @@ def test_the_page_outlasts_the_database_and_misses_no_point(page, database, post
     uid = database.put_run(status={"phase": "Running"})
     with Agent(database.grant(uid), uid) as agent:
         agent.post([point(step) for step in range(10)])
+        wait_for("the points", lambda: database.rows("SELECT points FROM series") == [("10",)])
         page.goto(f"/runs/{uid}")
         expect_chart(page, "loss", "10 points up to step 9$")
         with postgres.stopped():
@@ -155,7 +163,17 @@ def test_the_page_outlasts_the_server(page, database, server, team, problems):
         expect(page.locator(".indicator")).to_have_text("Live")
         page.close()
     # The browser itself reports these, and no page can stop it.
-    problems[:] = [text for text in problems if "ERR_CONNECTION_REFUSED" not in text]
+    problems[:] = [text for text in problems if "net::ERR_" not in text]
+
+
+def test_without_a_socket_the_page_polls(page, database):
+    page.add_init_script("WebSocket = class { constructor() { setTimeout(() => this.onclose?.()); } }")
+    put(database, "before")
+    page.goto("/")
+    expect_names(page, ["before"])
+    expect(page.locator(".indicator")).to_have_text("Polling")
+    put(database, "after")
+    expect_names(page, ["after", "before"])
 
 
 def test_runs_are_sorted_filtered_and_compared_with_the_keyboard(page, database):
@@ -181,6 +199,7 @@ def test_runs_are_sorted_filtered_and_compared_with_the_keyboard(page, database)
     expect(page.get_by_role("button", name="Time to goal")).to_be_focused()
     page.get_by_label("Sweep", exact=True).select_option("rates")
     expect_names(page, ["trial-fast", "trial-slow"])
+    assert [row["name"] for row in downloaded(page)] == ["trial-fast", "trial-slow"]
     page.go_back()
     expect_names(page, ["trial-fast", "trial-slow", "trial-broken"])
     page.get_by_label("Select all on this page").press("Space")
@@ -202,6 +221,7 @@ def test_a_zoom_fetches_finer_points_and_a_reload_keeps_the_view(page, database)
     uid = put(database, "long", *curve("loss", [1 + step % 7 for step in range(20000)]))
     page.goto(f"/runs/{uid}")
     expect_chart(page, "loss", r" \d{3} points up to step 19,999")
+    assert len(downloaded(page)) == 20000
     box = chart(page, "loss").bounding_box()
     page.mouse.move(box["x"] + 200, box["y"] + 100)
     page.mouse.down()

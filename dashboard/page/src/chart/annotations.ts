@@ -14,7 +14,7 @@ function dashedLine(canvas: CanvasRenderingContext2D, x: number, y: number, toX:
 function drawRule({ ctx, chartArea, scales }: Chart, rule: Rule): void {
   const y = Math.round(scales.y.getPixelForValue(rule.y)) + 0.5;
   dashedLine(ctx, chartArea.left, y, chartArea.right, y);
-  ctx.fillText(rule.label, chartArea.left + 6, y < chartArea.top + 18 ? y + 13 : y - 5);
+  ctx.fillText(rule.label, chartArea.left + 6, y - 5);
 }
 
 function drawMark({ ctx, chartArea, scales }: Chart, mark: Mark): void {

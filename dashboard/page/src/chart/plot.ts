@@ -21,13 +21,14 @@ function smoothed(figure: Figure): Line[] {
 }
 
 /** The line, and dots for the points that would otherwise be lost: those of a short line, and those between gaps. */
-function datasets(line: Line, color: string, log: boolean, borderWidth: number): Dataset[] {
+function datasets(line: Line, color: string, log: boolean, thin: boolean): Dataset[] {
   const data = line.points.map(({ x, y }) => ({ x, y: Number.isFinite(y) && (!log || y > 0) ? y : NaN }));
   const drawn = (index: number): boolean => !Number.isNaN(data[index]?.y ?? NaN);
   const alone = data.filter((_, index) => drawn(index) && !drawn(index - 1) && !drawn(index + 1));
+  const borderWidth = thin ? 1 : 1.5;
   const look = { borderColor: color, backgroundColor: color, borderJoinStyle: "round" as const, clip: 3 };
   return [
-    { ...look, data, borderWidth, pointRadius: data.length <= MOST_DOTS ? 1.75 : 0 },
+    { ...look, data, borderWidth, pointRadius: data.length <= MOST_DOTS && !thin ? 1.75 : 0 },
     ...alone.slice(0, MOST_DOTS).map((point) => ({ ...look, data: [point], borderWidth, pointRadius: 2 })),
   ];
 }
@@ -69,8 +70,8 @@ export class Plot {
     const { log } = figure.settings;
     const faint = lines === figure.lines || lines.length > 4 ? [] : figure.lines;
     const data = [
-      ...lines.flatMap((line) => datasets(line, colorOf(line), log, lines.length > 10 ? 1 : 1.5)),
-      ...faint.flatMap((line) => datasets(line, `${colorOf(line)}30`, log, 1)),
+      ...lines.flatMap((line) => datasets(line, colorOf(line), log, lines.length > 10)),
+      ...faint.flatMap((line) => datasets(line, `${colorOf(line)}30`, log, true)),
     ];
     const scales = {
       x: xAxis(figure, style, this.box.clientWidth),
