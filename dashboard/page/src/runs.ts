@@ -51,6 +51,7 @@ export function inOrderOfInterest(names: Iterable<string>, goals: (string | unde
     /^(test|val\w*)\/(?!loss)/,
     /^(test|val\w*)\//,
     /^(?!time\/|samples_per)/,
+    /^(?!time\/checkpoint)/,
   ];
   const place = (name: string): number => {
     const index = patterns.findIndex((pattern) => pattern.test(name));
