@@ -162,13 +162,16 @@ def test_params_tags_and_artifacts_do_not_depend_on_who_delivers_first(database,
 
 def test_the_loss_in_a_status_hides_no_scalars_of_an_own_trainer(database):
     status = {"metrics": {"train/loss": 9}}
-    for name, spec in [("own", {"command": ["train"]}), ("built-in", {"model": {"type": "svm"}})]:
-        uid = database.put_run(name, spec=spec, status=status)
+    own, built_in = {"command": ["train"]}, {"model": {"type": "svm"}}
+    runs = [("own", own, "Failed"), ("built-in", built_in, "Failed"), ("running", built_in, "Running")]
+    for name, spec, phase in runs:
+        uid = database.put_run(name, spec=spec, status={**status, "phase": phase})
         send(database.grant(uid), [(1, 0, 2, "loss"), (1, 0, 1, "accuracy")])
     database.put_run("progress-only", spec={"command": ["train"]}, status=status)
     assert {name: json.loads(text) for name, text in database.rows("SELECT name, metrics FROM runs")} == {
         "own": {"loss": 2, "accuracy": 1},
         "built-in": {"train/loss": 9},
+        "running": {"loss": 2, "accuracy": 1},
         "progress-only": {"train/loss": 9},
     }
 

@@ -28,8 +28,9 @@ SELECT r.uid, r.namespace, r.name, r.labels, r.phase,
        (r.status -> 'step')::bigint AS step,
        (r.status -> 'samples')::bigint AS samples,
        (r.status ->> 'trainSeconds')::double precision AS train_seconds,
-       -- The status of a user's own trainer has at most a loss, which was picked up in passing.
-       coalesce(CASE WHEN r.spec -> 'model' IS NOT NULL OR (r.status -> 'metrics') - 'train/loss' <> '{}'
+       -- Before the end, and for a user's own trainer, the status has at most a loss, picked up in passing.
+       coalesce(CASE WHEN (r.spec -> 'model' IS NOT NULL AND r.phase IN ('Succeeded', 'Failed'))
+                          OR (r.status -> 'metrics') - 'train/loss' <> '{}'
                      THEN nullif(r.status -> 'metrics', '{}') END,
                 (SELECT jsonb_object_agg(name, last_value) FROM (
                      SELECT DISTINCT ON (s.name) s.name, s.last_value FROM lockstep_private.series s

@@ -42,7 +42,8 @@ BEGIN ATOMIC
     SELECT * FROM (
         SELECT r.uid, CASE
             WHEN r.status -> 'metrics' <> '{}'
-                AND (r.spec -> 'model' IS NOT NULL OR (r.status -> 'metrics') - 'train/loss' <> '{}')
+                AND ((r.spec -> 'model' IS NOT NULL AND r.phase IN ('Succeeded', 'Failed'))
+                     OR (r.status -> 'metrics') - 'train/loss' <> '{}')
             THEN (r.status -> 'metrics' ->> last_values.name)::double precision
             ELSE coalesce((SELECT s.last_value FROM lockstep_private.series s
                            WHERE (s.run_id, s.name) = (r.id, last_values.name)
