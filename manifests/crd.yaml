@@ -70,14 +70,15 @@ spec:
               fieldPath: .checkpoint.from
               message: checkpoint.from is for a built-in trainer; give your own the path in command or env
             - rule: >-
-                !has(self.goal) || !self.goal.metric.startsWith('test/') || has(self.data) && has(self.data.test)
+                !has(self.goal) || !self.goal.metric.startsWith('test/') ||
+                has(self.data) && (has(self.data.test) || has(self.data.testFraction))
               fieldPath: .goal.metric
-              message: a goal on test data needs spec.data.test
+              message: a goal on test data needs spec.data.test or testFraction
             - rule: >-
                 !has(self.goal) || !self.goal.metric.startsWith('validation/') ||
-                has(self.data) && has(self.data.validation)
+                has(self.data) && (has(self.data.validation) || has(self.data.validationFraction))
               fieldPath: .goal.metric
-              message: a goal on validation data needs spec.data.validation
+              message: a goal on validation data needs spec.data.validation or validationFraction
             - rule: >-
                 !has(self.goal) || !has(self.model) || self.goal.metric.endsWith('/loss') ||
                 self.goal.metric.endsWith('/objective') || self.goal.metric.endsWith('/rmse') ==
@@ -206,6 +207,13 @@ spec:
                 description: The rows to train on and to evaluate with.
                 type: object
                 required: [train]
+                x-kubernetes-validations:
+                - rule: "!has(self.testFraction) || !has(self.test)"
+                  fieldPath: .testFraction
+                  message: holds test rows out of train, so set only one of test and testFraction
+                - rule: "!has(self.validationFraction) || !has(self.validation)"
+                  fieldPath: .validationFraction
+                  message: holds validation rows out of train, so set only one of validation and validationFraction
                 properties:
                   train:
                     description: The rows to train on.
@@ -214,7 +222,7 @@ spec:
                     properties: &source
                       path:
                         description: >-
-                          A file, a folder or a glob, gzipped or not. A relative path starts at the volume's root,
+                          A file, a folder, a glob or a URL, gzipped or not. A relative path starts at the volume's root,
                           or locally at the manifest's folder.
                         type: string
                         minLength: 1
@@ -222,12 +230,17 @@ spec:
                       format:
                         description: The files' format. It is detected when absent.
                         type: string
-                        enum: [libsvm, idx, csv, hdf5]
+                        enum: [parquet, csv, jsonl, libsvm, idx, hdf5, npy]
                       labels:
-                        description: For IDX, the file of labels.
+                        description: For IDX and npy, the file of labels.
                         type: string
                         minLength: 1
                         maxLength: 1024
+                      checksum:
+                        description: For a URL, what the download must hash to, as sha256:HEX.
+                        type: string
+                        maxLength: 71
+                        pattern: '^sha256:[0-9a-fA-F]{64}$'
                   validation:
                     description: Held-out rows for choosing settings, reported as validation/... scalars.
                     type: object
@@ -255,9 +268,156 @@ spec:
                       maxLength: 256
                   shuffle:
                     description: >-
-                      `global`, the default, draws a new order of all rows each epoch; `none` keeps the files' order.
+                      `global` holds all rows in memory and draws a new order each epoch; `stream` reads them as it
+                      goes and shuffles in a buffer; `none` keeps the files' order. When absent, the size decides.
                     type: string
-                    enum: [global, none]
+                    enum: [global, stream, none]
+                  shuffleBuffer:
+                    description: For `stream`, the rows held for shuffling, over all workers. The default goes by memory.
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
+                  testFraction: &fraction
+                    description: The share of train's rows that is held out, chosen by the seed.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1
+                    exclusiveMaximum: true
+                  validationFraction: *fraction
+                  filter:
+                    description: A condition as in SQL, such as `age >= 18 and country in ('DE', 'FR')`, for all splits.
+                    type: string
+                    minLength: 1
+                    maxLength: 16384
+                  transforms:
+                    description: How columns become features, where the defaults do not suit.
+                    type: array
+                    maxItems: 256
+                    items:
+                      description: One treatment for some columns.
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: has(self.type) || has(self.fill)
+                        fieldPath: .type
+                        message: set type, fill or both
+                      - rule: >-
+                          !has(self.maxCategories) && !has(self.minCount) || has(self.type) && self.type == 'onehot'
+                        fieldPath: .type
+                        message: maxCategories and minCount are for onehot
+                      - rule: "!has(self.fill) || !has(self.type) || !(self.type in ['onehot', 'drop'])"
+                        fieldPath: .fill
+                        message: fill is for numbers; under onehot, gaps are a category of their own
+                      properties:
+                        columns:
+                          description: The columns. Without it, every feature of a fitting type that no other entry names.
+                          type: array
+                          minItems: 1
+                          maxItems: 4096
+                          items:
+                            description: A name, or an index from 0.
+                            x-kubernetes-int-or-string: true
+                            minimum: 0
+                            maxLength: 256
+                        type:
+                          description: >-
+                            `standardize` gives mean 0 and deviation 1; `log` takes sign(x) ln(1 + |x|) first; `none`
+                            keeps the numbers; `onehot` gives each value a feature; `drop` leaves the column out.
+                          type: string
+                          enum: [standardize, log, none, onehot, drop]
+                        fill:
+                          description: The number that stands in for a gap. The default is the training rows' mean.
+                          type: number
+                        maxCategories:
+                          description: For onehot, how many of the most frequent values get a feature. The default is 100.
+                          type: integer
+                          minimum: 1
+                          maximum: 65536
+                        minCount:
+                          description: For onehot, values in fewer training rows are pooled. The default is 1 to 10, by size.
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                  labelMap:
+                    description: Spellings of labels, and what to read each as. Other labels stay as they are.
+                    type: object
+                    maxProperties: 4096
+                    additionalProperties:
+                      description: The label that is meant.
+                      x-kubernetes-int-or-string: true
+                      maxLength: 256
+                  csv:
+                    description: What detection cannot settle about CSV files. It applies to all splits.
+                    type: object
+                    properties:
+                      separator:
+                        description: The character between cells. A space means runs of spaces.
+                        type: string
+                        minLength: 1
+                        maxLength: 1
+                      header:
+                        description: Whether the first row names the columns.
+                        type: boolean
+                      decimal:
+                        description: The decimal mark.
+                        type: string
+                        enum: [".", ","]
+                      skipRows:
+                        description: How many lines to skip at the start of each file.
+                        type: integer
+                        minimum: 0
+                        maximum: 1000000
+                      missing:
+                        description: The spellings of a missing value.
+                        type: array
+                        maxItems: 64
+                        items: {description: One spelling., type: string, maxLength: 64}
+                      columns:
+                        description: The columns' names, in order.
+                        type: array
+                        minItems: 1
+                        maxItems: 4096
+                        items: {description: One name., type: string, maxLength: 256}
+                      encoding:
+                        description: The files' encoding.
+                        type: string
+                        enum: [utf-8, utf-16, windows-1252]
+                  s3:
+                    description: How to reach s3:// paths.
+                    type: object
+                    properties:
+                      secretName:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Locally they are variables.
+                        type: string
+                        maxLength: 253
+                        pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                      endpoint:
+                        description: The server's URL, if it is not Amazon's.
+                        type: string
+                        maxLength: 1024
+                        pattern: '^https?://.+$'
+                      region:
+                        description: The bucket's region.
+                        type: string
+                        minLength: 1
+                        maxLength: 64
+                  cache:
+                    description: Where downloads are kept, once for all workers that share the folder.
+                    type: object
+                    properties:
+                      path:
+                        description: The cache's folder.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      size:
+                        description: How much it may hold, in Mi or Gi.
+                        type: string
+                        maxLength: 8
+                        pattern: '^[1-9][0-9]{0,5}(Mi|Gi)$'
+                      files:
+                        description: Whether files of the volume are cached too, for a slow volume.
+                        type: boolean
               model:
                 description: >-
                   The model. Its objective is the mean loss + l2/2 * |w|^2 + l1 * |w|_1, where w leaves out the

@@ -70,6 +70,39 @@ cases:
 - {name: number for a list, spec: {model: {type: mlp, hidden: 128}}, refused: spec.model.hidden}
 - {name: text for a mapping, spec: {data: {train: train.svm}}, refused: spec.data.train}
 - {name: fraction for a column, spec: {data: {train: {path: a}, label: 0.5}}, refused: spec.data.label}
+- name: every field of preparation
+  spec:
+    data:
+      train: {path: "s3://bucket/rows", format: parquet}
+      testFraction: 0.2
+      validationFraction: 0.1
+      filter: age >= 18
+      transforms:
+      - {columns: [income, 3], type: log, fill: 0.5}
+      - {columns: [zip], type: onehot, maxCategories: 500, minCount: 3}
+      - {fill: 0}
+      labelMap: {">50K.": ">50K", "no": 0}
+      csv: {separator: ";", header: false, decimal: ",", skipRows: 2, missing: ["?"], columns: [a], encoding: utf-8}
+      shuffle: stream
+      shuffleBuffer: 1000
+      s3: {secretName: keys, endpoint: "http://store:9000", region: eu-west-1}
+      cache: {path: cache, size: 10Gi, files: true}
+    goal: {metric: test/accuracy, atLeast: 0.9}
+- name: a share beside a source
+  spec: {data: {train: {path: a}, test: {path: b}, testFraction: 0.2}}
+  refused: spec.data.testFraction
+- {name: a share in percent, spec: {data: {train: {path: a}, testFraction: 20}}, refused: spec.data.testFraction}
+- {name: a bare checksum, spec: {data: {train: {path: a, checksum: abc}}}, refused: spec.data.train.checksum}
+- name: a transform that says nothing
+  spec: {data: {train: {path: a}, transforms: [{columns: [a]}]}}
+  refused: "spec.data.transforms[0].type"
+- name: categories of a logarithm
+  spec: {data: {train: {path: a}, transforms: [{type: log, minCount: 2}]}}
+  refused: "spec.data.transforms[0].type"
+- name: a number for a missing category
+  spec: {data: {train: {path: a}, transforms: [{type: onehot, fill: 0}]}}
+  refused: "spec.data.transforms[0].fill"
+- {name: switch for a column, spec: {data: {train: {path: a}, label: true}}, refused: spec.data.label}
 - {name: negative column, spec: {data: {train: {path: a}, label: -1}}, refused: spec.data.label}
 - {name: no workers, spec: {workers: 0}, refused: spec.workers}
 - {name: too many workers, spec: {workers: 513}, refused: spec.workers}

@@ -75,7 +75,6 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
     }
     json_set_number(defaults, "training.epochs", 10);
     json_set_number(defaults, "training.batchSize", 256);
-    json_set_string(defaults, "data.shuffle", "global");
 }
 
 /* Leaves only what `spec` does not say itself. */

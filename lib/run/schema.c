@@ -49,7 +49,10 @@ const cJSON *schema_of_metadata(void)
 static ls_status refuse(const char *path, const char *expected, const cJSON *value, struct ls_error *err)
 {
     char *shown = json_print(value);
-    ls_error_set(err, "%s: must be %s, not %.60s%s", path, expected, shown, strlen(shown) > 60 ? "..." : "");
+    const char *ending = strlen(shown) > 60 ? "..." : "";
+    if (cJSON_IsBool(value) && text_starts_with(expected, "text"))
+        ending = "; YAML reads y, n, yes, no, on and off as true or false, so put the word in quotes";
+    ls_error_set(err, "%s: must be %s, not %.60s%s", path, expected, shown, ending);
     free(shown);
     return LS_INVALID;
 }

@@ -12,11 +12,22 @@ static void read_data(struct spec_data *data, const cJSON *document)
             .path = json_string(source, "path", NULL),
             .format = json_string(source, "format", NULL),
             .labels = json_string(source, "labels", NULL),
+            .checksum = json_string(source, "checksum", NULL),
         };
     }
     data->label = json_get(document, "label");
     data->features = json_get(document, "features");
-    data->shuffle = !text_equal(json_string(document, "shuffle", NULL), "none");
+    data->fractions[SPLIT_VALIDATION] = json_number(document, "validationFraction", 0);
+    data->fractions[SPLIT_TEST] = json_number(document, "testFraction", 0);
+    data->filter = json_string(document, "filter", NULL);
+    data->transforms = json_get(document, "transforms");
+    data->label_map = json_get(document, "labelMap");
+    data->csv = json_get(document, "csv");
+    data->s3 = json_get(document, "s3");
+    data->cache = json_get(document, "cache");
+    data->shuffle_mode = json_string(document, "shuffle", NULL);
+    data->shuffle = !text_equal(data->shuffle_mode, "none");
+    data->shuffle_buffer = json_integer(document, "shuffleBuffer", 0);
 }
 
 static void read_model(struct spec_model *model, const cJSON *document)

@@ -10,14 +10,19 @@ extern const char *const split_names[SPLIT_COUNT];
 
 struct spec_source {
     const char *path; /* NULL for a split that the run lacks. */
-    const char *format, *labels;
+    const char *format, *labels, *checksum;
 };
 
 struct spec_data {
     struct spec_source splits[SPLIT_COUNT];
-    const cJSON *label;    /* A name, an index, or NULL. */
-    const cJSON *features; /* An array of those, or NULL. */
+    const cJSON *label;            /* A name, an index, or NULL. */
+    const cJSON *features;         /* An array of those, or NULL. */
+    double fractions[SPLIT_COUNT]; /* The shares that are held out of the training source, or 0. */
+    const char *filter;            /* May be NULL, as may the five below. */
+    const cJSON *transforms, *label_map, *csv, *s3, *cache;
     bool shuffle;
+    const char *shuffle_mode; /* "global", "stream", "none", or NULL to choose by size. */
+    int64_t shuffle_buffer;   /* 0 to choose by memory. */
 };
 
 struct spec_model {
