@@ -3,48 +3,10 @@
 #include <string.h>
 
 #include "base/cpu.h"
-#include "base/files.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/database.h"
-#include "store/query.h"
-#include "worker/checkpoint/checkpoint.h"
+#include "cli/trained.h"
 #include "worker/evaluation.h"
-
-static ls_status checkpoint_of_run(const char *reference, char **path, struct ls_error *err)
-{
-    struct database *database = NULL;
-    struct store_run run = { 0 };
-    ls_status rc = database_open(&database, err);
-    if (rc == LS_OK)
-        rc = store_find_run(database_store(database), reference, &run, err);
-    database_close(database);
-    if (rc != LS_OK)
-        return rc;
-    if (!run.checkpoint)
-        rc = ls_fail(err, LS_INVALID, "the run %s is %s and has no checkpoint", run.name, run.phase);
-    else if (!file_exists(run.checkpoint))
-        rc = ls_fail(err, LS_INVALID,
-                     "its checkpoint %s is not on this machine; `lockstep cp` fetches one from a cluster",
-                     run.checkpoint);
-    else
-        *path = memory_string(run.checkpoint);
-    store_run_free(&run);
-    return rc;
-}
-
-/* `reference` is a checkpoint's path or a run. */
-static ls_status load_model(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
-{
-    if (text_ends_with(reference, ".h5") || seal_is_present(reference))
-        return checkpoint_load(checkpoint, reference, err);
-    char *path = NULL;
-    ls_status rc = checkpoint_of_run(reference, &path, err);
-    if (rc == LS_OK)
-        rc = checkpoint_load(checkpoint, path, err);
-    free(path);
-    return rc;
-}
 
 static ls_status score(const struct checkpoint *checkpoint, const struct spec_source *source,
                        struct run_result *figures, struct ls_error *err)
@@ -119,7 +81,7 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK && (models.count != 1 || !source.path))
         rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH");
     if (rc == LS_OK)
-        rc = load_model(models.items[0], &checkpoint, err);
+        rc = trained_load(models.items[0], &checkpoint, err);
     if (rc == LS_OK)
         rc = score(&checkpoint, &source, &figures, err);
     if (rc == LS_OK)
