@@ -1,5 +1,5 @@
 pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET hdf5-serial)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libbrotlidec liblz4 libzstd snappy)
-pkg_check_modules(IMAGES REQUIRED IMPORTED_TARGET libjpeg libpng)
+pkg_check_modules(IMAGES REQUIRED IMPORTED_TARGET libjpeg libpng zlib)
 lockstep_library(ls_data RECURSE USES ls_run PkgConfig::HDF5 PkgConfig::ISAL PkgConfig::CODECS PkgConfig::IMAGES)
