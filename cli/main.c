@@ -7,7 +7,7 @@
 static const struct command *const commands[] = {
     &command_run,    &command_sweep,   &command_track,    &command_sync, &command_validate, &command_runs,
     &command_show,   &command_metrics, &command_compare,  &command_logs, &command_sql,      &command_serve,
-    &command_delete, &command_reader,  &command_evaluate, &command_cp,   &command_bench,
+    &command_delete, &command_reader,  &command_evaluate, &command_data, &command_cp,       &command_bench,
 };
 
 static void print_usage(FILE *out)
@@ -24,7 +24,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 {
     struct ls_error err = { "" };
     ls_status rc = LS_OK;
-    if (options_want_help(argc, argv))
+    if (command->help && options_want_help(argc, argv))
         fputs(command->help, stdout);
     else
         rc = command->run(argc, argv, &err);

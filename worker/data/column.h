@@ -41,6 +41,7 @@ struct field {
     enum meaning meaning;
     enum form form;
     int scale;
+    bool utc;                            /* A time or timestamp is in UTC, not in some local time. */
     size_t axes, shape[FIELD_MOST_AXES]; /* Of a tensor, as its first row has it; else no axes. */
     bool guessed;  /* The format has no types, so the column can also be read as text. */
     bool raw;      /* From a format of ready-made features, which are not standardised by default. */

@@ -113,6 +113,7 @@ static ls_status read_head(struct input *in, struct ls_error *err)
         return ls_fail(err, errno == EIO || errno == ESTALE ? LS_IO : LS_INVALID, "%m");
     if (!S_ISREG(info.st_mode))
         return ls_fail(err, LS_INVALID, S_ISDIR(info.st_mode) ? "is a folder" : "is not a regular file");
+    in->stored_bytes = (uint64_t)info.st_size;
     ls_status rc = read_plain(in->fd, in->head, sizeof in->head, &in->head_length, err);
     if (rc != LS_OK || in->head_length < 2 || memcmp(in->head, "\x1f\x8b", 2) != 0)
         return rc;
@@ -153,6 +154,14 @@ ls_status input_read(struct input *in, void *buffer, size_t size, size_t *got, s
         if (rc != LS_OK || count < step)
             return rc;
     }
+    return LS_OK;
+}
+
+ls_status input_seek(struct input *in, uint64_t offset, struct ls_error *err)
+{
+    in->head_taken = LS_MIN(offset, in->head_length);
+    if (lseek(in->fd, (off_t)LS_MAX(offset, in->head_length), SEEK_SET) < 0)
+        return ls_fail(err, LS_IO, "%m");
     return LS_OK;
 }
 

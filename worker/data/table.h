@@ -17,6 +17,8 @@ struct table_request {
     const cJSON *csv;          /* spec.data.csv, or NULL. */
     /* Hints for formats that must guess at a header or choose among datasets. Each may be NULL. */
     const cJSON *label, *features;
+    /* For callers that do not train: the names of all the columns that they will read. May be NULL. */
+    const cJSON *columns;
     atomic_llong *ticks; /* Raised now and then as reading advances. May be NULL. */
 };
 
@@ -53,6 +55,8 @@ LS_MUST_USE ls_status table_open(const struct table_request *request, struct tab
 void table_close(struct table *table); /* Accepts NULL. */
 
 const struct table_schema *table_schema(const struct table *table);
+/* The file that the schema starts from, for messages. */
+const char *table_first_path(const struct table *table);
 size_t table_part_count(const struct table *table);
 struct table_part table_part(const struct table *table, size_t part);
 struct table_bounds table_bounds(const struct table *table, size_t part, size_t field);

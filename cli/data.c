@@ -1,0 +1,79 @@
+#include "cli/data.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/yaml.h"
+
+static const struct command *const subcommands[] = { &command_data_cat };
+
+/* Lists, flags and counts are read as in a manifest. The rest is text, where YAML would trip on `,` or `|`.
+ */
+static ls_status add_setting(cJSON *csv, const char *setting, struct ls_error *err)
+{
+    static const char *const keys[] = { "separator", "decimal", "encoding", "header",
+                                        "skipRows",  "missing", "columns" };
+    enum { TEXT_KEYS = 3 };
+    size_t length = strcspn(setting, "="), key = 0;
+    while (key < LS_COUNT(keys) && (strlen(keys[key]) != length || !text_starts_with(setting, keys[key])))
+        key++;
+    if (!setting[length] || key == LS_COUNT(keys))
+        return ls_fail(err, LS_INVALID,
+                       "--csv takes KEY=VALUE with the key separator, decimal, encoding, header, skipRows, "
+                       "missing or columns, not \"%s\"",
+                       setting);
+    const char *text = setting + length + 1;
+    cJSON *value = NULL;
+    if (key < TEXT_KEYS) {
+        json_set_member(csv, keys[key], cJSON_CreateString(text_equal(text, "\\t") ? "\t" : text));
+        return LS_OK;
+    }
+    ls_status rc = yaml_to_json(text, strlen(text), &value, err);
+    if (rc == LS_OK)
+        json_set_member(csv, keys[key], value);
+    return rc == LS_OK ? rc : ls_wrap(err, rc, "--csv %s", keys[key]);
+}
+
+ls_status data_source_open(struct data_source *source, const char *path, struct table **out,
+                           struct ls_error *err)
+{
+    if (source->settings.count > 0)
+        source->request.csv = source->csv = cJSON_CreateObject();
+    for (size_t i = 0; i < source->settings.count; i++) {
+        ls_status rc = add_setting(source->csv, source->settings.items[i], err);
+        if (rc != LS_OK)
+            return rc;
+    }
+    source->request.source.path = path;
+    source->request.folder = ".";
+    return table_open(&source->request, out, err);
+}
+
+void data_source_free(struct data_source *source)
+{
+    cJSON_Delete(source->csv);
+}
+
+static ls_status run_data(int argc, char **argv, struct ls_error *err)
+{
+    for (size_t i = 0; argc > 1 && i < LS_COUNT(subcommands); i++) {
+        if (!text_equal(argv[1], subcommands[i]->name))
+            continue;
+        if (!options_want_help(argc, argv))
+            return subcommands[i]->run(argc - 1, argv + 1, err);
+        fputs(subcommands[i]->help, stdout);
+        return LS_OK;
+    }
+    if (!options_want_help(argc, argv))
+        return ls_fail(err, LS_INVALID, "give one of the commands that `lockstep data --help` lists");
+    fputs("Usage: lockstep data COMMAND [ARGUMENTS]\n\n", stdout);
+    for (size_t i = 0; i < LS_COUNT(subcommands); i++)
+        printf("  %-10s %s\n", subcommands[i]->name, subcommands[i]->summary);
+    fputs("\n`lockstep data COMMAND --help` tells more.\n\nExample: lockstep data cat train.parquet --limit "
+          "5\n",
+          stdout);
+    return LS_OK;
+}
+
+const struct command command_data = { .name = "data", .summary = "look at data files", .run = run_data };

@@ -1,0 +1,31 @@
+/* The subcommands of `lockstep data`, and what they share. */
+#pragma once
+
+#include "cli/command.h"
+#include "worker/data/table.h"
+
+extern const struct command command_data_cat;
+
+/* A source as options name it. Starts as { 0 }, and needs data_source_free. */
+struct data_source {
+    struct table_request request;
+    struct option_list settings;
+    cJSON *csv;
+};
+
+/* Rows for a table of options, and their help. */
+#define DATA_SOURCE_OPTIONS(from) \
+    { "format", .text = &(from).request.source.format }, \
+        { "labels", .text = &(from).request.source.labels }, \
+    { \
+        "csv", .list = &(from).settings \
+    }
+#define DATA_SOURCE_HELP \
+    "  --format FORMAT   parquet, csv, jsonl, npy, libsvm, idx or hdf5; detected when absent\n" \
+    "  --labels PATH     for IDX and npy, the file of labels\n" \
+    "  --csv KEY=VALUE   a field of data.csv, such as separator=';' or 'missing=[NA, -]'; may be repeated\n"
+
+/* Completes the request from the options, and opens the table. */
+LS_MUST_USE ls_status data_source_open(struct data_source *source, const char *path, struct table **out,
+                                       struct ls_error *err);
+void data_source_free(struct data_source *source);
