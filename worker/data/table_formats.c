@@ -6,6 +6,8 @@
  * strictest to the most lenient. */
 static const struct reader_ops *const formats[] = {
     &reader_idx, /* Binary. */
+
+    &reader_libsvm, /* Text. */
 };
 
 static const struct {
