@@ -1,10 +1,14 @@
 #include "base/memory.h"
 
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cgroup.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -49,4 +53,19 @@ void *memory_large(size_t count, size_t size, const char *what, struct ls_error 
         ls_error_set(err, "not enough memory for %s (%.0f MiB)", what,
                      (double)count * (double)size / (1 << 20));
     return block;
+}
+
+static double folder_limit(const char *folder)
+{
+    double limit[2];
+    cgroup_read(folder, "memory.max", limit);
+    if (limit[0] == 0)
+        cgroup_read(folder, "memory.limit_in_bytes", limit);
+    return limit[0] > 0 ? limit[0] : INFINITY;
+}
+
+double memory_allowance(const char *root)
+{
+    double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return fmin(machine, cgroup_least(root, "memory", folder_limit));
 }

@@ -13,3 +13,7 @@ char *memory_string(const char *text) __attribute__((returns_nonnull));
 
 /* Zeroed. Returns NULL and describes `what` in `err` when there is no room. */
 void *memory_large(size_t count, size_t size, const char *what, struct ls_error *err) LS_MUST_USE;
+
+/* The bytes that this process may use: the machine's, or the limit of its cgroups as read under `root` (""
+ * for this system). */
+double memory_allowance(const char *root);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cpu.h"
 #include "base/files.h"
+#include "base/memory.h"
 #include "base/options.h"
 #include "base/process.h"
 
@@ -57,6 +58,22 @@ static void quota_is_the_tightest_of_the_groups(void **state)
     assert_true(isinf(cpu_quota(root)));
     put(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
     assert_true(cpu_quota(root) == 0.5);
+}
+
+static void memory_is_the_tightest_of_the_groups_and_the_machine(void **state)
+{
+    const char *root = *state;
+    double machine = memory_allowance(root);
+    put(root, "proc/self/cgroup", "4:memory:/pod\n");
+    put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+    assert_true(isfinite(machine) && memory_allowance(root) == machine);
+    put(root, "sys/fs/cgroup/memory/pod/memory.limit_in_bytes", "4096\n");
+    assert_true(memory_allowance(root) == 4096);
+
+    put(root, "proc/self/cgroup", "0::/a/b\n");
+    put(root, "sys/fs/cgroup/a/b/memory.max", "max\n");
+    put(root, "sys/fs/cgroup/a/memory.max", "8192\n");
+    assert_true(memory_allowance(root) == 8192);
 }
 
 static void reading_stops_at_the_limit(void **state)
@@ -117,9 +134,13 @@ static void options_stand_anywhere(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(copies_are_cut_between_characters), cmocka_unit_test(times_read_back),
-        scratch_test(quota_is_the_tightest_of_the_groups),   scratch_test(reading_stops_at_the_limit),
-        cmocka_unit_test(children_report_how_they_ended),    cmocka_unit_test(options_stand_anywhere),
+        cmocka_unit_test(copies_are_cut_between_characters),
+        cmocka_unit_test(times_read_back),
+        scratch_test(quota_is_the_tightest_of_the_groups),
+        scratch_test(memory_is_the_tightest_of_the_groups_and_the_machine),
+        scratch_test(reading_stops_at_the_limit),
+        cmocka_unit_test(children_report_how_they_ended),
+        cmocka_unit_test(options_stand_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
