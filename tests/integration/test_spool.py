@@ -3,9 +3,11 @@
 import http.client
 import json
 import os
+import re
 import resource
 import select
 import subprocess
+import time
 
 import pytest
 
@@ -206,6 +208,33 @@ def test_replies_wait_for_the_sync_and_share_the_next(run, database, tmp_path):
         assert gate.syncs() == before + 2
         agent.stop()
     assert database.rows(COUNTS) == [("7", "7")]
+
+
+def cpu_ticks(process):
+    with open(f"/proc/{process.pid}/stat") as stat:
+        return sum(map(int, stat.read().rpartition(")")[2].split()[11:13]))
+
+
+def test_clients_that_leave_or_send_ahead_during_a_sync_cost_no_cpu(run, database, tmp_path):
+    gate = Gate(tmp_path)
+    with run.agent(env=gate.env) as agent:
+        agent.post(point(0))
+        gate.closed.touch()
+        leaving, eager = (begin_post(agent, step, str(step)) for step in (1, 2))
+        wait_for("the requests", lambda: agent.status()["step"] == 2)
+        leaving.close()
+        eager.sock.sendall(b"GET /next HTTP/1.1\r\nConnection: close\r\n\r\n")
+
+        def rests():
+            before = cpu_ticks(agent.process)
+            time.sleep(0.3)
+            return cpu_ticks(agent.process) - before < 4
+
+        wait_for("the agent to rest", rests, seconds=8)
+        gate.closed.unlink()
+        assert re.findall(rb"HTTP/1.1 (\d+)", eager.sock.makefile("rb").read()) == [b"200", b"404"]
+        agent.stop()
+    assert database.rows(COUNTS) == [("3", "3")]
 
 
 @pytest.mark.full

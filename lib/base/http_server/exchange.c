@@ -132,6 +132,7 @@ static void settle(void *context)
     if (stand_in->twin) {
         stand_in->twin->reply = stand_in->reply;
         stand_in->reply = (struct text){ 0 };
+        lws_rx_flow_control(stand_in->twin->connection, 1);
         lws_callback_on_writable(stand_in->twin->connection);
     }
     exchange_reset(stand_in);
@@ -150,6 +151,8 @@ struct http_exchange *http_defer(struct http_exchange *exchange)
     };
     exchange->headers = (struct text){ 0 };
     lws_set_timeout(exchange->connection, PENDING_TIMEOUT_HTTP_CONTENT, DEFERRAL_TIMEOUT_SECONDS);
+    /* Else libwebsockets reads a request that is sent ahead, and tries it without pause until this reply. */
+    lws_rx_flow_control(exchange->connection, 0);
     return stand_in;
 }
 
