@@ -9,7 +9,7 @@ import pytest
 import browser
 from integration.agents import Agent, point
 from integration.local_runs import started
-from integration.postgres import record, send
+from integration.postgres import psql, record, send
 from integration.servers import Server
 from support import ROOT, unavailable, wait_for
 
@@ -280,6 +280,19 @@ def test_names_stay_text_and_nan_is_a_gap(page, database):
     chart(page, "whole").hover()
     expect(page.locator(".tooltip .label")).to_have_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
+
+
+def test_a_line_break_in_a_name_stays_out_of_urls(page, database):
+    uid = put(database, "broken", *curve("renamed", [1, 2, 3]), *curve("other", [1, 2]))
+    psql(database.url, r"UPDATE lockstep_private.series SET name = E'a\r\nb' WHERE name = 'renamed'")
+    page.goto("/")
+    expect(page.get_by_role("columnheader", name="other")).to_be_visible()
+    assert page.get_by_text("a b").count() == 0
+    page.goto(f"/runs/{uid}")
+    page.get_by_role("button", name="Enlarge a b").click()
+    page.reload()
+    expect_chart(page, "a b", "1 line, 3 points")
+    expect(page.locator(".card.wide")).to_have_count(1)
 
 
 def test_the_slow_rank_limits_and_restarts_are_shown(page, database):

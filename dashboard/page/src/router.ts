@@ -18,6 +18,11 @@ export function address(path: string, parameters: Parameters, base = new URLSear
   return search ? `${path}?${search}` : path;
 }
 
+/** The server refuses a URL with a line break, even an encoded one. */
+export function fitsInUrl(text: string): boolean {
+  return !/[\r\n]/.test(text);
+}
+
 export function here(changes: Parameters): string {
   return address(location.pathname, changes, query());
 }

@@ -56,9 +56,10 @@ export class Card {
   }
 
   drawHeader(): void {
-    const wide = query().get("wide") === this.title;
+    const key = this.title.replace(/[\r\n]/g, " ");
+    const wide = query().get("wide") === key;
     const onclick = (): void => {
-      adjust({ wide: wide ? null : this.title });
+      adjust({ wide: wide ? null : key });
       this.element.scrollIntoView({ block: "nearest" });
     };
     const label = { title: "Enlarge", "aria-label": `Enlarge ${this.title}`, "aria-pressed": String(wide) };

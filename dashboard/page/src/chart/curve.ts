@@ -3,6 +3,7 @@
 import { get } from "../connection";
 import { type Child, h } from "../dom";
 import { Loader } from "../loader";
+import { fitsInUrl } from "../router";
 import type { Message, Run, Scalar } from "../rows";
 import { boundOf, formatMetric, startOf, targetOf } from "../runs";
 import { Card } from "./card";
@@ -64,8 +65,12 @@ async function fetchTracks(
 ): Promise<Tracks> {
   const ask = async (rank: number | undefined, range = {}): Promise<Scalar[]> => {
     const path = `runs/${encodeURIComponent(source.run.uid)}/scalars`;
-    return (await get<{ scalars: Scalar[] }>(path, { name, points, axis: settings.axis, rank, ...range }))
-      .scalars;
+    const wanted = { name: fitsInUrl(name) ? name : undefined, points, axis: settings.axis, rank, ...range };
+    const reply = await get<{ scalars: Scalar[]; omitted_names: number }>(path, wanted);
+    const own = reply.scalars.filter((row) => row.name === name);
+    if (own.length === 0 && reply.omitted_names > 0)
+      throw new Error("With a line break in its name, this scalar is only in the CSV.");
+    return own;
   };
   let rank = source.rank === "all" ? undefined : source.rank === "lowest" ? 0 : source.rank;
   let rows = await ask(rank);

@@ -2,7 +2,7 @@
 
 import { type Child, h } from "../dom";
 import * as format from "../format";
-import { adjust, change, query } from "../router";
+import { adjust, change, fitsInUrl, query } from "../router";
 import type { Facets, Run } from "../rows";
 import * as runs from "../runs";
 import { type Choice, type Column, menu } from "../widgets";
@@ -48,7 +48,7 @@ export function metricColumns(page: Run[]): string[] {
       .getAll("metric")
       .filter((name) => name !== NO_METRIC);
   const reporters = new Map<string, number>();
-  for (const name of page.flatMap((run) => Object.keys(run.metrics ?? {}))) {
+  for (const name of page.flatMap((run) => Object.keys(run.metrics ?? {})).filter(fitsInUrl)) {
     reporters.set(name, (reporters.get(name) ?? 0) + 1);
   }
   const most = [...reporters.values()].reduce((a, b) => Math.max(a, b), 0);
@@ -62,7 +62,7 @@ export function metricColumns(page: Run[]): string[] {
 export function metricMenu(shown: string[], page: Run[], facets: Facets): Child {
   const names = [...shown, ...facets.metrics, ...page.flatMap((run) => Object.keys(run.metrics ?? {}))];
   const choices = runs
-    .inOrderOfInterest(new Set(names))
+    .inOrderOfInterest(new Set(names.filter(fitsInUrl)))
     .slice(0, 500)
     .map((name): Choice => [name, `${shown.includes(name) ? "Hide" : "Show"} ${name}`]);
   const flip = (name: string): void => {
