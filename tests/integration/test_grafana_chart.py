@@ -69,3 +69,10 @@ def test_the_server_accepts_the_host_of_its_ingress():
     assert "--allow-host=runs.example.org" in pod["containers"][0]["args"]
     assert "--reader-namespace=vision" in pod["initContainers"][0]["args"]
     assert "namespaces" in helm_template({"dashboard": {"namespaces": ["a,b"]}}).stderr
+
+
+def test_grafanas_settings_come_once_and_as_written():
+    given = {"GF_SECURITY_ADMIN_PASSWORD": 'a"b', "GF_DATAPROXY_ROW_LIMIT": 10000000, "GF_LOG_COLOR": False}
+    pod = render(grafana={"enabled": True, "env": given})["Deployment", "grafana"]["spec"]["template"]["spec"]
+    values = [item.get("value") for item in pod["containers"][0]["env"] if item["name"] in given]
+    assert values == ["10000000", "false", 'a"b']

@@ -55,10 +55,13 @@ spec:
           image: "{{ .Values.grafana.image.repository }}:{{ .Values.grafana.image.tag }}"
           imagePullPolicy: {{ .Values.grafana.image.pullPolicy }}
           env:
+            {{- if not (hasKey .Values.grafana.env "GF_SECURITY_ADMIN_PASSWORD") }}
             - name: GF_SECURITY_ADMIN_PASSWORD
               valueFrom: {secretKeyRef: {name: {{ $name }}, key: admin-password}}
+            {{- end }}
             {{- range $key, $value := mergeOverwrite $env .Values.grafana.env }}
-            - {name: {{ quote $key }}, value: {{ quote $value }}}
+            {{- /* Helm would write a large number from a file as 1e+07. */}}
+            - {name: {{ quote $key }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
             {{- end }}
           ports:
             - {name: http, containerPort: 3000}
