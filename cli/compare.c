@@ -27,12 +27,25 @@ ls_status compare_print(struct store *store, const cJSON *uids, const cJSON *lab
     return rc;
 }
 
+static bool is_sweep(struct store *store, const char *name)
+{
+    cJSON *labels = cJSON_CreateObject(), *runs = NULL;
+    json_set_member(labels, SWEEP_LABEL, cJSON_CreateString(name));
+    ls_status rc = store_compare_runs(store, NULL, labels, MOST_RUNS, &runs, &(struct ls_error){ 0 });
+    bool found = rc == LS_OK && runs->child;
+    cJSON_Delete(runs);
+    cJSON_Delete(labels);
+    return found;
+}
+
 static ls_status find_runs(struct store *store, const struct option_list *references, cJSON *uids,
                            struct ls_error *err)
 {
     for (size_t i = 0; i < references->count; i++) {
         struct store_run run;
         ls_status rc = store_find_run(store, references->items[i], &run, err);
+        if (rc == LS_INVALID && is_sweep(store, references->items[i]))
+            return ls_fail(err, rc, "that is a sweep, not a run: give --sweep %s", references->items[i]);
         if (rc != LS_OK)
             return rc;
         cJSON_AddItemToArray(uids, cJSON_CreateString(run.uid));

@@ -7,15 +7,18 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "cli/screen.h"
 #include "store/rows.h"
 
 /* A table takes its column widths from this many rows, and then streams. */
 enum { HELD_ROWS = 1000 };
+/* A wider cell pushes only its own row aside. */
+enum { WIDEST_COLUMN = 200 };
 
 struct printer_column {
     char *name;
     enum store_kind kind;
-    size_t width;
+    int width;
 };
 
 struct printer {
@@ -92,14 +95,6 @@ static void print_json_row(struct printer *printer, const char *const *values)
     write_line(printer, "}");
 }
 
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 static void hold_table_row(struct printer *printer, const char *const *values, bool header)
 {
     char room[ROW_ROOM_SIZE];
@@ -114,8 +109,10 @@ static void hold_table_row(struct printer *printer, const char *const *values, b
         else if (column->kind == STORE_NUMBER && strchr(values[i], '.'))
             text_printf(&printer->held, "%.6g", strtod(values[i], NULL));
         else
-            add_visible(&printer->held, row_readable(column->kind, values[i], room));
-        column->width = LS_MAX(column->width, count_characters(printer->held.data + start));
+            screen_add_escaped(&printer->held, row_readable(column->kind, values[i], room));
+        int width = screen_width(printer->held.data + start);
+        if (width <= WIDEST_COLUMN)
+            column->width = LS_MAX(column->width, width);
         text_append(&printer->held, "", 1);
     }
 }
@@ -124,7 +121,7 @@ static void print_held_rows(struct printer *printer)
 {
     for (size_t at = 0, i = 0; at < printer->held.length; i = (i + 1) % printer->column_count) {
         const char *cell = printer->held.data + at;
-        int padding = (int)(printer->columns[i].width - count_characters(cell));
+        int padding = LS_MAX(printer->columns[i].width - screen_width(cell), 0);
         bool last = i + 1 == printer->column_count, right = printer->columns[i].kind == STORE_NUMBER;
         printf("%*s%s%*s%s", right ? padding : 0, "", cell, right || last ? 0 : padding, "",
                last ? "\n" : "  ");

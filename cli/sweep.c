@@ -151,11 +151,17 @@ static ls_status train_and_compare(struct sweep *s, struct ls_error *err)
         rc = check_name_is_new(s, database_store(database), err);
     if (rc == LS_RETRY && !s->chosen_name) /* Training never waits for Postgres, and a random name is new. */
         rc = LS_OK;
+    else if (rc == LS_RETRY)
+        ls_error_prefix(err, "cannot tell whether the name is taken; to train anyway, leave --name out");
     if (rc == LS_OK)
         rc = train_all(s, err);
     struct ls_error trouble;
-    if (s->started > 0 && conclude(s, &trouble) != LS_OK)
-        rc = ls_fail(err, LS_IO, "the runs are kept, but cannot be compared now: %s", trouble.text);
+    if (s->started > 0 && conclude(s, &trouble) != LS_OK) {
+        ls_error_prefix(&trouble, "%s%sthe runs are kept, but cannot be compared now",
+                        rc == LS_OK ? "" : err->text, rc == LS_OK ? "" : "; ");
+        *err = trouble;
+        rc = LS_IO;
+    }
     database_close(database);
     return rc;
 }

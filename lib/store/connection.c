@@ -165,6 +165,8 @@ static ls_status fail_result(struct store *store, PGresult *result, struct ls_er
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    if (text_equal(state, "42501") && text_starts_with(PQuser(store->connection), STORE_READER_PREFIX))
+        hint = "This login is a reader's, which can only read the views: use the URL of the database's owner";
     ls_status rc = state ? ls_fail(err, status_of_state(state), "%s%s%s",
                                    PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY), hint ? ". " : "",
                                    hint ? hint : "")

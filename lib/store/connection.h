@@ -7,6 +7,8 @@
 
 enum { STORE_TIMEOUT_MS = 10000 };
 
+#define STORE_READER_PREFIX "lockstep_reader_"
+
 struct store {
     char *url;
     PGconn *connection; /* NULL while there is none. */

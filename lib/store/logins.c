@@ -22,7 +22,7 @@ static ls_status role_of_reader(const char *name, char role[ROLE_SIZE], struct l
     if (length == 0 || length > READER_NAME_BYTES || name[length])
         return ls_fail(err, LS_INVALID, "a reader's name has 1 to %d lowercase letters, digits, - and _",
                        READER_NAME_BYTES);
-    snprintf(role, ROLE_SIZE, "lockstep_reader_%s", name);
+    snprintf(role, ROLE_SIZE, STORE_READER_PREFIX "%s", name);
     return LS_OK;
 }
 

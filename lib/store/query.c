@@ -11,11 +11,13 @@
 enum { LIST_TIMEOUT_MS = 120000 };
 
 /* The last statement takes a snapshot, after which the transaction cannot be made writable. It also sheds a
- * superuser's rights, since functions such as lo_export write files even here. */
+ * superuser's rights, since functions such as lo_export write files even here. A server on Windows cannot
+ * check for a client that has left, and there an abandoned query runs to its timeout. */
 #define BEGIN_READING_SQL \
     "BEGIN READ ONLY; SET LOCAL search_path = lockstep, public; SET LOCAL timezone = 'UTC';" \
     "SET LOCAL datestyle = 'ISO'; SET LOCAL extra_float_digits = 1; SET LOCAL jit = off;" \
-    "SET LOCAL client_connection_check_interval = 250;" \
+    "DO 'BEGIN SET LOCAL client_connection_check_interval = 250;" \
+    "  EXCEPTION WHEN invalid_parameter_value THEN END';" \
     "SET LOCAL statement_timeout = %" PRId64 ";" \
     "SELECT set_config('role', rolname, true) FROM pg_catalog.pg_roles " \
     "WHERE rolname = 'pg_read_all_data' AND current_setting('is_superuser')::boolean"
@@ -159,7 +161,7 @@ static const char brief_runs_sql[] =
     "  (SELECT key || '=' || CASE jsonb_typeof(value) WHEN 'number' THEN value::float4::text"
     "                        ELSE value #>> '{}' END"
     "   FROM jsonb_each(metrics) ORDER BY array_position(ARRAY[spec #>> '{goal,metric}', 'test/accuracy',"
-    "     'test/rmse', 'test/mrr', 'validation/accuracy', 'validation/rmse', 'train/loss'], key), key"
+    "     'test/rmse', 'test/mrr', 'validation/accuracy', 'validation/rmse', 'train/loss', 'loss'], key), key"
     "   LIMIT 1) AS result,"
     "  round(extract(epoch FROM coalesce(finished_at, now()) - started_at)::numeric, 1) AS seconds,"
     "  date_trunc('second', created_at) AS created, uid" RUNS_FROM_SQL;

@@ -146,7 +146,7 @@ def test_runs_without_a_value_are_sorted_last(server):
         "metric:loss": "abc bac",
     }
     assert {key: f"{uids(server, sort=key)} {uids(server, sort='-' + key)}" for key in orders} == orders
-    assert uids(server, sort="duration", uid=["a", "b"]) == "ba"
+    assert [uids(server, sort=key, uid=["a", "b"]) for key in ("duration", "-duration")] == ["ba", "ab"]
 
 
 def test_last_values_agree_with_the_view(database):
@@ -274,7 +274,7 @@ def test_one_connection_serves_every_kind_of_reply(server):
 def test_hostile_names_stay_text(server):
     for condition in ({"name": HOSTILE}, {"search": HOSTILE[2:]}, {"label": f"{HOSTILE[1:]}={HOSTILE}"}):
         assert [run["name"] for run in get(server, "/runs", **condition)["runs"]] == [HOSTILE]
-    assert uids(server, sort="metric:" + HOSTILE)[0] == "c"
+    assert uids(server, sort="metric:" + HOSTILE)[0] == "c" != uids(server, sort="metric:odd")[0]
     assert [row["name"] for row in get(server, "/runs/c/scalars", name=HOSTILE)["scalars"]] == [HOSTILE]
     assert get(server, "/compare", 404, run=HOSTILE)["error"].endswith(HOSTILE)
     assert table(server, "/runs", uid="c")[0]["name"] == "'" + HOSTILE

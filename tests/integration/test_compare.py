@@ -101,8 +101,10 @@ def test_choosing_runs_metrics_and_order(runs):
         return [name for row in rows(runs, *arguments) for name in row["names"]]
 
     assert names("-l", "seed=0", "--sort", "-workers") == ["w4-s0", "w2-s0", "w1-s0"]
+    assert names("-l", "seed=0", "--sort", "workers") == ["w1-s0", "w2-s0", "w4-s0"]
     assert names("-l", "seed=0", "--sort", "cpu") == ["w4-s0", "w1-s0", "w2-s0"]
     assert names("w1-s0", "w2-s0", "w1-s0", "--sort", "loss") == ["w2-s0", "w1-s0"]
+    assert names("w2-s0", "w1-s0", "--sort", "-loss") == ["w1-s0", "w2-s0"]
     each = rows(runs, "--sweep", "grid", "--each", "--metric", "loss")
     assert [row["speed_up"] for row in each[:2]] == [8, 2] and len(each) == 9
     assert [key for key in each[0] if key.startswith("metrics.")] == ["metrics.loss"]
@@ -114,6 +116,7 @@ def test_choosing_runs_metrics_and_order(runs):
         ([], "give either"),
         (["w1-s0", "--sweep", "grid"], "give either"),
         (["w1-s0", "w9"], '"w9"'),
+        (["grid"], "--sweep grid"),
         (["--sweep", "it's"], "no run has those labels"),
         (["--label", "seed"], "KEY=VALUE"),
         (["--sweep", "grid", "--metric", "los"], '"los"'),

@@ -98,7 +98,7 @@ def test_ranks(run):
 def test_extreme_values_fit(run, scale):
     names = [f"--name={name}" for name in ("lone", "vast", "faint", "close", "lost")]
     *charts, lost = draw(run, *names, *scale).split("\n\n")
-    assert "No value is finite" in lost
+    assert "No value is finite" in lost and len(charts) == 4
     for chart in charts[len(scale) :]:
         assert "*" in chart and max(map(len, chart.splitlines())) <= 80 and not re.search(r"nan|inf\b", chart)
 

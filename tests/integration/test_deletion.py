@@ -129,3 +129,10 @@ def test_only_a_login_that_was_long_unused_is_swept(database):
     url = database.grant(uids["forgotten"])
     database.tool("maintain", "0")
     assert send(url, [(1, 0, 1, "late")]) == 1
+
+
+def test_a_reader_is_told_that_it_cannot_delete(database):
+    database.put_run("done", status=ended())
+    reader = Lockstep(database.lockstep.home, LOCKSTEP_DATABASE_URL=database.reader("team"))
+    assert "can only read" in reader("delete", "done", status=1).stderr
+    assert names(database) == ["done"]

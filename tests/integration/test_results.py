@@ -153,3 +153,17 @@ def test_show(database):
     assert (run["spec"], run["params"], run["tags"]) == ({"seed": 7}, {"lr": ODD_NAME}, {})
     assert [artifact["path"] for artifact in run["artifacts"]] == ["/v/plot.png"]
     assert "no run" in database.lockstep("show", "other", status=2).stderr
+
+
+def test_columns_line_up_under_wide_and_long_names(database):
+    names = ["a", "e\u0301", "学習率", "\u202e", "z" * 500]
+    send(database.grant(database.put_run("mlp")), [record("param", name=name, value="v") for name in names])
+    lines = database.lockstep("show", "mlp").stdout.split("Params\n")[1].splitlines()
+    assert set(lines) == {
+        "NAME    VALUE",
+        "a       v",
+        "e\u0301       v",
+        "学習率  v",
+        "\\u202e  v",
+        "z" * 500 + "  v",
+    }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -57,8 +58,9 @@ def test_print_keeps_other_resources_and_drops_an_earlier_identity(lockstep):
 )
 def test_names_are_valid_and_unique(lockstep, varied):
     runs = printed(lockstep, "--name", "n" * 40, "--vary", "spec.seed=1,2", "--vary", varied)
-    assert len(set(names_of(runs))) == len(runs) > 2
-    lockstep("validate", "-", input=json.dumps(runs[-1]))
+    assert len(set(names_of(runs))) == len(runs) == 2 * len(varied.split(","))
+    for run in runs:
+        lockstep("validate", "-", input=json.dumps(run))
 
 
 @pytest.mark.parametrize(
@@ -99,8 +101,8 @@ def test_it_trains_in_turn_past_a_failure_and_compares(team, tmp_path):
     assert "2 of 4 runs failed" in result.stderr and rows["absent.csv", 1]["failed"] == 1
     one, two = rows["rows.csv", 1], rows["rows.csv", 2]
     assert two["speed_up"] == one["seconds_to_goal"] / two["seconds_to_goal"] and two["cpu_seconds"] > 0
-    overlap = "a.uid <> b.uid and a.created_at between b.created_at and b.finished_at - interval '1 ms'"
-    assert team.sql(f"select a.name from runs a, runs b where {overlap}") == []
+    follows = "a.uid <> b.uid and a.created_at > b.finished_at - interval '1 ms'"
+    assert len(team.sql(f"select a.name from runs a, runs b where {follows}")) == 3 + 2 + 1
     assert "already a sweep named s" in team(*sweep, status=2).stderr
 
 
@@ -118,3 +120,16 @@ def test_ctrl_c_compares_what_there_is_and_one_postgres_serves_all_runs(fresh_lo
     assert "Succeeded" in output.splitlines()[1] and "failed (Interrupted)" in output
     assert processes_of(fresh_lockstep.home) == {}
     assert (fresh_lockstep.home / "postgres/postgres.log").read_text().count("ready to accept") == 1
+
+
+def test_a_sweep_within_an_outage_is_compared_afterwards(team, database, tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps(manifest("offline", command=["true"])))
+    sweep = ["sweep", tmp_path / "run.json", "--vary", "spec.command=[sh, -c, exit],[sh, -c, exit 3]"]
+    sweep += ["--set", "spec.maxRestarts=0"]
+    with database.server.stopped():
+        assert "leave --name out" in team(*sweep, "--name", "s", status=1).stderr
+        errors = team(*sweep, status=1).stderr
+    assert "1 of 2 runs failed; the runs are kept" in errors
+    rows = json.loads(team(*re.search("lockstep (compare .*)", errors)[1].split(), "--json").stdout)
+    assert [(row["succeeded"], row["failed"]) for row in rows] == [(1, 0), (0, 1)]
+    assert len(team.sql("select uid from runs")) == 2
