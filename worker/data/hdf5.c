@@ -16,7 +16,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "worker/data/format.h"
-#include "worker/data/hdf5_choose.h"
+#include "worker/data/hdf5/hdf5_choose.h"
 
 enum { SLAB_CELLS = 1 << 20, SILENCE_SECONDS = 120, PIPE_BYTES = 1 << 20 };
 
@@ -116,7 +116,7 @@ static void run_child(const struct load *load, const char *path, int inflated, i
     end.rc =
         inflated < 0 ? hdf5_open(path, &file, &end.err) : hdf5_open_descriptor(inflated, &file, &end.err);
     if (end.rc == LS_OK)
-        end.rc = hdf5_choose(file, load->request, choice, &end.err);
+        end.rc = hdf5_choose(file, &(struct table_request){.label=load->request->label,.features=load->request->features}, choice, &end.err);
     if (end.rc == LS_OK)
         end.rc = send_choice(out, choice, &end.err);
     hdf5_choice_free(choice);

@@ -113,11 +113,13 @@ static ls_status check_chunks(struct hdf5_array *array, hid_t creation, hid_t sp
     }
     if (bytes < 1 || bytes > MOST_CHUNK_BYTES)
         return ls_fail(err, LS_INVALID, "has chunks of %.0f bytes; the limit is 1 GiB", bytes);
+    array->chunk_rows = chunk[0];
+    if (array->all_written)
+        return LS_OK;
     if (H5Dget_num_chunks(array->id, space, &stored) < 0)
         return hdf5_fail(err, LS_INVALID, "count its chunks");
     if ((double)stored < needed)
         return ls_fail(err, LS_INVALID, "only %llu of its %.0f chunks were ever written", stored, needed);
-    array->chunk_rows = chunk[0];
     return LS_OK;
 }
 
@@ -165,12 +167,12 @@ static ls_status check_array(struct hdf5_array *array, hid_t file, hid_t creatio
     return rc;
 }
 
-ls_status hdf5_array_open(hid_t file, const char *name, struct hdf5_array *out, struct ls_error *err)
+static ls_status open_array(hid_t file, const char *name, bool all_written, struct hdf5_array *out, struct ls_error *err)
 {
     bool external = false;
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_elink_cb(access, refuse_link, &external);
-    struct hdf5_array array = { .id = H5Dopen2(file, name, access), .chunk_rows = 1 };
+    struct hdf5_array array = { .id = H5Dopen2(file, name, access), .all_written = all_written, .chunk_rows = 1 };
     ls_status rc = LS_OK;
     if (external) {
         rc = ls_fail(err, LS_INVALID, "is behind an external link, and other files are never read");
@@ -188,8 +190,19 @@ ls_status hdf5_array_open(hid_t file, const char *name, struct hdf5_array *out, 
     H5Pclose(access);
     if (rc != LS_OK)
         return ls_wrap(err, rc, "dataset \"%s\"", name);
+    array.all_written = true;
     *out = array;
     return LS_OK;
+}
+
+ls_status hdf5_array_open(hid_t file, const char *name, struct hdf5_array *out, struct ls_error *err)
+{
+    return open_array(file, name, false, out, err);
+}
+
+ls_status hdf5_array_reopen(hid_t file, const char *name, struct hdf5_array *out, struct ls_error *err)
+{
+    return open_array(file, name, true, out, err);
 }
 
 hid_t hdf5_text_type(void)

@@ -25,6 +25,7 @@ struct hdf5_array {
     int rank;
     hsize_t shape[H5S_MAX_RANK];
     size_t count;       /* Of elements; 1 for a scalar. */
+    bool all_written;   /* Known to have no part that was never written. */
     bool is_bytes;      /* Unsigned integers of 8 bits. */
     hsize_t chunk_rows; /* A chunk's extent along the first axis; 1 without chunks. */
 };
@@ -34,6 +35,9 @@ struct hdf5_array {
  * dataset. On failure *out is untouched. */
 LS_MUST_USE ls_status hdf5_array_open(hid_t file, const char *name, struct hdf5_array *out,
                                       struct ls_error *err);
+/* The same for a dataset that has passed once, without counting its chunks, which takes long for many. */
+LS_MUST_USE ls_status hdf5_array_reopen(hid_t file, const char *name, struct hdf5_array *out,
+                                        struct ls_error *err);
 
 /* UTF-8 of any length, as a char pointer. Close it with H5Tclose. */
 hid_t hdf5_text_type(void);

@@ -1,4 +1,4 @@
-#include "worker/data/hdf5_choose.h"
+#include "worker/data/hdf5/hdf5_choose.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -103,27 +103,39 @@ static ls_status add(const struct survey *survey, const char *name, struct hdf5_
     choice->count++;
     if (member->array.rank == 0)
         return ls_fail(err, LS_INVALID, "dataset \"%s\" is a single value, not rows", name);
-    if (choice->count > 1 && same_path(name, choice->members[0].name))
+    if (choice->labelled && choice->count > 1 && same_path(name, choice->members[0].name))
         return ls_fail(err, LS_INVALID, "dataset \"%s\" is both the label and a feature", name);
     return LS_OK;
 }
 
 static ls_status check_rows(struct hdf5_choice *choice, struct ls_error *err)
 {
-    const struct hdf5_member *label = &choice->members[0], *first = &choice->members[1];
+    const struct hdf5_member *label = &choice->members[0], *first = &choice->members[choice->labelled];
     choice->rows = first->array.shape[0];
     for (const struct hdf5_member *other = first; other < choice->members + choice->count; other++)
         if (other->array.shape[0] != choice->rows)
             return ls_fail(err, LS_INVALID, "dataset \"%s\" has %llu rows, but \"%s\" has %zu", other->name,
                            other->array.shape[0], first->name, choice->rows);
-    if (label->array.count != choice->rows)
+    if (choice->labelled && label->array.count != choice->rows)
         return ls_fail(err, LS_INVALID,
                        "dataset \"%s\" has %zu values for the %zu rows of \"%s\"; a row needs one label",
                        label->name, label->array.count, choice->rows, first->name);
     return LS_OK;
 }
 
-static ls_status choose(const struct survey *survey, const struct dataset_request *request,
+static ls_status choose_columns(const struct survey *survey, const cJSON *columns, struct hdf5_choice *out,
+                                struct ls_error *err)
+{
+    const cJSON *column;
+    cJSON_ArrayForEach(column, columns) {
+        ls_status rc = add(survey, column->valuestring, out, err);
+        if (rc != LS_OK)
+            return rc;
+    }
+    return check_rows(out, err);
+}
+
+static ls_status choose(const struct survey *survey, const struct table_request *request,
                         struct hdf5_choice *out, struct ls_error *err)
 {
     const cJSON *listed = request->features ? request->features->child : NULL;
@@ -134,6 +146,7 @@ static ls_status choose(const struct survey *survey, const struct dataset_reques
         list_datasets(survey, err);
         return LS_INVALID;
     }
+    out->labelled = true;
     ls_status rc = add(survey, label, out, err);
     if (rc == LS_OK)
         rc = add(survey, features, out, err);
@@ -142,28 +155,29 @@ static ls_status choose(const struct survey *survey, const struct dataset_reques
     return rc == LS_OK ? check_rows(out, err) : rc;
 }
 
-ls_status hdf5_choose(hid_t file, const struct dataset_request *request, struct hdf5_choice *out,
+ls_status hdf5_choose(hid_t file, const struct table_request *request, struct hdf5_choice *out,
                       struct ls_error *err)
 {
     bool named = !request->label || cJSON_IsString(request->label);
-    const cJSON *feature;
-    cJSON_ArrayForEach(feature, request->features)
+    const cJSON *columns = request->columns && request->columns->child ? request->columns : NULL;
+    const cJSON *listed = columns ? columns : request->features, *feature;
+    cJSON_ArrayForEach(feature, listed)
         named = named && cJSON_IsString(feature);
     if (!named)
         return ls_fail(err, LS_INVALID,
                        "for HDF5, data.label and data.features are names of datasets, not indices");
-    if (cJSON_GetArraySize(request->features) > HDF5_MOST_DATASETS)
+    if (cJSON_GetArraySize(listed) > HDF5_MOST_DATASETS)
         return ls_fail(err, LS_INVALID, "data.features names more than the limit of %d datasets",
                        HDF5_MOST_DATASETS);
     struct survey *survey = memory_new(1, sizeof *survey);
     survey->file = file;
     herr_t stopped = H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit, survey);
     ls_status rc = stopped < 0 ? hdf5_fail(err, LS_INVALID, "list its datasets") : LS_OK;
-    if (stopped > 0 && !(request->label && request->features))
+    if (stopped > 0 && !columns && !(request->label && request->features))
         rc = ls_fail(err, LS_INVALID,
                      "has too many datasets to search: name them in data.features and data.label");
     if (rc == LS_OK)
-        rc = choose(survey, request, out, err);
+        rc = columns ? choose_columns(survey, columns, out, err) : choose(survey, request, out, err);
     for (size_t i = 0; i < survey->count; i++)
         free(survey->found[i].name);
     free(survey);
