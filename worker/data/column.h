@@ -54,6 +54,10 @@ struct string {
     size_t length;
 };
 
+struct shape {
+    size_t axes, extents[FIELD_MOST_AXES];
+};
+
 /* A gap takes a place in `values` like any other element, with no particular value. */
 struct column {
     const struct field *field;
@@ -62,6 +66,7 @@ struct column {
         *starts; /* [rows + 1], unless FORM_SINGLE: row r has elements [starts[r], starts[r + 1]). */
     const uint8_t *element_gaps; /* Like `gaps`, within lists. */
     const uint32_t *indices;     /* For FORM_SPARSE: rising within a row. */
+    const struct shape *shapes;  /* [rows], where tensors may differ from the field's shape. Else NULL. */
     union {
         const uint8_t *bytes;
         const int64_t *integers;

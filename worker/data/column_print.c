@@ -255,6 +255,9 @@ void column_print(struct text *out, const struct column *column, size_t row)
         column_print_element(out, column, row, true);
     else if (column->field->form == FORM_SPARSE)
         put_sparse(out, column, column->starts[row], column->starts[row + 1]);
+    else if (column->shapes && column->starts[row] < column->starts[row + 1])
+        put_list(out, column, column->starts[row], column->starts[row + 1] - column->starts[row],
+                 column->shapes[row].extents, LS_MAX(column->shapes[row].axes, 1) - 1);
     else
         put_tensor(out, column, column->starts[row], column->starts[row + 1] - column->starts[row]);
 }

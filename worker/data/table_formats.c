@@ -5,7 +5,7 @@
 /* In the order in which they are asked to recognise a file: those with a signature, then text from the
  * strictest to the most lenient. */
 static const struct reader_ops *const formats[] = {
-    &reader_idx, &reader_hdf5, /* Binary. */
+    &reader_npy, &reader_idx, &reader_hdf5, /* Binary. */
 
     &reader_libsvm, /* Text. */
 };

@@ -22,6 +22,7 @@ struct cells_reader {
 struct decoded {
     struct tensor_store store;
     uint32_t *starts;
+    struct shape *shapes;
 };
 
 struct cells_cursor {
@@ -197,23 +198,17 @@ static void blame(const struct reader_cursor *base, size_t row, struct ls_error 
     reader_parquet.cursor_blame(cursor->inner, cursor->first + row, err);
 }
 
-/* Rows may differ in length. But a column carries only one shape, so a row of the usual length and another
- * shape would be mistaken for the usual one. */
 static ls_status check_type(const struct field *field, const struct tensor_type *type, struct ls_error *err)
 {
-    char own[TENSOR_SHAPE_SIZE], usual[TENSOR_SHAPE_SIZE];
+    char shape[TENSOR_SHAPE_SIZE];
     size_t count = tensor_count(type->shape, type->axes);
     if (count > 0 && type->element != field->element)
         return ls_fail(err, LS_INVALID, "it holds %s, but the column's first value holds %s", type->stored,
                        field->stored);
-    bool same_count = count == tensor_count(field->shape, field->axes);
-    bool same_shape =
-        type->axes == field->axes && memcmp(type->shape, field->shape, type->axes * sizeof *type->shape) == 0;
-    if (same_shape || (field->axes && (count == 0 || !same_count)))
-        return LS_OK;
-    return ls_fail(err, LS_INVALID, "it has the shape %s, but the column's first value has %s",
-                   tensor_shape_text(own, type->shape, type->axes),
-                   tensor_shape_text(usual, field->shape, field->axes));
+    if (field->form == FORM_SINGLE && count != 1)
+        return ls_fail(err, LS_INVALID, "it has the shape %s, but the column's first value is a scalar",
+                       tensor_shape_text(shape, type->shape, type->axes));
+    return LS_OK;
 }
 
 static ls_status decode_cell(struct cells_cursor *cursor, size_t pick, struct ls_error *err)
@@ -221,7 +216,8 @@ static ls_status decode_cell(struct cells_cursor *cursor, size_t pick, struct ls
     const struct field *field = &cursor->base.reader->schema.fields[cursor->fields[pick]];
     const struct column *cells = &cursor->held.columns[pick];
     struct decoded *decoded = &cursor->decoded[pick];
-    struct tensor_type type;
+    struct tensor_type type = { 0 };
+    size_t row = cursor->next - cursor->first;
     ls_status rc = LS_OK;
     if (!cells->gaps || !cells->gaps[cursor->next]) {
         rc = tensor_decode(cells->values.strings[cursor->next], &type, &decoded->store, err);
@@ -233,10 +229,12 @@ static ls_status decode_cell(struct cells_cursor *cursor, size_t pick, struct ls
         if (rc == LS_OK)
             memset(place, 0, tensor_element_size(field->element));
     }
-    decoded->starts[cursor->next - cursor->first + 1] = (uint32_t)decoded->store.count;
+    decoded->starts[row + 1] = (uint32_t)decoded->store.count;
+    decoded->shapes[row].axes = type.axes;
+    memcpy(decoded->shapes[row].extents, type.shape, sizeof type.shape);
     if (rc != LS_OK) {
-        ls_error_prefix(err, "column %zu (%s)", cursor->fields[pick], field->name);
-        blame(&cursor->base, cursor->next - cursor->first, err);
+        ls_error_prefix(err, "column \"%s\"", field->name);
+        blame(&cursor->base, row, err);
     }
     return rc;
 }
@@ -251,6 +249,7 @@ static ls_status decode_rows(struct cells_cursor *cursor, size_t most, struct ls
             continue;
         free(decoded->starts);
         decoded->starts = memory_new(most + 1, sizeof *decoded->starts);
+        decoded->shapes = memory_resize(decoded->shapes, most, sizeof *decoded->shapes);
     }
     cursor->row_room = LS_MAX(cursor->row_room, most);
     for (size_t bytes = 0; cursor->next < cursor->first + most && bytes < BATCH_BYTES; cursor->next++) {
@@ -274,7 +273,10 @@ static void show_column(struct cells_cursor *cursor, size_t pick)
         column->gaps += cursor->first;
     if (holds_tensors(reader, cursor->fields[pick])) {
         column->field = &reader->fields[cursor->fields[pick]];
-        column->starts = column->field->form == FORM_LIST ? cursor->decoded[pick].starts : NULL;
+        if (column->field->form == FORM_LIST) {
+            column->starts = cursor->decoded[pick].starts;
+            column->shapes = cursor->decoded[pick].shapes;
+        }
         tensor_store_show(&cursor->decoded[pick].store, column->field->element, column);
     } else if (column->field->form != FORM_SINGLE) {
         column->starts += cursor->first;
@@ -309,6 +311,7 @@ static void close_cursor(struct reader_cursor *base)
     for (size_t i = 0; i < cursor->pick_count; i++) {
         tensor_store_free(&cursor->decoded[i].store);
         free(cursor->decoded[i].starts);
+        free(cursor->decoded[i].shapes);
     }
     free(cursor->fields);
     free(cursor->decoded);

@@ -57,13 +57,20 @@ static ls_status describe_labels(struct npy_reader *reader, const char *path, st
     return rc == LS_OK ? rc : ls_wrap(err, rc, "the label file %s", path);
 }
 
-static bool wants_tensor(const struct npy_reader *reader, const cJSON *features)
+static bool wants_tensor(const struct npy_reader *reader, const struct table_request *request)
 {
+    const cJSON *features = request->features ? request->features : request->columns;
     if (reader->data.header.type.axes > 2)
         return true;
-    if (cJSON_GetArraySize(features) > 0)
-        return text_equal(cJSON_GetStringValue(features->child), TENSOR_NAME);
-    return reader->labels_path != NULL;
+    const cJSON *feature;
+    bool numbered = false;
+    cJSON_ArrayForEach(feature, features) {
+        const char *name = cJSON_GetStringValue(feature);
+        if (text_equal(name, TENSOR_NAME))
+            return true;
+        numbered = numbered || !text_equal(name, "label");
+    }
+    return reader->labels_path && !numbered;
 }
 
 static struct field make_field(char *name, const struct npy_header *header, bool as_tensor)
@@ -133,7 +140,7 @@ static ls_status open_reader(const struct reader_request *request, struct reader
     ls_status rc = npy_file_describe(request->in, &reader->data, err);
     if (rc == LS_OK && request->labels_path)
         rc = describe_labels(reader, request->labels_path, err);
-    reader->as_tensor = wants_tensor(reader, request->table->features);
+    reader->as_tensor = wants_tensor(reader, request->table);
     if (rc == LS_OK)
         rc = make_schema(reader, (const struct npy_reader *)request->first, err);
     if (rc != LS_OK) {
