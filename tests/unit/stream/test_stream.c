@@ -92,7 +92,7 @@ static struct stream_request request_of(const struct feed *feed, uint64_t buffer
     uint64_t rows = feed_shape(feed).rows;
     return (struct stream_request){ .feed = feed,
                                     .end = rows,
-                                    .order = stream_order_choose(feed, true, buffer_rows, 1e12),
+                                    .order = stream_order_shuffled(feed, buffer_rows, 1e12),
                                     .seed = 5,
                                     .ranks = 1,
                                     .last = EPOCHS * rows,
@@ -292,8 +292,8 @@ static void large_parts_and_little_memory_mean_fewer_lanes(void **state)
 {
     (void)state;
     struct feed feed = feed_of(DATASET_FLOATS, 64, (uint64_t[]){ 1ULL << 36 }, 1);
-    struct stream_order roomy = stream_order_choose(&feed, true, 0, 64e9);
-    struct stream_order tight = stream_order_choose(&feed, true, 0, 64 << 20);
+    struct stream_order roomy = stream_order_shuffled(&feed, 0, 64e9);
+    struct stream_order tight = stream_order_shuffled(&feed, 0, 64 << 20);
     assert_int_equal(roomy.lanes, 32);
     assert_int_equal(tight.lanes, 3);
     assert_in_range(tight.buffer_rows * 16, 7 << 20, 9 << 20);

@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "worker/math/hash.h"
 
+enum { PAGE_BYTES = 1 << 20 };
+
 void spans_add(struct spans *spans, struct span span)
 {
     if (span.rows == 0)
@@ -49,8 +51,10 @@ void spans_shuffle(struct spans *spans, uint64_t key)
 
 /* Starting within a part means decoding half of it in vain, once for each lane and epoch. So the lanes grow
  * more slowly than the parts: 4 for one part, and all 64 from 256 on, where that costs an eighth. */
-size_t lanes_suggest(const struct spans *spans, double cursor_bytes, double memory_bytes)
+size_t lanes_suggest(const struct spans *spans, double part_bytes, size_t columns, double memory_bytes)
 {
+    /* A cursor holds a page of each column, stored and decoded, and at most about its whole part. */
+    double cursor_bytes = PAGE_BYTES + 2 * fmin(part_bytes, (double)columns * PAGE_BYTES);
     double squares = 0; /* A few large parts among many small ones count as a few. */
     for (size_t i = 0; i < spans->count; i++)
         squares += (double)spans->items[i].rows * (double)spans->items[i].rows;

@@ -36,8 +36,8 @@ struct lanes {
     uint64_t starts[LANES_MOST + 1];
 };
 
-/* How many lanes suit these rows, if the cursors may take `memory_bytes` and each takes `cursor_bytes`. */
-size_t lanes_suggest(const struct spans *spans, double cursor_bytes, double memory_bytes);
+/* How many lanes suit these rows, given the largest part's size, if their cursors may take `memory_bytes`. */
+size_t lanes_suggest(const struct spans *spans, double part_bytes, size_t columns, double memory_bytes);
 /* Makes up to `count` lanes of about one size, of at least one row. */
 struct lanes lanes_cut(const struct spans *spans, size_t count);
 /* How many of an epoch's first `rows` rows come from each lane. No count ever falls as `rows` rises. */

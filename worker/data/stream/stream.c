@@ -10,7 +10,7 @@
 
 enum { WINDOWS = 2, LOOK_AHEAD = 4, PREFETCH_BYTES = 512 };
 enum { BUFFER_BYTES = 128 << 20, IN_ORDER_BYTES = 4 << 20, CURSORS_BYTES = 1 << 30 };
-enum { PAGE_BYTES = 1 << 20, SPARSE_COLUMNS = 8 };
+enum { FEW_COLUMNS = 8 }; /* Sparse rows and pixels are stored in no more. */
 
 struct lane {
     struct lane_reader reader;
@@ -57,24 +57,25 @@ double stream_whole_bytes(const struct feed *feed)
     return (shape.layout == DATASET_BYTES ? 1 : 4) * (double)shape.entries + 4 * (double)shape.rows;
 }
 
-struct stream_order stream_order_choose(const struct feed *feed, bool shuffled, uint64_t buffer_rows,
-                                        double memory_bytes)
+struct stream_order stream_order_as_stored(const struct feed *feed)
+{
+    double row_bytes = stream_whole_bytes(feed) / (double)feed_shape(feed).rows;
+    return (struct stream_order){ false, 1, (uint64_t)(IN_ORDER_BYTES / row_bytes) + WINDOWS };
+}
+
+struct stream_order stream_order_shuffled(const struct feed *feed, uint64_t buffer_rows, double memory_bytes)
 {
     struct feed_shape shape = feed_shape(feed);
     double row_bytes = stream_whole_bytes(feed) / (double)shape.rows;
-    if (!shuffled)
-        return (struct stream_order){ false, 1, (uint64_t)(IN_ORDER_BYTES / row_bytes) + WINDOWS };
     if (buffer_rows == 0)
         buffer_rows = (uint64_t)(fmin(BUFFER_BYTES, memory_bytes / 8) / row_bytes) + WINDOWS;
-
-    /* A cursor holds a page of each column, stored and decoded, and at most about its whole part. */
     struct spans spans = spans_of(feed);
     uint64_t largest = 0;
     for (size_t i = 0; i < spans.count; i++)
         largest = LS_MAX(largest, spans.items[i].rows);
-    double columns = shape.layout == DATASET_FLOATS ? (double)shape.features : SPARSE_COLUMNS;
-    double cursor_bytes = PAGE_BYTES + 2 * fmin((double)largest * row_bytes, columns * PAGE_BYTES);
-    size_t lanes = lanes_suggest(&spans, cursor_bytes, fmin(CURSORS_BYTES, memory_bytes / 3));
+    size_t columns = shape.layout == DATASET_FLOATS ? shape.features : FEW_COLUMNS;
+    size_t lanes =
+        lanes_suggest(&spans, (double)largest * row_bytes, columns, fmin(CURSORS_BYTES, memory_bytes / 3));
     free(spans.items);
     return (struct stream_order){ true, LS_MAX(LS_MIN(lanes, buffer_rows / WINDOWS), 1), buffer_rows };
 }

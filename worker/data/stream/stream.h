@@ -25,9 +25,9 @@ struct stream_request {
     atomic_llong *ticks; /* Raised as reading advances. May be NULL. */
 };
 
-/* Settings for a process that may use `memory_bytes`. With `buffer_rows` 0, that is chosen too. */
-struct stream_order stream_order_choose(const struct feed *feed, bool shuffled, uint64_t buffer_rows,
-                                        double memory_bytes);
+struct stream_order stream_order_as_stored(const struct feed *feed);
+/* For a process that may use `memory_bytes`. With `buffer_rows` 0, that is chosen too. */
+struct stream_order stream_order_shuffled(const struct feed *feed, uint64_t buffer_rows, double memory_bytes);
 /* What the rows would take in memory. */
 double stream_whole_bytes(const struct feed *feed);
 
