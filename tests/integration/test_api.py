@@ -432,3 +432,13 @@ def test_it_serves_the_private_database(lockstep):
         lockstep("track", "served", "--", "true")
         assert get(server, "/runs", name="served")["runs"][0]["phase"] == "Succeeded"
         assert check("/healthz", 200, json.loads(server.ask("/healthz").body)) == {"database": True}
+
+
+@pytest.mark.parametrize("first", ["GET /healthz", "GET /api/v1/facets", "POST /api/v1/session"])
+def test_a_body_that_is_sent_ahead_is_refused_and_stops_nothing(server, first):
+    host, body = " HTTP/1.1\r\nHost: localhost\r\n", "Content-Length: 2\r\n\r\n{}"
+    requests = first + host + (body if "POST" in first else "\r\n") + f"POST /api/v1/session{host}{body}" * 2
+    with connect(server) as connection:
+        connection.sendall(requests.encode())
+        assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"200", b"503"]
+    assert server.ask("/healthz").status == 200

@@ -285,6 +285,14 @@ static int send_continue(struct lws *connection)
     return lws_write(connection, buffer + LWS_PRE, sizeof line - 1, LWS_WRITE_HTTP) < 0 ? -1 : 0;
 }
 
+/* If a request with a body was sent ahead, libwebsockets 4.1 takes its head for its body, and then loops for
+ * ever. It only tells whether any connection has such unparsed input, so the refusal must be one that is
+ * tried again. */
+static bool may_be_pipelined(struct lws *connection)
+{
+    return lws_service_adjust_timeout(lws_get_context(connection), 1, 0) == 0;
+}
+
 int exchange_begin(struct http_exchange *exchange, struct lws *connection,
                    const struct http_listener *listener, const char *path)
 {
@@ -297,7 +305,8 @@ int exchange_begin(struct http_exchange *exchange, struct lws *connection,
     bool too_large = length > (int64_t)listener->most_body_bytes;
     bool refused = length < 0 || too_large || !exchange->route;
     bool asks_first = lws_hdr_total_length(connection, WSI_TOKEN_HTTP_EXPECT) > 0;
-    exchange->closing = refused && (length < 0 || length > MOST_DISCARDED_BYTES || asks_first);
+    bool pipelined = length > 0 && may_be_pipelined(connection);
+    exchange->closing = pipelined || (refused && (length < 0 || length > MOST_DISCARDED_BYTES || asks_first));
     exchange->awaits_body = length > 0 && !exchange->closing;
     lws_set_timeout(connection, PENDING_TIMEOUT_HTTP_CONTENT, REQUEST_TIMEOUT_SECONDS);
 
@@ -310,6 +319,8 @@ int exchange_begin(struct http_exchange *exchange, struct lws *connection,
     else if (too_large)
         http_refuse(exchange, 413, "the body is larger than the limit of %zu bytes",
                     listener->most_body_bytes);
+    else if (pipelined)
+        http_refuse(exchange, 503, "a request with a body must wait for the reply before it: send it again");
     else if (length == 0)
         exchange->route->handle(listener->context, exchange);
     else if (asks_first)
