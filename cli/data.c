@@ -12,16 +12,17 @@ static const struct command *const subcommands[] = { &command_data_cat };
  */
 static ls_status add_setting(cJSON *csv, const char *setting, struct ls_error *err)
 {
-    static const char *const keys[] = { "separator", "decimal", "encoding", "header",
-                                        "skipRows",  "missing", "columns" };
-    enum { TEXT_KEYS = 3 };
+    static const char *const keys[] = { "separator",  "decimal",  "encoding", "dates",   "header",
+                                        "headerRows", "skipRows", "missing",  "columns", "types" };
+    enum { TEXT_KEYS = 4 };
     size_t length = strcspn(setting, "="), key = 0;
     while (key < LS_COUNT(keys) && (strlen(keys[key]) != length || !text_starts_with(setting, keys[key])))
         key++;
     if (!setting[length] || key == LS_COUNT(keys))
         return ls_fail(err, LS_INVALID,
-                       "--csv takes KEY=VALUE with the key separator, decimal, encoding, header, skipRows, "
-                       "missing or columns, not \"%s\"",
+                       "--csv takes KEY=VALUE with the key separator, decimal, encoding, dates, header, "
+                       "headerRows, skipRows, "
+                       "missing, columns or types, not \"%s\"",
                        setting);
     const char *text = setting + length + 1;
     cJSON *value = NULL;

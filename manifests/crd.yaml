@@ -368,7 +368,7 @@ spec:
                         minimum: 0
                         maximum: 1000000
                       missing:
-                        description: The spellings of a missing value.
+                        description: The spellings of a missing value in any column, text included.
                         type: array
                         maxItems: 64
                         items: {description: One spelling., type: string, maxLength: 64}
@@ -379,9 +379,27 @@ spec:
                         maxItems: 4096
                         items: {description: One name., type: string, maxLength: 256}
                       encoding:
-                        description: The files' encoding.
+                        description: The files' encoding, such as shift_jis, if it is not UTF-8, UTF-16 or Windows-1252.
                         type: string
-                        enum: [utf-8, utf-16, windows-1252]
+                        pattern: '^[A-Za-z0-9][-_.:A-Za-z0-9]*$'
+                        maxLength: 31
+                      headerRows:
+                        description: How many rows the header takes. The first has the names; others, such as units, are skipped.
+                        type: integer
+                        minimum: 1
+                        maximum: 100
+                      dates:
+                        description: How to read a date such as 01/02/2024.
+                        type: string
+                        enum: [dayFirst, monthFirst]
+                      types:
+                        description: Columns by name, and the type of each in place of the guess. Also for JSON Lines.
+                        type: object
+                        maxProperties: 4096
+                        additionalProperties:
+                          description: The column's type.
+                          type: string
+                          enum: [number, integer, boolean, date, timestamp, text]
                   s3:
                     description: How to reach s3:// paths.
                     type: object

@@ -14,6 +14,8 @@ static inline bool is_digit(char c)
 /* Reads the number at `text`, whose decimal mark is `point`, rounded to the nearest float. Some byte that is
  * no part of a number must follow. Returns its end, or NULL if there is no number or it is too large. */
 const char *number_parse(const char *text, char point, float *out);
+/* The same, rounded to the nearest double. */
+const char *number_parse_double(const char *text, char point, double *out);
 
 /* Says why these bytes are no usable number, quoting them. Always LS_INVALID. */
 LS_MUST_USE ls_status number_refuse(const char *text, size_t length, struct ls_error *err);

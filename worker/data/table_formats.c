@@ -5,9 +5,11 @@
 /* In the order in which they are asked to recognise a file: those with a signature, then text from the
  * strictest to the most lenient. */
 static const struct reader_ops *const formats[] = {
-    &reader_npy, &reader_idx, &reader_hdf5, /* Binary. */
+    &reader_npy,   &reader_idx,    &reader_hdf5, /* Binary. */
 
-    &reader_libsvm, /* Text. */
+    &reader_jsonl, /* Text. */
+    &reader_libsvm,
+    &reader_csv,
 };
 
 static const struct {

@@ -72,10 +72,10 @@ ls_status ranges_open(const struct input *in, const char *encoding, struct range
     *out = (struct ranges){
         .path = in->path, .ticks = in->ticks, .gzipped = in->gzip != NULL, .size = (uint64_t)info.st_size
     };
-    if (encoding && strcasecmp(encoding, "utf-8") != 0)
-        TEXT_COPY(out->encoding, encoding);
-    else if (wide)
+    if (wide) /* Which also knows the byte order. */
         TEXT_COPY(out->encoding, wide->name);
+    else if (encoding && strcasecmp(encoding, "utf-8") != 0)
+        TEXT_COPY(out->encoding, encoding);
     out->range_bytes =
         LS_MIN(LS_MAX(out->size / USUAL_RANGES, (uint64_t)LEAST_RANGE_BYTES), (uint64_t)MOST_RANGE_BYTES);
     ranges_skip_head(out, 0, 0);
@@ -125,8 +125,7 @@ ls_status range_open_raw(const struct ranges *file, uint64_t start, uint64_t sto
     return rc;
 }
 
-/* Stops after `lines` lines in all, or at the end. */
-static ls_status pass_lines(struct range *range, size_t lines, struct ls_error *err)
+ls_status range_pass_lines(struct range *range, size_t lines, struct ls_error *err)
 {
     ls_status rc = LS_OK;
     while (rc == LS_OK && range->line < lines && !(range->ended && range->at == range->end)) {
@@ -151,7 +150,7 @@ ls_status range_open(const struct ranges *file, size_t index, struct range *out,
         rc = ls_fail(err, LS_INVALID, "byte %llu: a quote is never closed", (unsigned long long)stop);
     if (rc == LS_OK)
         rc = open_bytes(file, start, stop, out, err);
-    return rc == LS_OK && index == 0 ? pass_lines(out, file->head_lines, err) : rc;
+    return rc == LS_OK && index == 0 ? range_pass_lines(out, file->head_lines, err) : rc;
 }
 
 static char *make_room(struct text *text, size_t more)
@@ -337,7 +336,7 @@ void range_blame(const struct range *range, size_t line, struct ls_error *err)
     struct range before = { .fd = -1 };
     struct ls_error ignored;
     if (range->start == 0 || (range_open_raw(range->file, 0, range->start, &before, &ignored) == LS_OK &&
-                              pass_lines(&before, SIZE_MAX, &ignored) == LS_OK))
+                              range_pass_lines(&before, SIZE_MAX, &ignored) == LS_OK))
         ls_error_prefix(err, "line %zu", before.line + line + 1);
     else
         ls_error_prefix(err, "line %zu after byte %llu", line + 1, (unsigned long long)range->start);

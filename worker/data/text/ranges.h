@@ -52,6 +52,8 @@ LS_MUST_USE ls_status range_open(const struct ranges *file, size_t index, struct
 LS_MUST_USE ls_status range_open_whole(const struct ranges *file, struct range *out, struct ls_error *err);
 /* Keeps [at, end), which moves, and adds at least one line or sets `ended`. */
 LS_MUST_USE ls_status range_fill(struct range *range, struct ls_error *err);
+/* Advances until range->line is `lines`, or to the end. */
+LS_MUST_USE ls_status range_pass_lines(struct range *range, size_t lines, struct ls_error *err);
 /* Puts "line N" before the error, for the line that was next when range->line was `line`. It reads the file
  * up to the range to count. */
 void range_blame(const struct range *range, size_t line, struct ls_error *err);
