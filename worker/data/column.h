@@ -45,6 +45,7 @@ struct field {
     size_t axes, shape[FIELD_MOST_AXES]; /* Of a tensor, as its first row has it; else no axes. */
     bool guessed;  /* The format has no types, so the column can also be read as text. */
     bool raw;      /* From a format of ready-made features, which are not standardised by default. */
+    bool of_path;  /* A Hive partition: the names of folders give its values. */
     char *stored;  /* The file's own name for the type, for people. */
     char *refusal; /* Why the column cannot be read, or NULL. */
 };

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,24 +11,83 @@
 #include "base/files.h"
 #include "base/memory.h"
 
-/* Spark and Hadoop leave these beside the data. */
-static bool is_clutter(const char *name)
+enum { MOST_DEPTH = 32 };
+
+static bool matches_any(const char *name, const char *const *patterns)
 {
-    return name[0] == '.' || text_equal(name, "_SUCCESS") || text_starts_with(name, "_committed_") ||
-           text_starts_with(name, "_started_");
+    while (*patterns && fnmatch(*patterns, name, FNM_CASEFOLD) != 0)
+        patterns++;
+    return *patterns;
+}
+
+/* What Spark, Hadoop, file managers and office programs leave beside the data. */
+static bool is_clutter(const char *name, bool names_folder)
+{
+    static const char *const files[] = { "_SUCCESS",     "_metadata",   "_common_metadata",
+                                         "_committed_*", "_started_*",  "*.crc",
+                                         "*_$folder$",   "*._COPYING_", "Thumbs.db",
+                                         "desktop.ini",  "~$*",         NULL };
+    if (name[0] == '.' || text_equal(name, "lost+found"))
+        return true;
+    return names_folder ? name[0] == '_' && !strchr(name, '=') : matches_any(name, files);
 }
 
 static ls_status add_file(struct paths *paths, const char *path, struct ls_error *err)
 {
     if (paths->count == PATHS_MOST_FILES)
         return ls_fail(err, LS_INVALID, "%s: more than the limit of %d files", path, PATHS_MOST_FILES);
-    paths->items = memory_resize(paths->items, paths->count + 1, sizeof *paths->items);
+    if ((paths->count & (paths->count - 1)) == 0)
+        paths->items = memory_resize(paths->items, 2 * paths->count + 1, sizeof *paths->items);
     paths->items[paths->count++] = memory_string(path);
     return LS_OK;
 }
 
-static ls_status add_path(struct paths *paths, const char *path, struct ls_error *err)
+static bool is_folder(const char *path)
 {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Refuses folders whose files, all taken together, would be wrong without any sign of it. */
+static ls_status check_subfolder(const char *folder, const char *name, struct ls_error *err)
+{
+    static const char *const held_out[] = { "test",       "testing", "val",  "valid",
+                                            "validation", "dev",     "eval", NULL };
+    if (text_equal(name, "_delta_log") || text_equal(name, ".hoodie"))
+        return ls_fail(
+            err, LS_INVALID,
+            "%s: is a Delta Lake or Hudi table, whose files also hold deleted rows; export it as Parquet",
+            folder);
+    char *train = path_resolve(folder, "train");
+    bool mixed = matches_any(name, held_out) && is_folder(train);
+    free(train);
+    if (mixed)
+        return ls_fail(err, LS_INVALID,
+                       "%s: has the folders train and %s; name one, or choose files with a glob", folder,
+                       name);
+    return LS_OK;
+}
+
+static ls_status add_path(struct paths *paths, const char *path, int depth, struct ls_error *err);
+
+static ls_status add_entry(struct paths *paths, const char *folder, const struct dirent *entry, int depth,
+                           struct ls_error *err)
+{
+    char *path = path_resolve(folder, entry->d_name);
+    bool nested = entry->d_type != DT_REG && is_folder(path);
+    ls_status rc = nested ? check_subfolder(folder, entry->d_name, err) : LS_OK;
+    if (rc == LS_OK && !is_clutter(entry->d_name, nested))
+        rc = nested ? add_path(paths, path, depth + 1, err) : add_file(paths, path, err);
+    free(path);
+    return rc;
+}
+
+static ls_status add_path(struct paths *paths, const char *path, int depth, struct ls_error *err)
+{
+    if (depth > MOST_DEPTH)
+        return ls_fail(err, LS_INVALID,
+                       "folders nest deeper than the limit of %d; do links form a circle? %s", MOST_DEPTH,
+                       path);
     DIR *listing = opendir(path);
     if (!listing)
         return errno == ENOTDIR ? add_file(paths, path, err) : ls_fail(err, LS_INVALID, "%s: %m", path);
@@ -39,19 +99,38 @@ static ls_status add_path(struct paths *paths, const char *path, struct ls_error
             rc = errno ? ls_fail(err, LS_IO, "%s: %m", path) : LS_OK;
             break;
         }
-        if (is_clutter(entry->d_name) || text_equal(entry->d_name, "lost+found"))
-            continue;
-        char *file = path_resolve(path, entry->d_name);
-        struct stat info;
-        if (stat(file, &info) == 0 && S_ISDIR(info.st_mode))
-            rc = ls_fail(err, LS_INVALID,
-                         "%s: is a folder within the data's folder; choose files with a glob", file);
-        else
-            rc = add_file(paths, file, err);
-        free(file);
+        rc = add_entry(paths, path, entry, depth, err);
     }
     closedir(listing);
     return rc;
+}
+
+static size_t count_names(const char *path, size_t length)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += path[i] != '/' && (i == 0 || path[i - 1] == '/');
+    return count;
+}
+
+const char *paths_below_root(const struct paths *paths, const char *path)
+{
+    path += strspn(path, "/");
+    for (size_t i = 0; i < paths->root_names; i++) {
+        path += strcspn(path, "/");
+        path += strspn(path, "/");
+    }
+    return path;
+}
+
+static bool passes_clutter(const struct paths *paths, const char *match)
+{
+    char *names = memory_string(paths_below_root(paths, match)), *rest = names;
+    bool found = false;
+    for (const char *name; !found && (name = strsep(&rest, "/"));)
+        found = is_clutter(name, rest || (name[0] == '_' && is_folder(match)));
+    free(names);
+    return found;
 }
 
 static ls_status add_matches(struct paths *paths, const char *folder, const char *path, struct ls_error *err)
@@ -64,8 +143,8 @@ static ls_status add_matches(struct paths *paths, const char *folder, const char
     int code = glob(pattern, GLOB_NOSORT | GLOB_BRACE, NULL, &found);
     ls_status rc = code && code != GLOB_NOMATCH ? ls_fail(err, LS_IO, "%s: %m", pattern) : LS_OK;
     for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++)
-        if (!is_clutter(basename(found.gl_pathv[i])))
-            rc = add_path(paths, found.gl_pathv[i], err);
+        if (!passes_clutter(paths, found.gl_pathv[i]))
+            rc = add_path(paths, found.gl_pathv[i], 0, err);
     globfree(&found);
     free(pattern);
     text_free(&literal);
@@ -87,7 +166,11 @@ ls_status paths_expand(const char *folder, const char *path, struct paths *out, 
                        (int)scheme, path);
     char *whole = path_resolve(folder, path);
     bool pattern = strpbrk(path, "*?[{") && !file_exists(whole);
-    ls_status rc = pattern ? add_matches(out, folder, path, err) : add_path(out, whole, err);
+    if (pattern) /* Up to the name that holds the first wildcard. */
+        out->root_names = count_names(whole, strlen(whole) - strlen(strpbrk(path, "*?[{")) + 1) - 1;
+    else
+        out->root_names = count_names(whole, strlen(whole));
+    ls_status rc = pattern ? add_matches(out, folder, path, err) : add_path(out, whole, 0, err);
     if (rc == LS_OK && out->count == 0)
         rc = ls_fail(err, LS_INVALID, "%s: %s", whole,
                      pattern ? "no file matches" : "the folder has no files");

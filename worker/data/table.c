@@ -22,12 +22,13 @@ static ls_status open_reader(struct table *table, const struct reader_request *r
     if (rc != LS_OK)
         return rc;
     reader->ops = ops;
+    if (reader->schema.field_count == 0) { /* Blank lines only. */
+        ops->close(reader);
+        return LS_OK;
+    }
     table->files[table->file_count++] =
         (struct table_file){ .path = request->in->path, .reader = reader, .first_part = table->part_count };
     table->part_count += reader->part_count;
-    if (request->first && reader->schema.field_count != request->first->schema.field_count)
-        return ls_fail(err, LS_INVALID, "has %zu columns, but the files before it have %zu",
-                       reader->schema.field_count, request->first->schema.field_count);
     return LS_OK;
 }
 
@@ -78,12 +79,14 @@ ls_status table_open(const struct table_request *request, struct table **out, st
     if (rc == LS_OK && table->file_count == 0)
         rc = ls_fail(err, LS_INVALID, "%s: has no rows",
                      table->paths.count == 1 ? table->paths.items[0] : request->source.path);
+    if (rc == LS_OK)
+        rc = table_merge_schemas(table, request, err);
+    if (rc == LS_OK)
+        rc = table_add_partitions(table, err);
     if (rc != LS_OK) {
         table_close(table);
         return rc;
     }
-    table->schema = table->files[0].reader->schema;
-    table->schema.format = table->files[0].reader->ops->name;
     *out = table;
     return LS_OK;
 }
@@ -92,9 +95,14 @@ void table_close(struct table *table)
 {
     if (!table)
         return;
+    table_free_partitions(table);
+    for (size_t i = 0; i < table->stored_count; i++)
+        free(table->fields[i].refusal);
+    free(table->fields);
     while (table->file_count > 0) { /* The first goes last, since the others may borrow from it. */
         struct table_file *file = &table->files[--table->file_count];
         file->reader->ops->close(file->reader);
+        free(file->places);
     }
     free(table->files);
     paths_free(&table->paths);
@@ -109,7 +117,7 @@ const struct table_schema *table_schema(const struct table *table)
 
 const char *table_first_path(const struct table *table)
 {
-    return table->files[0].path;
+    return table->first->path;
 }
 
 size_t table_part_count(const struct table *table)
@@ -138,7 +146,15 @@ struct table_part table_part(const struct table *table, size_t part)
 struct table_bounds table_bounds(const struct table *table, size_t part, size_t field)
 {
     const struct table_file *file = table_file_of(table, part);
+    if (field >= table->stored_count)
+        return table_partition_bounds(table, file, field);
+    const struct field *stored = table_stored_field(table, file, field);
+    if (!stored)
+        return (struct table_bounds){ .only_gaps = !table->fields[field].refusal };
     if (!file->reader->ops->bounds)
         return (struct table_bounds){ 0 };
-    return file->reader->ops->bounds(file->reader, part - file->first_part, field);
+    struct table_bounds bounds = file->reader->ops->bounds(file->reader, part - file->first_part,
+                                                           (size_t)(stored - file->reader->schema.fields));
+    bounds.has_numbers &= stored->scale == table->fields[field].scale || stored->meaning == MEANING_DECIMAL;
+    return bounds;
 }
