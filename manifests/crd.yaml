@@ -765,7 +765,7 @@ spec:
                     maxLength: 8
                     pattern: '^[1-9][0-9]{0,5}(Mi|Gi)$'
               resources:
-                description: The worker container's resources. Ignored locally.
+                description: The worker container's resources. Locally, only the memory limit counts, for choosing to stream.
                 type: object
                 properties:
                   requests:

@@ -1,6 +1,8 @@
 #include "run/spec.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 const char *const split_names[SPLIT_COUNT] = { "train", "validation", "test" };
 
@@ -63,12 +65,25 @@ static struct spec_optimizer read_optimizer(const cJSON *document)
     };
 }
 
-/* The schema allows only Mi and Gi. */
+/* A quantity of Kubernetes that the schema has checked, such as 512Mi, 1.5G or 1e9. */
 static int64_t read_bytes(const char *quantity)
 {
+    static const char units[] = "num kMGTPE";
     char *unit;
-    int64_t count = strtoll(quantity, &unit, 10);
-    return count << (*unit == 'G' ? 30 : 20);
+    double count = strtod(quantity, &unit);
+    const char *found = *unit ? strchr(units, *unit == 'K' ? 'k' : *unit) : NULL;
+    if (found)
+        count *= pow(unit[1] == 'i' ? 1024 : 1000, (double)(found - strchr(units, ' ')));
+    return (int64_t)fmin(ceil(count), 0x1p62);
+}
+
+static int64_t read_memory_limit(const cJSON *document)
+{
+    const cJSON *limit = json_get(document, "resources.limits.memory");
+    char digits[TEXT_NUMBER_SIZE];
+    if (cJSON_IsNumber(limit))
+        return read_bytes(text_from_number(digits, limit->valuedouble));
+    return cJSON_IsString(limit) ? read_bytes(limit->valuestring) : 0;
 }
 
 void spec_read(struct run_spec *spec, const cJSON *document)
@@ -93,6 +108,7 @@ void spec_read(struct run_spec *spec, const cJSON *document)
         .transport = json_string(document, "sync.transport", ""),
         .sync_timeout_ms = 1000 * json_integer(document, "sync.timeoutSeconds", 0),
         .resources = json_get(document, "resources"),
+        .memory_limit_bytes = read_memory_limit(document),
         .pod_template = json_get(document, "podTemplate"),
         .volume.enabled = json_bool(document, "volume.enabled", true),
         .checkpoint.every_ms = 1000 * json_integer(document, "checkpoint.everySeconds", 0),

@@ -80,6 +80,7 @@ struct run_spec {
     const char *transport;
     int64_t sync_timeout_ms;
     const cJSON *resources, *pod_template; /* Each may be NULL. */
+    int64_t memory_limit_bytes;            /* From `resources`, or 0. */
     struct spec_checkpoint checkpoint;
     double sample_seconds;
     int64_t spool_limit_bytes;

@@ -138,6 +138,26 @@ static void an_exit_record_fits_a_termination_message(void **state)
     free(path);
 }
 
+static void a_memory_limit_is_read_in_any_unit(void **state)
+{
+    static const struct {
+        const char *limit;
+        int64_t bytes;
+    } cases[] = { { "1Ki", 1024 },      { "1.5Gi", 3LL << 29 }, { "2k", 2000 },
+                  { "3G", 3000000000 }, { "'1e3'", 1000 },      { "4096", 4096 },
+                  { "1500m", 2 },       { "9Ei", 1LL << 62 },   { "1E", 1000000000000000000 } };
+    (void)state;
+    for (size_t i = 0; i < LS_COUNT(cases); i++) {
+        char *text = text_format("resources: {limits: {memory: %s}}", cases[i].limit);
+        cJSON *parsed = document(text);
+        struct run_spec spec;
+        spec_read(&spec, parsed);
+        assert_int_equal(spec.memory_limit_bytes, cases[i].bytes);
+        cJSON_Delete(parsed);
+        free(text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +166,7 @@ int main(void)
         cmocka_unit_test(frozen_defaults_outrank_this_releases),
         cmocka_unit_test(the_record_has_defaults_and_no_secrets),
         cmocka_unit_test(a_status_reads_back_unchanged),
+        cmocka_unit_test(a_memory_limit_is_read_in_any_unit),
         scratch_test(an_exit_record_fits_a_termination_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
