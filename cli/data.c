@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/yaml.h"
 
 static const struct command *const subcommands[] = { &command_data_cat };
@@ -54,6 +55,28 @@ ls_status data_source_open(struct data_source *source, const char *path, struct 
 void data_source_free(struct data_source *source)
 {
     cJSON_Delete(source->csv);
+}
+
+cJSON *data_split_lists(const struct option_list *lists)
+{
+    cJSON *names = lists->count ? cJSON_CreateArray() : NULL;
+    for (size_t i = 0; i < lists->count; i++) {
+        char *name = memory_string(lists->items[i]), *to = name;
+        for (const char *at = lists->items[i];; at++) {
+            if (*at && *at != ',') {
+                at += at[0] == '\\' && at[1] == ',';
+                *to++ = *at;
+                continue;
+            }
+            *to = '\0';
+            to = name;
+            cJSON_AddItemToArray(names, cJSON_CreateString(name));
+            if (!*at)
+                break;
+        }
+        free(name);
+    }
+    return names;
 }
 
 static ls_status run_data(int argc, char **argv, struct ls_error *err)

@@ -29,3 +29,7 @@ struct data_source {
 LS_MUST_USE ls_status data_source_open(struct data_source *source, const char *path, struct table **out,
                                        struct ls_error *err);
 void data_source_free(struct data_source *source);
+
+/* The names in options such as --columns A,B, or NULL if there are none. A backslash keeps a comma within a
+ * name. */
+cJSON *data_split_lists(const struct option_list *lists);

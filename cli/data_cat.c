@@ -35,29 +35,6 @@ static ls_status print_all(struct data_lines *lines, const struct table *table,
     return rc == LS_OK ? flushed : rc;
 }
 
-/* NULL if there are none. A backslash keeps a comma within a name. */
-static cJSON *split_lists(const struct option_list *lists)
-{
-    cJSON *names = lists->count ? cJSON_CreateArray() : NULL;
-    for (size_t i = 0; i < lists->count; i++) {
-        char *name = memory_string(lists->items[i]), *to = name;
-        for (const char *at = lists->items[i];; at++) {
-            if (*at && *at != ',') {
-                at += at[0] == '\\' && at[1] == ',';
-                *to++ = *at;
-                continue;
-            }
-            *to = '\0';
-            to = name;
-            cJSON_AddItemToArray(names, cJSON_CreateString(name));
-            if (!*at)
-                break;
-        }
-        free(name);
-    }
-    return names;
-}
-
 static ls_status cat(int argc, char **argv, struct ls_error *err)
 {
     struct option_list paths = { 0 }, lists = { 0 };
@@ -81,7 +58,7 @@ static ls_status cat(int argc, char **argv, struct ls_error *err)
         rc = data_shard_parse(&shard, share, err);
     struct table *table = NULL;
     struct data_lines lines = { 0 };
-    cJSON *columns = split_lists(&lists);
+    cJSON *columns = data_split_lists(&lists);
     source.request.columns = columns;
     if (rc == LS_OK)
         rc = data_source_open(&source, paths.items[0], &table, err);

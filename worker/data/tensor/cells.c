@@ -227,7 +227,7 @@ static ls_status decode_cell(struct cells_cursor *cursor, size_t pick, struct ls
         void *place = NULL;
         rc = tensor_store_add(&decoded->store, field->element, 1, &place, err);
         if (rc == LS_OK)
-            memset(place, 0, tensor_element_size(field->element));
+            memset(place, 0, element_size(field->element));
     }
     decoded->starts[row + 1] = (uint32_t)decoded->store.count;
     decoded->shapes[row].axes = type.axes;
@@ -281,7 +281,7 @@ static void show_column(struct cells_cursor *cursor, size_t pick)
     } else if (column->field->form != FORM_SINGLE) {
         column->starts += cursor->first;
     } else {
-        column->values.bytes += cursor->first * tensor_element_size(column->field->element);
+        column->values.bytes += cursor->first * element_size(column->field->element);
     }
 }
 

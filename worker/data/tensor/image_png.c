@@ -55,7 +55,7 @@ static ls_status read_pixels(png_structp png, png_infop info, struct tensor_type
                                   .stored = "png" };
     size_t count = tensor_count(type->shape, type->axes), row_bytes = png_get_rowbytes(png, info);
     void *pixels = NULL;
-    ls_status rc = tensor_check_size(type->shape, type->axes, tensor_element_size(type->element), err);
+    ls_status rc = tensor_check_size(type->shape, type->axes, element_size(type->element), err);
     if (rc == LS_OK)
         rc = tensor_store_add(store, type->element, count, &pixels, err);
     if (rc != LS_OK)

@@ -191,7 +191,7 @@ ls_status npy_check_size(const struct npy_header *header, size_t first_axis, str
 {
     const struct tensor_type *type = &header->type;
     return tensor_check_size(type->shape + first_axis, type->axes - first_axis,
-                             LS_MAX(header->item_size, tensor_element_size(type->element)), err);
+                             LS_MAX(header->item_size, element_size(type->element)), err);
 }
 
 struct tensor_type npy_type_from(const struct npy_header *header, size_t first_axis)

@@ -104,8 +104,7 @@ ls_status npy_convert(const struct npy_header *header, const char *items, size_t
         return rc;
     if (element == ELEMENT_STRING)
         convert_strings(header, items, count, stride * size, out, store);
-    else if (stride == 1 && !header->big_endian && header->kind != 'b' &&
-             size == tensor_element_size(element))
+    else if (stride == 1 && !header->big_endian && header->kind != 'b' && size == element_size(element))
         memcpy(out, items, count * size);
     else if (header->kind == 'f')
         convert_floats(header, items, count, stride * size, out);

@@ -15,19 +15,6 @@ size_t tensor_count(const size_t *shape, size_t axes)
     return count;
 }
 
-size_t tensor_element_size(enum element element)
-{
-    static const size_t sizes[] = {
-        [ELEMENT_BYTE] = 1,
-        [ELEMENT_INTEGER] = sizeof(int64_t),
-        [ELEMENT_UNSIGNED] = sizeof(uint64_t),
-        [ELEMENT_FLOAT] = sizeof(float),
-        [ELEMENT_DOUBLE] = sizeof(double),
-        [ELEMENT_STRING] = sizeof(struct string),
-    };
-    return sizes[element];
-}
-
 char *tensor_shape_text(char out[TENSOR_SHAPE_SIZE], const size_t *shape, size_t axes)
 {
     size_t at = (size_t)snprintf(out, TENSOR_SHAPE_SIZE, "(");
@@ -37,10 +24,10 @@ char *tensor_shape_text(char out[TENSOR_SHAPE_SIZE], const size_t *shape, size_t
     return out;
 }
 
-ls_status tensor_check_size(const size_t *shape, size_t axes, size_t element_size, struct ls_error *err)
+ls_status tensor_check_size(const size_t *shape, size_t axes, size_t item_size, struct ls_error *err)
 {
     char text[TENSOR_SHAPE_SIZE];
-    if (tensor_count(shape, axes) <= TENSOR_MOST_BYTES / element_size)
+    if (tensor_count(shape, axes) <= TENSOR_MOST_BYTES / item_size)
         return LS_OK;
     return ls_fail(err, LS_INVALID, "a tensor of shape %s is over the limit of %d MiB",
                    tensor_shape_text(text, shape, axes), TENSOR_MOST_BYTES >> 20);
@@ -62,7 +49,7 @@ static ls_status grow(char **block, size_t *room, size_t need, struct ls_error *
 ls_status tensor_store_add(struct tensor_store *store, enum element element, size_t count, void **out,
                            struct ls_error *err)
 {
-    size_t size = tensor_element_size(element), bytes = count * size;
+    size_t size = element_size(element), bytes = count * size;
     if (count > 0) /* A caller learns only afterwards that a tensor has another type than those before it. */
         store->value_bytes += -store->value_bytes % size;
     ls_status rc = grow(&store->values, &store->value_room, store->value_bytes + bytes, err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "worker/data/column.h"
+#include "worker/data/column_buffer.h"
 
 enum { TENSOR_MOST_BYTES = 256 << 20 }; /* Of one tensor, both as it is stored and decoded. */
 
@@ -21,13 +21,12 @@ struct tensor_store {
 
 /* SIZE_MAX if it overflows. */
 size_t tensor_count(const size_t *shape, size_t axes);
-size_t tensor_element_size(enum element element);
 
 enum { TENSOR_SHAPE_SIZE = 24 * FIELD_MOST_AXES };
 /* As in "(32, 16, 3)". Returns `out`. */
 char *tensor_shape_text(char out[TENSOR_SHAPE_SIZE], const size_t *shape, size_t axes);
 /* Refuses a tensor over the limit, before any memory is set aside for it. */
-LS_MUST_USE ls_status tensor_check_size(const size_t *shape, size_t axes, size_t element_size,
+LS_MUST_USE ls_status tensor_check_size(const size_t *shape, size_t axes, size_t item_size,
                                         struct ls_error *err);
 
 /* Appends `count` elements, for the caller to fill at *out. Of a string, it sets only the length, and puts
