@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 
-void cgroup_read(const char *folder, const char *name, double numbers[2])
+void cgroup_read_limit(const char *folder, const char *name, double numbers[2])
 {
     char *path = path_resolve(folder, name);
     struct text content = { 0 };

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Reads up to two numbers from a file in `folder`. Those that are missing, such as "max", become 0. */
-void cgroup_read(const char *folder, const char *name, double numbers[2]);
+void cgroup_read_limit(const char *folder, const char *name, double numbers[2]);
 
 /* The least that `limit_of` gives for the folders of this process's groups and their parents, read under
  * `root`

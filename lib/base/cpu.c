@@ -8,11 +8,11 @@
 static double folder_quota(const char *folder)
 {
     double limit[2], period[2];
-    cgroup_read(folder, "cpu.max", limit);
+    cgroup_read_limit(folder, "cpu.max", limit);
     if (limit[0] > 0 && limit[1] > 0)
         return limit[0] / limit[1];
-    cgroup_read(folder, "cpu.cfs_quota_us", limit);
-    cgroup_read(folder, "cpu.cfs_period_us", period);
+    cgroup_read_limit(folder, "cpu.cfs_quota_us", limit);
+    cgroup_read_limit(folder, "cpu.cfs_period_us", period);
     return limit[0] > 0 && period[0] > 0 ? limit[0] / period[0] : INFINITY;
 }
 

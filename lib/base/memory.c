@@ -58,9 +58,9 @@ void *memory_large(size_t count, size_t size, const char *what, struct ls_error 
 static double folder_limit(const char *folder)
 {
     double limit[2];
-    cgroup_read(folder, "memory.max", limit);
+    cgroup_read_limit(folder, "memory.max", limit);
     if (limit[0] == 0)
-        cgroup_read(folder, "memory.limit_in_bytes", limit);
+        cgroup_read_limit(folder, "memory.limit_in_bytes", limit);
     return limit[0] > 0 ? limit[0] : INFINITY;
 }
 
