@@ -187,3 +187,17 @@ char *text_from_number(char out[TEXT_NUMBER_SIZE], double value)
     }
     return out;
 }
+
+bool text_to_bytes(const char *text, int64_t *out)
+{
+    static const char *const units[] = { "", "Ki", "Mi", "Gi", "Ti" };
+    char *unit;
+    int64_t count = strtoll(text, &unit, 10);
+    for (size_t i = 0; i < LS_COUNT(units); i++) {
+        if (text_equal(unit, units[i]) && count > 0 && count < INT64_MAX >> (10 * i)) {
+            *out = count << (10 * i);
+            return true;
+        }
+    }
+    return false;
+}

@@ -42,6 +42,9 @@ bool text_ends_with(const char *text, const char *suffix);
 /* A whole decimal number within [low, high]. On false *out is untouched. */
 bool text_to_integer(const char *text, int64_t low, int64_t high, int64_t *out);
 
+/* A positive whole number of bytes, alone or with Ki, Mi, Gi or Ti. On false *out is untouched. */
+bool text_to_bytes(const char *text, int64_t *out);
+
 enum { TEXT_NUMBER_SIZE = 32 };
 /* The fewest digits that read back as `value`, or NaN, Infinity, -Infinity. Returns `out`. */
 char *text_from_number(char out[TEXT_NUMBER_SIZE], double value);

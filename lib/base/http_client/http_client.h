@@ -29,3 +29,24 @@ void http_client_free(struct http_client *client); /* Accepts NULL. */
 /* LS_OK for a reply of any status, and the caller frees reply->body. LS_RETRY when none came. */
 LS_MUST_USE ls_status http_client_call(struct http_client *client, const struct http_call *call,
                                        struct http_reply *reply, struct ls_error *err);
+
+/* A GET or HEAD whose body may be of any size. A callback ends it by returning false. */
+struct http_download {
+    const char *url;
+    const char *const *headers; /* As in struct http_call. */
+    bool head_only;
+    bool follow;             /* Redirects, to http and https only. */
+    const char *authorities; /* A PEM file to trust in place of the system's, or NULL. */
+    int64_t stall_ms;        /* The longest silence. */
+    void *context;
+    bool (*begin)(void *context, long status); /* Once, for the last reply, before its body. */
+    bool (*receive)(void *context, const char *bytes, size_t length);
+    bool (*pulse)(void *context); /* At least once a second. */
+};
+
+/* LS_OK also when a callback ended it. LS_INVALID for a bad URL, redirect or certificate, and LS_RETRY for
+ * other failures. Errors never quote the URL. */
+LS_MUST_USE ls_status http_client_download(struct http_client *client, const struct http_download *download,
+                                           struct ls_error *err);
+/* A header of the reply, or "". Only for `begin`; the text lasts until the next call. */
+const char *http_client_header(struct http_client *client, const char *name);
