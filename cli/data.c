@@ -49,12 +49,14 @@ ls_status data_source_open(struct data_source *source, const char *path, struct 
     }
     source->request.source.path = path;
     source->request.folder = ".";
-    return table_open(&source->request, out, err);
+    ls_status rc = fetching_localize(&source->fetcher, &source->request.source, err);
+    return rc == LS_OK ? table_open(&source->request, out, err) : rc;
 }
 
 void data_source_free(struct data_source *source)
 {
     cJSON_Delete(source->csv);
+    fetch_close(source->fetcher);
 }
 
 cJSON *data_split_lists(const struct option_list *lists)

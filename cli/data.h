@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/fetching.h"
 #include "worker/data/table.h"
 
 extern const struct command command_data_cat;
@@ -11,18 +12,21 @@ struct data_source {
     struct table_request request;
     struct option_list settings;
     cJSON *csv;
+    struct fetcher *fetcher;
 };
 
 /* Rows for a table of options, and their help. */
 #define DATA_SOURCE_OPTIONS(from) \
     { "format", .text = &(from).request.source.format }, \
         { "labels", .text = &(from).request.source.labels }, \
+        { "checksum", .text = &(from).request.source.checksum }, \
     { \
         "csv", .list = &(from).settings \
     }
 #define DATA_SOURCE_HELP \
     "  --format FORMAT   parquet, csv, jsonl, npy, libsvm, idx or hdf5; detected when absent\n" \
     "  --labels PATH     for IDX and npy, the file of labels\n" \
+    "  --checksum SUM    for a URL, what the download must hash to, as sha256:HEX\n" \
     "  --csv KEY=VALUE   a field of data.csv, such as separator=';' or 'missing=[NA, -]'; may be repeated\n"
 
 /* Completes the request from the options, and opens the table. */

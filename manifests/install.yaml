@@ -225,6 +225,20 @@ spec:
                     description: The rows to train on.
                     type: object
                     required: [path]
+                    x-kubernetes-validations: &sourceRules
+                    - rule: "!self.path.startsWith('hdfs://')"
+                      fieldPath: .path
+                      message: HDFS is read through a mount; mount it with its NFS gateway or FUSE, and give that path
+                    - rule: >-
+                        !self.path.contains('://') || self.path.startsWith('hdfs://') || self.path.startsWith('s3://') ||
+                        self.path.startsWith('https://') || self.path.startsWith('http://')
+                      fieldPath: .path
+                      message: >-
+                        a URL must start with https://, http:// or s3://; use the store's S3 endpoint or a signed URL,
+                        or put the files on the volume
+                    - rule: "!has(self.checksum) || self.path.contains('://')"
+                      fieldPath: .checksum
+                      message: is for a path that is a URL
                     properties: &source
                       path:
                         description: >-
@@ -251,11 +265,13 @@ spec:
                     description: Held-out rows for choosing settings, reported as validation/... scalars.
                     type: object
                     required: [path]
+                    x-kubernetes-validations: *sourceRules
                     properties: *source
                   test:
                     description: Held-out rows for the final figure, reported as test/... scalars.
                     type: object
                     required: [path]
+                    x-kubernetes-validations: *sourceRules
                     properties: *source
                   label:
                     description: The column, or HDF5 dataset, to predict, by name or by index from 0.
@@ -419,7 +435,7 @@ spec:
                         description: The server's URL, if it is not Amazon's.
                         type: string
                         maxLength: 1024
-                        pattern: '^https?://.+$'
+                        pattern: '^https?://[^@?#]+$'
                       region:
                         description: The bucket's region.
                         type: string
@@ -430,12 +446,12 @@ spec:
                     type: object
                     properties:
                       path:
-                        description: The cache's folder.
+                        description: The cache's folder. The default is `cache` on the volume, or locally in the home folder.
                         type: string
                         minLength: 1
                         maxLength: 1024
                       size:
-                        description: How much it may hold, in Mi or Gi.
+                        description: How much it may hold, in Mi or Gi. The default is half of its disk.
                         type: string
                         maxLength: 8
                         pattern: '^[1-9][0-9]{0,5}(Mi|Gi)$'

@@ -222,6 +222,7 @@ static void finish_worker(cJSON *worker, const struct run *run, int rank)
     cJSON *holder = environment_list(values);
     if (addresses)
         add_secret_variable(holder, ENV_GANG_SECRET, run, SECRET_KEY_GANG);
+    object_worker_add_s3_keys(holder, run);
     put_environment_first(worker, holder);
     free(addresses);
     free(master);

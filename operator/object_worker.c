@@ -54,3 +54,23 @@ void object_worker_limit_devices(cJSON *worker)
             json_set_member(limits, name, json_copy(request));
     }
 }
+
+void object_worker_add_s3_keys(cJSON *holder, const struct run *run)
+{
+    /* By name, so that nothing else in the Secret becomes a variable. */
+    static const struct {
+        const char *name;
+        bool optional;
+    } keys[] = {
+        { "AWS_ACCESS_KEY_ID", false }, { "AWS_SECRET_ACCESS_KEY", false }, { "AWS_SESSION_TOKEN", true },
+        { "AWS_REGION", true },         { "AWS_DEFAULT_REGION", true },     { "AWS_ENDPOINT_URL", true },
+    };
+    const char *secret = json_string(run->spec.data.s3, "secretName", NULL);
+    for (size_t i = 0; secret && i < LS_COUNT(keys); i++) {
+        cJSON *variable = merge_add_named(holder, "env", keys[i].name);
+        json_set_string(variable, "valueFrom.secretKeyRef.name", secret);
+        json_set_string(variable, "valueFrom.secretKeyRef.key", keys[i].name);
+        if (keys[i].optional)
+            json_set_bool(variable, "valueFrom.secretKeyRef.optional", true);
+    }
+}

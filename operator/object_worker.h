@@ -11,3 +11,6 @@ void object_worker_customise(cJSON *spec, cJSON *worker, const struct run *run);
 
 /* The API server wants a limit beside any request for a GPU or the like. */
 void object_worker_limit_devices(cJSON *worker);
+
+/* Adds the AWS_* variables of data.s3.secretName to the `env` of `holder`. */
+void object_worker_add_s3_keys(cJSON *holder, const struct run *run);

@@ -88,6 +88,11 @@ cases:
       s3: {secretName: keys, endpoint: "http://store:9000", region: eu-west-1}
       cache: {path: cache, size: 10Gi, files: true}
     goal: {metric: test/accuracy, atLeast: 0.9}
+- {name: HDFS by URL, spec: {data: {train: {path: "hdfs://namenode/rows"}}}, refused: spec.data.train.path}
+- {name: an unknown scheme, spec: {data: {train: {path: a}, test: {path: "gs://b/k"}}}, refused: spec.data.test.path}
+- name: a checksum of a local file
+  spec: {data: {train: {path: a, checksum: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}}}
+  refused: spec.data.train.checksum
 - name: a share beside a source
   spec: {data: {train: {path: a}, test: {path: b}, testFraction: 0.2}}
   refused: spec.data.testFraction

@@ -10,6 +10,7 @@
 #include "worker/driver.h"
 #include "worker/inputs.h"
 #include "worker/math/blas.h"
+#include "worker/sources.h"
 
 enum {
     START_MARGIN_MS = 60000
@@ -24,6 +25,7 @@ struct worker {
     atomic_llong ticks;
     struct reporter *reporter;
     struct job job;
+    struct sources sources;
     struct inputs inputs;
 };
 
@@ -98,6 +100,11 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     log_info("%s; threads: %d; kernels: %s, OpenBLAS %s", collective_describe(w->job.gang), (int)threads,
              kernels_best()->name, blas_kernel_name());
 
+    w->sources = (struct sources){ &w->job, &w->identity, w->reporter, &w->control->requested, NULL };
+    rc = sources_fetch(&w->sources, &w->spec.data, w->data_folder, err);
+    if (rc != LS_OK)
+        return rc;
+
     /* The node's other ranks wait meanwhile, so their cores are free. */
     int readers = LS_MIN((int)threads * collective_node(w->job.gang).size, allowance);
     reporter_progress(w->reporter, &(struct run_progress){ .activity = "loading" });
@@ -140,6 +147,7 @@ void worker_run(struct stop_control *control, struct exit_record *record)
     if (record->outcome == EXIT_PEER && w.job.gang)
         record->blamed_rank = collective_blamed_rank(w.job.gang);
     inputs_free(&w.inputs, &w.job);
+    fetch_close(w.sources.fetcher);
     collective_close(w.job.gang);
     reporter_stop(w.reporter);
     cJSON_Delete(w.spec_document);

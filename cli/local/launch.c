@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "cli/fetching.h"
 
 enum { AGENT_START_MS = 30000, AGENT_PAUSE_MS = 20 };
 
@@ -130,9 +131,11 @@ static cJSON *worker_variables(const struct launch_setup *setup, const char *fol
                                int metrics_port)
 {
     char *exit_file = launch_file(folder, "worker", rank, "exit.json");
+    char *cache_folder = fetching_chosen_cache();
     struct worker_site site = {
         .volume = setup->volume,
         .data_folder = setup->data_folder,
+        .cache_folder = cache_folder,
         .exit_file = exit_file,
         .exchange_folder = setup->exchange_folder,
         .master_address = "127.0.0.1",
@@ -145,6 +148,7 @@ static cJSON *worker_variables(const struct launch_setup *setup, const char *fol
     json_set(variables, ENV_GANG_ADDRESSES, cJSON_CreateNull());
     json_set_string(variables, ENV_GANG_SECRET, setup->gang_secret);
     add_users_variables(variables, setup->run->spec.env);
+    free(cache_folder);
     free(exit_file);
     return variables;
 }

@@ -91,6 +91,10 @@ cJSON *environment_for_worker(const struct run *run, int rank, const struct work
     int threads = run->spec.threads ? run->spec.threads : site->threads;
     set_owned(variables, ENV_METRICS_URL, text_format("http://127.0.0.1:%d", site->metrics_port));
     json_set_string(variables, ENV_DATA_DIR, site->data_folder);
+    if (site->cache_folder)
+        json_set_string(variables, ENV_CACHE_DIR, site->cache_folder);
+    else
+        set_owned(variables, ENV_CACHE_DIR, layout_cache(site->volume));
     json_set_string(variables, ENV_EXIT_FILE, site->exit_file);
     if (site->exchange_folder)
         json_set_string(variables, ENV_EXCHANGE_DIR, site->exchange_folder);

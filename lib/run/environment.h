@@ -20,6 +20,10 @@
 #define ENV_EXCHANGE_DIR "LOCKSTEP_EXCHANGE_DIR"
 #define ENV_EXIT_FILE "LOCKSTEP_EXIT_FILE"
 #define ENV_THREADS "LOCKSTEP_THREADS"
+#define ENV_CACHE_DIR "LOCKSTEP_CACHE_DIR"
+/* Users set these, for a worker or a command. */
+#define ENV_CACHE_SIZE "LOCKSTEP_CACHE_SIZE"
+#define ENV_FETCH_PATIENCE "LOCKSTEP_FETCH_PATIENCE_SECONDS"
 /* For tcp. The secret is set by whoever starts the worker. Without addresses, the ranks meet on loopback. */
 #define ENV_GANG_SECRET "LOCKSTEP_GANG_SECRET"
 #define ENV_GANG_NAME "LOCKSTEP_GANG_NAME"
@@ -44,8 +48,9 @@ enum { POD_METRICS_PORT = 7570, POD_STATUS_PORT = 7571, POD_GANG_PORT = 7572, PO
 
 /* What differs between a pod and a local process. */
 struct worker_site {
-    const char *volume;      /* Runs keep their folders under it. */
-    const char *data_folder; /* Where relative data paths start. */
+    const char *volume;       /* Runs keep their folders under it. */
+    const char *data_folder;  /* Where relative data paths start. */
+    const char *cache_folder; /* NULL keeps the cache on the volume. */
     const char *exit_file;
     const char *exchange_folder; /* NULL keeps the exchange in the attempt's folder. */
     const char *addresses;       /* For ENV_GANG_ADDRESSES, or NULL. */

@@ -26,6 +26,16 @@ char *layout_checkpoint(const char *run_folder, int attempt, int64_t step)
     return text_format("%s/attempt-%d/step-%06" PRId64 ".h5", run_folder, attempt, step);
 }
 
+char *layout_source_version(const char *run_folder, int attempt, const char *key)
+{
+    return text_format("%s/attempt-%d/source-%s", run_folder, attempt, key);
+}
+
+char *layout_cache(const char *volume)
+{
+    return text_format("%s/cache", volume);
+}
+
 char *layout_own_checkpoints(const char *run_folder)
 {
     return text_format("%s/checkpoints", run_folder);

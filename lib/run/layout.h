@@ -6,6 +6,8 @@
  *   runs/NAME/UID/checkpoints/                for a user's own trainer, in all attempts
  *   runs/NAME/UID/artifacts/ID/               what MLflow's client logs for its run ID, in all attempts
  *   runs/NAME/UID/attempt-N/mlflow/           what the agents remember of those runs
+ *   runs/NAME/UID/attempt-N/source-KEY        the version of a fetched source that it reads
+ *   cache/                                    fetched sources, for all runs
  */
 #pragma once
 
@@ -16,6 +18,8 @@ char *layout_run(const char *volume, const char *name, const char *uid);
 char *layout_attempt(const char *run_folder, int attempt);
 char *layout_exchange(const char *run_folder, int attempt);
 char *layout_checkpoint(const char *run_folder, int attempt, int64_t step);
+char *layout_source_version(const char *run_folder, int attempt, const char *key);
+char *layout_cache(const char *volume);
 char *layout_own_checkpoints(const char *run_folder);
 char *layout_artifacts(const char *run_folder, const char *mlflow_run_id);
 

@@ -75,6 +75,14 @@ static struct value parse_affix_test(struct parser *p, struct value whole, bool 
                  0);
 }
 
+static struct value parse_contains(struct parser *p, struct value whole)
+{
+    struct value part = parse_or(p);
+    expect(p, ")");
+    return truth(whole.kind == STRING && part.kind == STRING &&
+                 memmem(whole.string, whole.length, part.string, part.length));
+}
+
 static struct value parse_path(struct parser *p)
 {
     const cJSON *node = p->self;
@@ -83,6 +91,8 @@ static struct value parse_path(struct parser *p)
             return parse_affix_test(p, from_json(node), false);
         if (take(p, "endsWith("))
             return parse_affix_test(p, from_json(node), true);
+        if (take(p, "contains("))
+            return parse_contains(p, from_json(node));
         char name[64] = "";
         for (size_t i = 0; i + 1 < sizeof name && isalnum((unsigned char)*p->at); i++)
             name[i] = *p->at++;

@@ -68,6 +68,7 @@ cJSON *run_record(const struct run *run)
     json_set_string(record, "name", run->name);
     json_set(record, "labels", labels ? json_copy(labels) : cJSON_CreateObject());
     drop_variable_values(json_set(record, "spec", spec ? json_copy(spec) : cJSON_CreateObject()));
+    spec_redact_urls(json_get(record, "spec"));
     json_set_number(record, "workers", (double)json_integer(spec, "workers", 1));
     json_set_time(record, "createdAt", run->created_ms, 3);
     json_set(record, "status", run_status_document(run));

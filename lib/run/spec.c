@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/url.h"
+
 const char *const split_names[SPLIT_COUNT] = { "train", "validation", "test" };
 
 static void read_data(struct spec_data *data, const cJSON *document)
@@ -133,4 +135,18 @@ void spec_read(struct run_spec *spec, const cJSON *document)
     };
     read_data(&spec->data, json_get(document, "data"));
     read_model(&spec->model, json_get(document, "model"));
+}
+
+void spec_redact_urls(cJSON *document)
+{
+    static const char *const keys[] = { "path", "labels" };
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        cJSON *source = json_member(json_get(document, "data"), split_names[split]);
+        for (size_t i = 0; i < LS_COUNT(keys); i++) {
+            char *shown = url_redact(json_string(source, keys[i], ""));
+            if (*shown)
+                cJSON_SetValuestring(json_member(source, keys[i]), shown);
+            free(shown);
+        }
+    }
 }

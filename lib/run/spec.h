@@ -99,3 +99,6 @@ struct run_spec {
 
 /* `document` is a checked spec with its dependent defaults filled in. */
 void spec_read(struct run_spec *spec, const cJSON *document);
+
+/* Takes the secrets out of the sources' URLs, for a copy of the spec that others may read. */
+void spec_redact_urls(cJSON *document);

@@ -61,6 +61,23 @@ static void only_the_agent_gets_the_login_and_text_stays_text(void **state)
     cJSON_Delete(pod);
 }
 
+static void only_the_worker_gets_the_keys_of_s3(void **state)
+{
+    (void)state;
+    cJSON *pod = build_run("", "model: {type: svm}",
+                           "data: {train: {path: 's3://b/k'}, s3: {secretName: keys}}", false);
+    assert_json(json_get(variable(pod, "worker", "AWS_SECRET_ACCESS_KEY"), "valueFrom"),
+                "secretKeyRef: {name: keys, key: AWS_SECRET_ACCESS_KEY}");
+    assert_json(json_get(variable(pod, "worker", "AWS_SESSION_TOKEN"), "valueFrom"),
+                "secretKeyRef: {name: keys, key: AWS_SESSION_TOKEN, optional: true}");
+    assert_null(variable(pod, "agent", "AWS_SECRET_ACCESS_KEY"));
+    assert_string_equal(json_string(variable(pod, "worker", ENV_CACHE_DIR), "value", ""), "/lockstep/cache");
+    cJSON_Delete(pod);
+    pod = build("", false);
+    assert_null(variable(pod, "worker", "AWS_ACCESS_KEY_ID"));
+    cJSON_Delete(pod);
+}
+
 static void threads_and_requests_follow_the_resources(void **state)
 {
     (void)state;
@@ -235,6 +252,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(drain_pod_keeps_what_the_claim_needs_and_nothing_of_the_gang),
         cmocka_unit_test(only_the_agent_gets_the_login_and_text_stays_text),
+        cmocka_unit_test(only_the_worker_gets_the_keys_of_s3),
         cmocka_unit_test(threads_and_requests_follow_the_resources),
         cmocka_unit_test(a_template_adds_but_cannot_break_the_run),
         cmocka_unit_test(a_malformed_template_is_left_for_the_server_to_refuse),

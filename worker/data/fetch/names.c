@@ -1,0 +1,57 @@
+#include "worker/data/fetch/names.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+char *names_normalize(const char *path)
+{
+    char *out = memory_new(strlen(path) + 1, 1);
+    size_t used = 0;
+    for (const char *part = path; *(part += strspn(part, "/"));) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && text_starts_with(part, "..")) {
+            const char *slash = memrchr(out, '/', used);
+            used = slash ? (size_t)(slash - out) : 0;
+        } else if (length > 1 || *part != '.') {
+            if (used)
+                out[used++] = '/';
+            memcpy(out + used, part, length);
+            used += length;
+        }
+        part += length;
+    }
+    out[used] = '\0';
+    return out;
+}
+
+/* The first of `stops` from `at` on that is neither escaped nor within braces, or else the end. */
+static const char *find_outer(const char *at, const char *stops)
+{
+    for (int depth = 0; *at && (depth > 0 || !strchr(stops, *at)); at++) {
+        depth += (*at == '{') - (*at == '}' && depth > 0);
+        at += *at == '\\' && at[1];
+    }
+    return at;
+}
+
+bool names_match(const char *pattern, const char *key)
+{
+    const char *opening = find_outer(pattern, "{"),
+               *closing = *opening ? find_outer(opening + 1, "}") : opening;
+    if (!*closing)
+        return fnmatch(pattern, key, FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
+    bool matches = false;
+    for (const char *choice = opening + 1; choice <= closing && !matches;) {
+        const char *end = find_outer(choice, ",}");
+        char *one = text_format("%.*s%.*s%s", (int)(opening - pattern), pattern, (int)(end - choice), choice,
+                                closing + 1);
+        matches = names_match(one, key);
+        free(one);
+        choice = end + 1;
+    }
+    return matches;
+}

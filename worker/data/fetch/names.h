@@ -1,0 +1,11 @@
+/* The names of a source's files, as keys in a bucket and as paths in the cache. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A relative path that stays below where it starts: without empty parts and `.`, and with `..` resolved as
+ * far as it goes. The caller frees it. */
+char *names_normalize(const char *path);
+
+/* Whether a glob chooses `key`, or a folder above it, as it would among local files. */
+bool names_match(const char *pattern, const char *key);
