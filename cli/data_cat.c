@@ -60,6 +60,7 @@ static ls_status cat(int argc, char **argv, struct ls_error *err)
     struct data_lines lines = { 0 };
     cJSON *columns = data_split_lists(&lists);
     source.request.columns = columns;
+    source.request.unlabelled = true;
     if (rc == LS_OK)
         rc = data_source_open(&source, paths.items[0], &table, err);
     if (rc == LS_OK)

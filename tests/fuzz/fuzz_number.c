@@ -14,6 +14,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         promise(value == strtof(text, &expected_end));
         promise(end == expected_end);
     }
+    double wide = 0;
+    end = number_parse_double(text, '.', &wide);
+    if (end && !strpbrk(text, "xX")) {
+        promise(wide == strtod(text, &expected_end));
+        promise(end == expected_end);
+    }
     free(text);
     return 0;
 }

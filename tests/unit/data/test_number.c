@@ -12,6 +12,12 @@ static void agrees_with_libc(const char *text)
     if (isfinite(expected) ? end != expected_end || got != expected || signbit(got) != signbit(expected)
                            : end != NULL)
         fail_now("%s: got %a, expected %a", text, got, expected);
+    double expected_wide = strtod(text, &expected_end), wide = 0;
+    end = number_parse_double(text, '.', &wide);
+    if (isfinite(expected_wide)
+            ? end != expected_end || wide != expected_wide || !signbit(wide) != !signbit(expected_wide)
+            : end != NULL)
+        fail_now("%s: got the double %a, expected %a", text, wide, expected_wide);
 }
 
 static void edges_round_correctly(void **state)
@@ -55,6 +61,22 @@ static void midpoints_round_correctly(void **state)
     }
 }
 
+/* Up to 19 digits, near and at the middle between two doubles. */
+static void doubles_round_correctly(void **state)
+{
+    (void)state;
+    uint64_t digits = 1;
+    for (int i = 0; i < 100000; i++) {
+        char text[80];
+        digits = digits * 6364136223846793005U + 1442695040888963407U;
+        snprintf(text, sizeof text, "%llue%d", (unsigned long long)(digits >> i % 13), i % 61 - 30);
+        agrees_with_libc(text);
+        unsigned long long tie = digits >> 11 | 1ULL << 52;
+        snprintf(text, sizeof text, "%llu.%s", tie, (const char *[]){ "5", "499", "501" }[i % 3]);
+        agrees_with_libc(text);
+    }
+}
+
 static void only_decimals_are_numbers(void **state)
 {
     (void)state;
@@ -71,6 +93,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edges_round_correctly),
         cmocka_unit_test(midpoints_round_correctly),
+        cmocka_unit_test(doubles_round_correctly),
         cmocka_unit_test(only_decimals_are_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

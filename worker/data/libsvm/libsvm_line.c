@@ -141,7 +141,9 @@ bool libsvm_recognise(const struct input *in)
         bool entry =
             end && (!*end || is_blank(*end)) && number_parse(label, '.', &value) == label + label_length;
         found = is_blank(label[label_length]) && (entry || text_starts_with(second, "qid:"));
-        only_labels = only_labels && !strpbrk(line, ",;|{") && (!*second || strchr(line, ':'));
+        only_labels = only_labels && !strpbrk(line, ",;|{") && (!*second || strchr(line, ':')) &&
+                      (!*label || number_parse(label, '.', &value) == label + label_length ||
+                       (*second && digits && second[digits] == ':'));
     }
     free(text);
     const char *name = basename(in->path);

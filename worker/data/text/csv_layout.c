@@ -270,7 +270,7 @@ static ls_status judge_text(const struct reading *reading, const struct record *
                             const struct contrast *is, bool *header, struct ls_error *err)
 {
     const struct table_schema *first = reading->sample->first;
-    *header = is->known_name || is->label_name;
+    *header = is->known_name || (is->label_name && !is->recurs);
     if (*header || is->recurs || is->gaps || (first && !first->named))
         return LS_OK;
     *header = is->stands_out || top + 1 == reading->records + reading->count;
@@ -316,7 +316,8 @@ static ls_status check_headless(const struct reading *reading, const struct reco
                        "data.csv.skipRows, and name the columns in data.csv.columns",
                        top[-1].line, top[-1].cells, reading->width);
     if (top->cells > LS_MAX(top->width, reading->width) && !request->label && !request->columns &&
-        !reading->sample->first && !json_get(request->csv, "header") && !json_get(request->csv, "columns"))
+        !request->unlabelled && !reading->sample->first && !json_get(request->csv, "header") &&
+        !json_get(request->csv, "columns"))
         return ls_fail(err, LS_INVALID,
                        "line %zu: every row ends with a separator, so the label may be missing; if it is "
                        "not, give its index in data.label, or set data.csv.header to false",
@@ -332,6 +333,8 @@ static ls_status describe(const struct reading *reading, struct csv_layout *out,
         top++;
     size_t header_rows = (size_t)LS_MAX(json_integer(settings, "headerRows", 0), 0);
     bool header = json_bool(settings, "header", header_rows > 0);
+    if (header && top > reading->records && is_comment(top - 1) && top->typed > 0)
+        top--;
     ls_status rc = json_get(settings, "header") || header ? LS_OK : find_header(reading, top, &header, err);
     if (rc == LS_OK && !header)
         rc = check_headless(reading, top, err);
@@ -390,6 +393,8 @@ ls_status csv_layout_find(const struct csv_sample *sample, struct csv_layout *ou
 
 const char *csv_pass_filler(const char *at, const char *end, char separator, size_t width)
 {
+    if (text_starts_with(at, "```\n") || text_starts_with(at, "```\r\n")) /* Copied from Markdown. */
+        return strchr(at, '\n') + 1;
     bool spaced = at[0] == '#' && at[1] == ' ', blank = true;
     bool comment = spaced || (at[0] == '#' && separator != ' ' && width > 1);
     struct csv_walk walk = csv_walk_start(at, end, separator);

@@ -179,6 +179,20 @@ static ls_status choose_types(struct opening *opening, struct ls_error *err)
     return rc;
 }
 
+/* A misspelt name would otherwise change nothing, in silence. */
+static ls_status check_declared(const struct opening *opening, struct ls_error *err)
+{
+    const cJSON *declared;
+    cJSON_ArrayForEach(declared, json_get(opening->settings, "types")) {
+        size_t i = 0, width = opening->layout.width;
+        while (i < width && !text_equal(opening->csv->fields[i].name, declared->string))
+            i++;
+        if (i == width && width > 0)
+            return ls_fail(err, LS_INVALID, "data.csv.types: no column is named \"%s\"", declared->string);
+    }
+    return LS_OK;
+}
+
 static void choose_point(struct opening *opening)
 {
     struct csv *csv = opening->csv;
@@ -249,6 +263,8 @@ static void share_columns(struct csv *csv, const struct csv *first)
 static ls_status guess_columns(struct opening *opening, struct ls_error *err)
 {
     ls_status rc = name_columns(opening, err);
+    if (rc == LS_OK && !opening->first && !opening->sample.request->columns) /* New rows may lack a column. */
+        rc = check_declared(opening, err);
     if (rc != LS_OK)
         return rc;
     read_missing(opening);

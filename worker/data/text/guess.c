@@ -81,7 +81,7 @@ static enum value_kind number_kind(const struct tally *tally)
 {
     if (tally->booleans && !tally->numbers)
         return KIND_BOOLEAN;
-    if (has(tally, DIGITS_NONE))
+    if (has(tally, DIGITS_NONE) && !has(tally, DIGITS_PADDED))
         return KIND_NUMBER;
     if (has(tally, DIGITS_PADDED) || has(tally, DIGITS_LONGER) ||
         (has(tally, DIGITS_UINT64) && tally->negative))

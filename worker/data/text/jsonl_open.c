@@ -229,6 +229,10 @@ static bool recognise(const struct input *in)
 {
     char *text = ranges_preview(in);
     const char *at = text ? text + strspn(text, " \t\n") : "";
+    while (jsonl_is_filler(at)) {
+        at += strcspn(at, "\n");
+        at += strspn(at, " \t\n");
+    }
     bool json = *at == '{' || (*at == '[' && strchr("{[", at[1 + strspn(at + 1, " \t\n")]));
     free(text);
     return json;

@@ -120,6 +120,11 @@ ls_status jsonl_next_member(struct jsonl_scan *scan, struct token *key, struct t
     return take_token(scan, value, err);
 }
 
+bool jsonl_is_filler(const char *at)
+{
+    return *at == '\n' || *at == '#' || text_starts_with(at, "//") || text_starts_with(at, "```");
+}
+
 ls_status jsonl_start_line(const char *line, const char **object, struct ls_error *err)
 {
     const char *at = pass_blanks(range_skip_mark(line));
@@ -128,7 +133,7 @@ ls_status jsonl_start_line(const char *line, const char **object, struct ls_erro
         return ls_fail(err, LS_INVALID,
                        "starts a JSON array, but JSON Lines has one object on each line; `jq -c '.[]'` "
                        "converts an array of objects");
-    return *object || *at == '\n' ? LS_OK : expected("a JSON object", at, err);
+    return *object || jsonl_is_filler(at) ? LS_OK : expected("a JSON object", at, err);
 }
 
 ls_status jsonl_end_line(const struct jsonl_scan *scan, const char **next, struct ls_error *err)

@@ -24,7 +24,9 @@ LS_MUST_USE ls_status jsonl_next_member(struct jsonl_scan *scan, struct token *k
                                         struct ls_error *err);
 LS_MUST_USE ls_status jsonl_next_element(struct jsonl_scan *scan, struct token *value, struct ls_error *err);
 
-/* Sets *object to the line's opening brace, or to NULL if the line is blank. */
+/* Whether the line, without its first blanks, is empty, a comment, or Markdown's fence. */
+bool jsonl_is_filler(const char *at);
+/* Sets *object to the line's opening brace, or to NULL if the line is filler. */
 LS_MUST_USE ls_status jsonl_start_line(const char *line, const char **object, struct ls_error *err);
 /* Checks what follows the object, and sets *next to the next line. */
 LS_MUST_USE ls_status jsonl_end_line(const struct jsonl_scan *scan, const char **next, struct ls_error *err);

@@ -11,6 +11,7 @@
 #include "worker/data/text/cuts.h"
 
 enum { BLOCK_BYTES = 128 << 10, RAW_BLOCK_BYTES = 16 << 10 };
+enum { TELLING_BYTES = 512 }; /* Past these, a parser says on which line the damage is. */
 /* Small files are cut finely enough for all threads, and large ones into not too many ranges. */
 enum { LEAST_RANGE_BYTES = 1 << 20, MOST_RANGE_BYTES = 16 << 20, USUAL_RANGES = 256 };
 
@@ -39,18 +40,22 @@ char *ranges_preview(const struct input *in)
     const struct wide_encoding *wide = find_wide_encoding(in);
     char *text = memory_new(in->head_length + 1, 1);
     size_t length = 0, step = wide ? wide->unit : 1;
+    bool nul = false, odd = false;
     for (size_t i = 0; i + step <= in->head_length; i += step) {
         uint32_t unit = 0;
         for (size_t k = 0; k < step; k++)
             unit = unit << 8 | (uint8_t)in->head[i + (wide && wide->low == 0 ? step - 1 - k : k)];
-        if (unit == 0 && i < 512) { /* Further on, the parser says on which line the damage is. */
-            free(text);
-            return NULL;
+        if (i < TELLING_BYTES) {
+            nul = nul || unit == 0;
+            odd = odd || (unit == 0 ? !strchr(text, '\n') : unit < '\t' || (unit > '\r' && unit < '\x1a'));
         }
-        if (unit < 0x80)
+        if (unit > 0 && unit < 0x80)
             text[length++] = (char)(unit == '\r' ? '\n' : unit);
     }
-    return text;
+    if (!nul || !odd) /* Fixed-width exports leave NULs in text, but not in the first line. */
+        return text;
+    free(text);
+    return NULL;
 }
 
 static ls_status open_converter(const char *encoding, iconv_t *out, struct ls_error *err)
@@ -282,7 +287,8 @@ static ls_status refuse_length(struct range *range, struct ls_error *err)
                  range->file->separator ? ", or a quote is never closed" : "");
     if (range->raw)
         return ls_wrap(err, LS_INVALID, "the line at byte %llu", (unsigned long long)range->offset);
-    return range_refuse(range, range->line, err);
+    /* Lines are kept for a sample, or else as the start of a quoted cell. */
+    return range_refuse(range, range->line + (range->file->separator ? 0 : count_lines(&range->lines)), err);
 }
 
 /* Reads until a line ends after `kept`, and sets *whole after the last that does. */
