@@ -43,6 +43,7 @@ struct field {
     int scale;
     bool utc;                            /* A time or timestamp is in UTC, not in some local time. */
     size_t axes, shape[FIELD_MOST_AXES]; /* Of a tensor, as its first row has it; else no axes. */
+    size_t depth;  /* For lists of lists, how many levels they have, from 2 to FIELD_MOST_AXES; else 0. */
     bool guessed;  /* The format has no types, so the column can also be read as text. */
     bool raw;      /* From a format of ready-made features, which are not standardised by default. */
     bool of_path;  /* A Hive partition: the names of folders give its values. */
@@ -59,6 +60,13 @@ struct shape {
     size_t axes, extents[FIELD_MOST_AXES];
 };
 
+/* One level of lists of lists. The outermost has a list for each row. List i holds the items [starts[i],
+ * starts[i + 1]): lists of the next level, or elements at the last. */
+struct nesting {
+    const uint32_t *starts;
+    const uint8_t *gaps; /* May be NULL. */
+};
+
 /* A gap takes a place in `values` like any other element, with no particular value. */
 struct column {
     const struct field *field;
@@ -68,6 +76,9 @@ struct column {
     const uint8_t *element_gaps; /* Like `gaps`, within lists. */
     const uint32_t *indices;     /* For FORM_SPARSE: rising within a row. */
     const struct shape *shapes;  /* [rows], where tensors may differ from the field's shape. Else NULL. */
+    /* Only printing needs these two. */
+    const struct nesting *nesting; /* [field->depth]. Without it, lists of lists read as flat lists. */
+    const uint16_t *nanoseconds;   /* For each timestamp of scale 6, 0 to 999 more. May be NULL. */
     union {
         const uint8_t *bytes;
         const int64_t *integers;
