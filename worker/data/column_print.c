@@ -72,7 +72,7 @@ static void put_date(struct text *out, int64_t days)
     put_integer(out, days + 1, 2);
 }
 
-static void put_time(struct text *out, const struct field *field, int64_t value)
+static void put_time(struct text *out, const struct field *field, int64_t value, int nanoseconds)
 {
     int scale = LS_MIN(field->scale, 18);
     int64_t unit = 1;
@@ -88,10 +88,12 @@ static void put_time(struct text *out, const struct field *field, int64_t value)
     put_integer(out, seconds / 60, 2);
     put_char(out, ':');
     put_integer(out, seconds % 60, 2);
-    if (value) {
+    if (value || nanoseconds) {
         put_char(out, '.');
         put_integer(out, value, scale);
     }
+    if (nanoseconds && scale == 6)
+        put_integer(out, nanoseconds, 3);
     if (field->utc)
         put_char(out, 'Z');
 }
@@ -193,7 +195,8 @@ void column_print_element(struct text *out, const struct column *column, size_t 
         else if (meaning == MEANING_DATE)
             put_date(out, column->values.integers[index]);
         else
-            put_time(out, column->field, column->values.integers[index]);
+            put_time(out, column->field, column->values.integers[index],
+                     column->nanoseconds ? column->nanoseconds[index] : 0);
         put(out, "\"", as_json);
     }
 }
@@ -218,6 +221,25 @@ static void put_list(struct text *out, const struct column *column, size_t first
             put_list(out, column, first + i * (count / *shape), count / *shape, shape + 1, outer - 1);
         else
             put_item(out, column, first + i);
+    }
+    put_char(out, ']');
+}
+
+static void put_nested(struct text *out, const struct column *column, size_t level, size_t index)
+{
+    const struct nesting *lists = &column->nesting[level];
+    if (lists->gaps && lists->gaps[index]) {
+        put(out, "null", 4);
+        return;
+    }
+    put_char(out, '[');
+    for (size_t i = lists->starts[index]; i < lists->starts[index + 1]; i++) {
+        if (i > lists->starts[index])
+            put_char(out, ',');
+        if (level + 1 < column->field->depth)
+            put_nested(out, column, level + 1, i);
+        else
+            put_item(out, column, i);
     }
     put_char(out, ']');
 }
@@ -255,6 +277,8 @@ void column_print(struct text *out, const struct column *column, size_t row)
         column_print_element(out, column, row, true);
     else if (column->field->form == FORM_SPARSE)
         put_sparse(out, column, column->starts[row], column->starts[row + 1]);
+    else if (column->nesting)
+        put_nested(out, column, 0, row);
     else if (column->shapes && column->starts[row] < column->starts[row + 1])
         put_list(out, column, column->starts[row], column->starts[row + 1] - column->starts[row],
                  column->shapes[row].extents, LS_MAX(column->shapes[row].axes, 1) - 1);

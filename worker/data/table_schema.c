@@ -19,7 +19,7 @@ static bool has_unit(const struct field *field)
 bool table_same_type(const struct field *a, const struct field *b)
 {
     return a->element == b->element && a->meaning == b->meaning && a->form == b->form &&
-           (!has_unit(a) || (a->scale == b->scale && a->utc == b->utc));
+           a->depth == b->depth && (!has_unit(a) || (a->scale == b->scale && a->utc == b->utc));
 }
 
 /* Writers give such a column whatever type they like. */
