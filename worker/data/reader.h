@@ -37,6 +37,8 @@ struct reader_ops {
                              size_t pick_count, struct reader_cursor **out, struct ls_error *err);
     ls_status (*cursor_read)(struct reader_cursor *cursor, size_t most, struct rows *out,
                              struct ls_error *err);
+    ls_status (*cursor_skip)(struct reader_cursor *cursor, uint64_t count,
+                             struct ls_error *err); /* May be NULL. */
     void (*cursor_blame)(const struct reader_cursor *cursor, size_t row, struct ls_error *err);
     void (*cursor_close)(struct reader_cursor *cursor);
 };

@@ -69,6 +69,8 @@ LS_MUST_USE ls_status table_cursor_open(const struct table *table, size_t part,
  * call. */
 LS_MUST_USE ls_status table_cursor_read(struct table_cursor *cursor, size_t most, struct rows *out,
                                         struct ls_error *err);
+/* Before the first read: passes over `count` rows, or all, without decoding them where the format allows. */
+LS_MUST_USE ls_status table_cursor_skip(struct table_cursor *cursor, uint64_t count, struct ls_error *err);
 /* Puts the file and the place of that row of the last read before the error. */
 void table_cursor_blame(const struct table_cursor *cursor, size_t row, struct ls_error *err);
 void table_cursor_close(struct table_cursor *cursor); /* Accepts NULL. */

@@ -173,6 +173,19 @@ ls_status table_cursor_read(struct table_cursor *cursor, size_t most, struct row
     return rc == LS_OK ? rc : ls_wrap(err, rc, "%s", cursor->file->path);
 }
 
+ls_status table_cursor_skip(struct table_cursor *cursor, uint64_t count, struct ls_error *err)
+{
+    const struct reader_ops *ops = cursor->file->reader->ops;
+    ls_status rc = LS_OK;
+    if (ops->cursor_skip)
+        rc = ops->cursor_skip(cursor->stored, count, err);
+    else
+        for (struct rows rows = { .count = 1 }; rc == LS_OK && count > 0 && rows.count > 0;
+             count -= rows.count)
+            rc = ops->cursor_read(cursor->stored, LS_MIN(count, (uint64_t)MOST_MADE_ROWS), &rows, err);
+    return rc == LS_OK ? rc : ls_wrap(err, rc, "%s", cursor->file->path);
+}
+
 void table_cursor_blame(const struct table_cursor *cursor, size_t row, struct ls_error *err)
 {
     cursor->file->reader->ops->cursor_blame(cursor->stored, row, err);

@@ -55,7 +55,7 @@ static bool widen(struct field *field, const struct field *other)
         [ELEMENT_INTEGER] = "int64", [ELEMENT_UNSIGNED] = "uint64", [ELEMENT_DOUBLE] = "double"
     };
     bool alike = field->meaning == other->meaning;
-    if (field->form != other->form)
+    if (field->form != other->form || field->depth != other->depth)
         return false;
     if (alike && field->meaning == MEANING_NUMBER) {
         field->element = wider_element(field->element, other->element);

@@ -193,6 +193,19 @@ static ls_status read_rows(struct reader_cursor *base, size_t most, struct rows 
     return LS_OK;
 }
 
+static ls_status skip_rows(struct reader_cursor *base, uint64_t count, struct ls_error *err)
+{
+    struct cursor *cursor = (struct cursor *)base;
+    count = LS_MIN(count, (size_t)cursor->group->rows - cursor->next_row);
+    for (size_t i = 0; i < cursor->column_count; i++) {
+        ls_status rc = parquet_assembler_skip(&cursor->assemblers[i], count, cursor->most_rows, err);
+        if (rc != LS_OK)
+            return blame_column(cursor, &cursor->assemblers[i], rc, err);
+    }
+    cursor->next_row += count;
+    return LS_OK;
+}
+
 static void blame_row(const struct reader_cursor *base, size_t row, struct ls_error *err)
 {
     const struct cursor *cursor = (const struct cursor *)base;
@@ -208,6 +221,7 @@ const struct reader_ops reader_parquet = {
     .bounds = get_bounds,
     .cursor_open = open_cursor,
     .cursor_read = read_rows,
+    .cursor_skip = skip_rows,
     .cursor_blame = blame_row,
     .cursor_close = close_cursor,
 };

@@ -23,6 +23,7 @@ struct decoded {
     struct tensor_store store;
     uint32_t *starts;
     struct shape *shapes;
+    struct nesting nesting[FIELD_MOST_AXES]; /* Of lists of lists, from the first row that is shown. */
 };
 
 struct cells_cursor {
@@ -280,7 +281,14 @@ static void show_column(struct cells_cursor *cursor, size_t pick)
         tensor_store_show(&cursor->decoded[pick].store, column->field->element, column);
     } else if (column->field->form != FORM_SINGLE) {
         column->starts += cursor->first;
+        if (column->nesting) {
+            struct nesting *levels = cursor->decoded[pick].nesting;
+            column->nesting = memcpy(levels, column->nesting, column->field->depth * sizeof *levels);
+            levels[0] = (struct nesting){ levels[0].starts + cursor->first, column->gaps };
+        }
     } else {
+        if (column->nanoseconds)
+            column->nanoseconds += cursor->first;
         column->values.bytes += cursor->first * element_size(column->field->element);
     }
 }
@@ -302,6 +310,11 @@ static ls_status read_rows(struct reader_cursor *base, size_t most, struct rows 
     for (size_t i = 0; rc == LS_OK && out->count > 0 && i < cursor->pick_count; i++)
         show_column(cursor, i);
     return rc;
+}
+
+static ls_status skip_rows(struct reader_cursor *base, uint64_t count, struct ls_error *err)
+{
+    return reader_parquet.cursor_skip(((struct cells_cursor *)base)->inner, count, err);
 }
 
 static void close_cursor(struct reader_cursor *base)
@@ -350,6 +363,7 @@ const struct reader_ops reader_parquet_cells = {
     .bounds = find_bounds,
     .cursor_open = open_cursor,
     .cursor_read = read_rows,
+    .cursor_skip = skip_rows,
     .cursor_blame = blame,
     .cursor_close = close_cursor,
 };
