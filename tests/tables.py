@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 
 STRETCH = 7001
+AS_STORED = {"transforms": [{"type": "none"}]}
 
 
 def make_rows(rows=203, features=12, classes=3, seed=0):

@@ -200,7 +200,7 @@ static ls_status open_trainer(struct driver *d, const struct resume_point *point
     float *first = NULL;
     ls_status rc = LS_OK;
     if (job->spec->checkpoint.from && !point->path)
-        rc = warm_start_load(job, d->setup->identity, d->setup->data_folder, &first, err);
+        rc = warm_start_load(job, d->setup->identity, &first, err);
     job->first_parameters = first;
     if (rc == LS_OK)
         rc = ops->open(job, &d->trainer, err);
@@ -235,26 +235,21 @@ static ls_status train(struct driver *d, const struct resume_point *point, struc
 ls_status driver_train(const struct driver_setup *setup, struct exit_record *record, struct ls_error *err)
 {
     struct driver *d = memory_new(1, sizeof *d);
-    struct resume_point point = { 0 };
+    const struct resume_point *point = setup->point;
     d->setup = setup;
     d->job = d->keeper.job = setup->job;
     d->record = record;
     d->keeper.spec_document = setup->spec_document;
     d->keeper.reporter = setup->reporter;
     ls_status rc = check_goal_is_measured(d->job, err);
-    if (rc == LS_OK)
-        rc = resume_choose(d->job, setup->identity, setup->reporter, &point, err);
-    if (point.path)
-        record->result = point.note.result;
-    if (rc == LS_OK && point.finished)
+    if (rc == LS_OK && point->finished)
         record->outcome = EXIT_DONE;
     else if (rc == LS_OK)
-        rc = train(d, &point, err);
+        rc = train(d, point, err);
     keeper_free(&d->keeper, &record->result);
     if (d->trainer)
         d->trainer->ops->close(d->trainer);
     evaluator_free(&d->evaluator);
-    free(point.path);
     free(d);
     return rc;
 }

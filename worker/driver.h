@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/environment.h"
+#include "worker/checkpoint/resume.h"
 #include "worker/job.h"
 #include "worker/reporter.h"
 #include "worker/stop.h"
@@ -11,7 +12,7 @@ struct driver_setup {
     const struct identity *identity;
     const cJSON *spec_document;
     struct reporter *reporter;
-    const char *data_folder;
+    const struct resume_point *point;
     struct stop_control *stop;
 };
 

@@ -1,15 +1,17 @@
-/* Loads a run's data once on each node, and shapes the model to fit it. */
+/* Prepares a run's data, loads it once on each node, and shapes the model to fit it. */
 #pragma once
 
 #include "worker/job.h"
 
-/* The data sets that this rank must free itself, because no other shares them. */
-struct inputs {
-    struct dataset owned[SPLIT_COUNT];
+struct inputs_request {
+    const char *folder; /* Where relative paths start. */
+    int threads;
+    const cJSON *plan; /* That of the checkpoint which the run resumes or starts from, or NULL. */
+    bool resumes;
 };
 
-/* Fills in job->splits, classes, model and network. `folder` is where relative paths start. Also after a
- * failure, call inputs_free. */
-LS_MUST_USE ls_status inputs_load(struct inputs *inputs, struct job *job, const char *folder, int threads,
-                                  struct ls_error *err);
-void inputs_free(struct inputs *inputs, struct job *job);
+/* Fills in job->plan, splits, fingerprints, classes, model and network, which borrow from `inputs`. Also
+ * after a failure, call inputs_free. */
+LS_MUST_USE ls_status inputs_load(struct preparation *inputs, struct job *job,
+                                  const struct inputs_request *request, struct ls_error *err);
+void inputs_free(struct preparation *inputs, struct job *job);

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "collective/collective.h"
+#include "worker/data/prepare/preparation.h"
 #include "worker/model/network.h"
-
-enum { FINGERPRINT_SIZE = 24 };
 
 struct job {
     const struct run_spec *spec;
@@ -14,8 +13,7 @@ struct job {
     int rank, workers;
     struct model model;
     struct classes classes;
-    cJSON *
-        columns; /* As in struct dataset_request; known to the ranks that read the data, rank 0 among them. */
+    const struct plan *plan;
     struct examples splits[SPLIT_COUNT];              /* A split that the run lacks has no rows. */
     char fingerprints[SPLIT_COUNT][FINGERPRINT_SIZE]; /* And "" here. */
     struct network *network;

@@ -7,6 +7,9 @@
 
 #include "base/cpu.h"
 #include "base/log.h"
+#include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/warm_start.h"
+#include "worker/decisions.h"
 #include "worker/driver.h"
 #include "worker/inputs.h"
 #include "worker/math/blas.h"
@@ -26,7 +29,9 @@ struct worker {
     struct reporter *reporter;
     struct job job;
     struct sources sources;
-    struct inputs inputs;
+    struct resume_point point;
+    cJSON *start; /* The description of the checkpoint that this attempt starts from, or NULL. */
+    struct preparation inputs;
 };
 
 static ls_status read_environment(struct worker *w, struct ls_error *err)
@@ -85,6 +90,23 @@ static void report_provenance(struct worker *w, int threads)
     reporter_post(w->reporter, "/v1/provenance", facts);
 }
 
+/* The checkpoint that the attempt starts from comes first, since it says how to prepare the rows. */
+static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
+{
+    ls_status rc = resume_choose(&w->job, &w->identity, w->reporter, &w->point, err);
+    if (rc == LS_OK && w->point.path)
+        rc = checkpoint_read_description(w->point.path, &w->start, err);
+    else if (rc == LS_OK && w->spec.checkpoint.from)
+        rc = warm_start_fetch(&w->job, &w->identity, w->data_folder, &w->start, err);
+    const struct inputs_request request = { w->data_folder, threads, json_get(w->start, "plan"),
+                                            w->point.path != NULL };
+    if (rc == LS_OK)
+        rc = inputs_load(&w->inputs, &w->job, &request, err);
+    if (rc == LS_OK && w->job.rank == 0)
+        decisions_report(&w->inputs, w->reporter);
+    return rc;
+}
+
 static ls_status work(struct worker *w, struct exit_record *record, struct ls_error *err)
 {
     int allowance = (int)fmax(floor(cpu_allowance()), 1);
@@ -105,17 +127,18 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     if (rc != LS_OK)
         return rc;
 
-    /* The node's other ranks wait meanwhile, so their cores are free. */
-    int readers = LS_MIN((int)threads * collective_node(w->job.gang).size, allowance);
     reporter_progress(w->reporter, &(struct run_progress){ .activity = "loading" });
-    rc = inputs_load(&w->inputs, &w->job, w->data_folder, readers, err);
+    rc = prepare(w, (int)threads, err);
+    if (w->point.path)
+        record->result = w->point.note.result;
     if (rc != LS_OK)
         return rc;
     report_provenance(w, (int)threads);
     log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
              w->job.model.features);
-    struct driver_setup setup = { &w->job,     &w->identity,   w->spec_document,
-                                  w->reporter, w->data_folder, w->control };
+    struct driver_setup setup = {
+        &w->job, &w->identity, w->spec_document, w->reporter, &w->point, w->control
+    };
     return driver_train(&setup, record, err);
 }
 
@@ -148,6 +171,8 @@ void worker_run(struct stop_control *control, struct exit_record *record)
         record->blamed_rank = collective_blamed_rank(w.job.gang);
     inputs_free(&w.inputs, &w.job);
     fetch_close(w.sources.fetcher);
+    free(w.point.path);
+    cJSON_Delete(w.start);
     collective_close(w.job.gang);
     reporter_stop(w.reporter);
     cJSON_Delete(w.spec_document);

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from support import manifest, public_data
+from tables import AS_STORED
 
 RANDOM = np.random.default_rng(5)
 X = RANDOM.normal(size=(200, 6)).astype("f4")
@@ -18,7 +19,7 @@ TABLE = np.column_stack([X, Y])
 
 def train(lockstep, data, status=0):
     spec = {"workers": 1, "model": {"type": "logistic"}, "training": {"epochs": 2, "batchSize": 50}}
-    data = {**data, "test": data["train"]}
+    data = {**data, "test": data["train"], **AS_STORED}
     return lockstep.run(manifest("data", data=data, **spec), status=status)
 
 
@@ -84,9 +85,11 @@ def test_every_form_trains_the_same_model(lockstep, tmp_path, reference, write):
 
 
 def test_a_bad_cell_is_named_with_its_file_and_line(lockstep, tmp_path):
-    (tmp_path / "rows.csv").write_text("age,label\n30,0\nn/a,1\n")
-    message = refusal(lockstep, tmp_path, "rows.csv")
-    assert 'rows.csv: line 3: column 0 (age): "n/a" is not a number' in message
+    (tmp_path / "rows.csv").write_text("age,label\n30,0\nold,1\n")
+    message = refusal(
+        lockstep, tmp_path, "rows.csv", transforms=[{"columns": ["age"], "type": "standardize"}]
+    )
+    assert 'rows.csv: line 3: column "age": "old" is not a number' in message
 
 
 def test_hdf5_plugins_are_refused_in_one_line(lockstep, tmp_path):

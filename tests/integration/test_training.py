@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, manifest, public_data
-from tables import distance, layers_of, make_rows, parameters_of, write_csv, write_libsvm
+from tables import AS_STORED, distance, layers_of, make_rows, parameters_of, write_csv, write_libsvm
 
 
 def test_the_first_example_reaches_its_goal_and_leaves_its_record(lockstep):
@@ -66,6 +66,7 @@ def test_lbfgs_solves_ridge_regression_whatever_the_units(lockstep, tmp_path):
     data = {
         "train": write_csv(tmp_path / "a.csv", x, y + 50),
         "test": write_csv(tmp_path / "b.csv", x, y + 50),
+        **AS_STORED,
     }
     result = lockstep.run(manifest("ridge", workers=2, data=data, model={"type": "linear", "l2": 0.1}))
     ones = np.column_stack([x, np.ones(len(x))]).astype(float)
@@ -149,7 +150,7 @@ def reference_training(x, y, optimizer, l2, epochs, batch):
 def test_optimizers_and_schedules_follow_their_formulas(lockstep, tmp_path, optimizer):
     x, y = make_rows()
     spec = {
-        "data": {"train": write_csv(tmp_path / "a.csv", x, y), "shuffle": "none"},
+        "data": {"train": write_csv(tmp_path / "a.csv", x, y), "shuffle": "none", **AS_STORED},
         "model": {"type": "logistic", "l2": 0.01},
         "optimizer": optimizer,
         "training": {"epochs": 5, "batchSize": 64},
@@ -258,7 +259,7 @@ def test_lbfgs_is_not_fooled_by_columns_far_from_zero(lockstep, tmp_path):
     x, y = make_rows(rows=2000, features=2, classes=2)
     objectives = []
     for name, rows in {"centred": x, "places": x / 10 + np.float32([37.77, -122.42])}.items():
-        data = {"train": write_csv(tmp_path / name, rows, y), "test": {"path": tmp_path / name}}
+        data = {"train": write_csv(tmp_path / name, rows, y), "test": {"path": tmp_path / name}, **AS_STORED}
         metrics = lockstep.run(manifest(name, data=data, model={"type": "logistic"}))["metrics"]
         objectives += [metrics["train/objective"], metrics["test/loss"]]
     assert objectives == pytest.approx([objectives[0]] * 4, rel=1e-3)
@@ -267,6 +268,6 @@ def test_lbfgs_is_not_fooled_by_columns_far_from_zero(lockstep, tmp_path):
 def test_sparse_rows_must_fit_a_dense_model(lockstep, tmp_path):
     x, y = make_rows()
     from_one = write_libsvm(tmp_path / "b", np.column_stack([0 * y, x]), y)
-    data = {"train": write_csv(tmp_path / "a", x, y)}
+    data = {"train": write_csv(tmp_path / "a", x, y), **AS_STORED}
     result = lockstep.run(manifest("shifted", data=data, model={"type": "svm"}))
     assert "count from 1" in lockstep("evaluate", result["uid"], "--data", from_one["path"], status=2).stderr

@@ -4,13 +4,13 @@
 
 cJSON *checkpoint_describe(const cJSON *spec, const struct job *job)
 {
-    static const char *const fields[] = { "model", "data.label", "data.features" };
+    static const char *const fields[] = { "model",       "data.label",    "data.features",
+                                          "data.filter", "data.labelMap", "data.csv" };
     cJSON *description = cJSON_CreateObject();
     for (size_t i = 0; i < LS_COUNT(fields); i++)
         if (json_get(spec, fields[i]))
             json_set(description, fields[i], json_copy(json_get(spec, fields[i])));
-    if (job->columns)
-        json_set(description, "columns", json_copy(job->columns));
+    json_set(description, "plan", plan_write(job->plan));
     json_set_bool(description, "sparse", job->model.sparse);
     return description;
 }

@@ -14,7 +14,7 @@ struct checkpoint_array {
 };
 
 struct checkpoint {
-    cJSON *description; /* The parts of the spec that say how to use the model. */
+    cJSON *description; /* The parts of the spec that say how to use the model, and the plan. */
     int64_t step;
     struct model model;
     struct classes classes;
@@ -35,10 +35,12 @@ LS_MUST_USE ls_status checkpoint_write(const struct checkpoint *checkpoint, cons
                                        struct checkpoint_file *file, atomic_llong *ticks,
                                        struct ls_error *err);
 
-/* These two are for a file whose seal has been checked. The second sets checkpoint->numbers, for the caller
+/* These three are for a file whose seal has been checked. The last sets checkpoint->numbers, for the caller
  * to delete, and if there is room for parameters, fills it and the arrays. The model must be the one that was
  * saved. */
 LS_MUST_USE ls_status checkpoint_is_resumable(const char *path, bool *resumable, struct ls_error *err);
+LS_MUST_USE ls_status checkpoint_read_description(const char *path, cJSON **description,
+                                                  struct ls_error *err);
 LS_MUST_USE ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path,
                                             struct ls_error *err);
 

@@ -62,8 +62,8 @@ static ls_status read_shape(hid_t file, struct checkpoint *c, struct ls_error *e
     ls_status rc = read_extent(file, "layers/0/weights", &features, err);
     if (rc == LS_OK && !spec.model.regression)
         rc = read_extent(file, "classes", &c->classes.count, err);
-    if (rc == LS_OK && c->classes.count > MOST_CLASSES)
-        rc = ls_fail(err, LS_INVALID, "it has over %d classes", MOST_CLASSES);
+    if (rc == LS_OK && c->classes.count > PLAN_MOST_CLASSES)
+        rc = ls_fail(err, LS_INVALID, "it has over %d classes", PLAN_MOST_CLASSES);
     if (rc == LS_OK && c->classes.count) {
         c->classes.labels = memory_new(c->classes.count, sizeof(float));
         rc = read_floats(file, "classes", c->classes.labels, c->classes.count, err);
@@ -108,6 +108,17 @@ static ls_status read_file(const char *path, file_reader *reader, void *target, 
     return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "%s", path);
 }
 
+/* Whoever prepares rows by the plan hands them to the model unchecked. */
+static ls_status check_plan(const struct checkpoint *c, struct ls_error *err)
+{
+    struct plan *plan = NULL;
+    ls_status rc = plan_read(json_get(c->description, "plan"), &plan, err);
+    if (rc == LS_OK && (plan->features != c->model.features || plan->label.class_count != c->classes.count))
+        rc = ls_fail(err, LS_INVALID, "its plan for preparing rows does not fit its weights");
+    plan_free(plan);
+    return rc;
+}
+
 static ls_status read_model(hid_t file, void *target, struct ls_error *err)
 {
     struct checkpoint *c = target;
@@ -116,6 +127,9 @@ static ls_status read_model(hid_t file, void *target, struct ls_error *err)
         rc = read_document(file, "spec", &c->description, err);
     if (rc == LS_OK)
         rc = read_shape(file, c, err);
+    if (rc != LS_OK)
+        return rc;
+    rc = check_plan(c, err);
     if (rc != LS_OK)
         return rc;
     c->model.sparse = json_bool(c->description, "sparse", false);
@@ -128,6 +142,23 @@ ls_status checkpoint_load(struct checkpoint *checkpoint, const char *path, struc
     *checkpoint = (struct checkpoint){ 0 };
     ls_status rc = seal_check(path, err);
     return rc == LS_OK ? read_file(path, read_model, checkpoint, err) : ls_wrap(err, rc, "%s", path);
+}
+
+static ls_status read_description(hid_t file, void *target, struct ls_error *err)
+{
+    return read_document(file, "spec", target, err);
+}
+
+static ls_status check_presence(const char *path, struct ls_error *err)
+{
+    /* Another node saw it, so this is the volume's trouble and not the user's. */
+    return file_exists(path) ? LS_OK : ls_fail(err, LS_IO, "%s: %m", path);
+}
+
+ls_status checkpoint_read_description(const char *path, cJSON **description, struct ls_error *err)
+{
+    ls_status rc = check_presence(path, err);
+    return rc == LS_OK ? read_file(path, read_description, description, err) : rc;
 }
 
 static ls_status look_for_state(hid_t file, void *target, struct ls_error *err)
@@ -159,7 +190,6 @@ static ls_status read_state(hid_t file, void *target, struct ls_error *err)
 
 ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path, struct ls_error *err)
 {
-    if (!file_exists(path)) /* Another node saw it, so this is the volume's trouble and not the user's. */
-        return ls_fail(err, LS_IO, "%s: %m", path);
-    return read_file(path, read_state, checkpoint, err);
+    ls_status rc = check_presence(path, err);
+    return rc == LS_OK ? read_file(path, read_state, checkpoint, err) : rc;
 }

@@ -77,14 +77,34 @@ static ls_status load_named(const struct job *job, const struct identity *identi
     return rc;
 }
 
+static bool lists_the_same(const cJSON *features, const cJSON *columns)
+{
+    const cJSON *feature = features->child, *column = columns ? columns->child : NULL;
+    for (; feature && column; feature = feature->next, column = column->next)
+        if (cJSON_IsString(feature) ? strcasecmp(feature->valuestring, json_string(column, "name", "")) != 0
+                                    : feature->valueint != json_integer(column, "index", -1))
+            return false;
+    return !feature && !column;
+}
+
+/* The weights make sense only with the plan that they were trained with, so the run takes that too. */
+static ls_status check_plan(const struct checkpoint *source, const struct run_spec *spec,
+                            struct ls_error *err)
+{
+    const cJSON *columns = json_get(source->description, "plan.columns");
+    if ((source->classes.count == 0) != spec->model.regression)
+        return ls_fail(err, LS_INVALID, "it predicts a %s, unlike this run's model",
+                       source->classes.count ? "class" : "quantity");
+    if (spec->data.features && !lists_the_same(spec->data.features, columns))
+        return ls_fail(err, LS_INVALID,
+                       "it was trained on other columns, or in another order; leave out spec.data.features "
+                       "to use its own");
+    return LS_OK;
+}
+
 static ls_status check_fit(const struct checkpoint *source, const struct job *job, struct ls_error *err)
 {
     const struct model *from = &source->model, *to = &job->model;
-    if (source->classes.count != job->classes.count ||
-        (job->classes.count &&
-         memcmp(source->classes.labels, job->classes.labels, job->classes.count * sizeof(float)) != 0))
-        return ls_fail(err, LS_INVALID, "its %zu classes are not this run's %zu", source->classes.count,
-                       job->classes.count);
     if (from->features != to->features && !(from->sparse && to->sparse))
         return ls_fail(err, LS_INVALID, "it takes %zu features, and this run's data has %zu", from->features,
                        to->features);
@@ -95,11 +115,6 @@ static ls_status check_fit(const struct checkpoint *source, const struct job *jo
         if (from->layers[i].outputs != to->layers[i].outputs)
             return ls_fail(err, LS_INVALID, "its layer %zu is %zu wide, and this run's %zu", i,
                            from->layers[i].outputs, to->layers[i].outputs);
-    const cJSON *columns = json_get(source->description, "columns");
-    if (columns && job->columns && !cJSON_Compare(columns, job->columns, true))
-        return ls_fail(
-            err, LS_INVALID,
-            "it was trained on other columns, or in another order; list them in spec.data.features");
     return LS_OK;
 }
 
@@ -128,7 +143,7 @@ static ls_status make_copy(const struct job *job, const struct identity *identit
     struct checkpoint source = { 0 };
     char *draft = text_format("%s.%d.draft", copy, identity->attempt);
     ls_status rc = load_named(job, identity, folder, &source, err);
-    if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)
+    if (rc == LS_OK && check_plan(&source, job->spec, err) != LS_OK)
         rc = ls_wrap(err, LS_INVALID, "%s", job->spec->checkpoint.from);
     if (rc == LS_OK &&
         checkpoint_write(&source, draft, &(struct checkpoint_file){ 0 }, job->ticks, err) != LS_OK)
@@ -140,18 +155,32 @@ static ls_status make_copy(const struct job *job, const struct identity *identit
     return rc;
 }
 
-ls_status warm_start_load(const struct job *job, const struct identity *identity, const char *folder,
-                          float **out, struct ls_error *err)
+static char *path_of_copy(const struct identity *identity)
 {
-    char *copy = path_resolve(identity->run_folder, "started-from.h5");
-    struct checkpoint source = { 0 };
+    return path_resolve(identity->run_folder, "started-from.h5");
+}
+
+ls_status warm_start_fetch(const struct job *job, const struct identity *identity, const char *folder,
+                           cJSON **description, struct ls_error *err)
+{
+    char *copy = path_of_copy(identity);
     ls_status rc = job->rank == 0 && !file_exists(copy) ? make_copy(job, identity, folder, copy, err) : LS_OK;
     if (rc == LS_OK)
         rc = collective_barrier(job->gang, err);
     if (rc == LS_OK)
-        rc = checkpoint_load(&source, copy, err);
-    if (rc == LS_OK)
-        rc = check_fit(&source, job, err);
+        rc = checkpoint_read_description(copy, description, err);
+    free(copy);
+    return rc == LS_INVALID ? ls_wrap(err, rc, "spec.checkpoint.from") : rc;
+}
+
+ls_status warm_start_load(const struct job *job, const struct identity *identity, float **out,
+                          struct ls_error *err)
+{
+    char *copy = path_of_copy(identity);
+    struct checkpoint source = { 0 };
+    ls_status rc = checkpoint_load(&source, copy, err);
+    if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)
+        rc = ls_wrap(err, LS_INVALID, "%s", job->spec->checkpoint.from);
     if (rc == LS_OK)
         rc = copy_layers(&source, &job->model, out, err);
     checkpoint_free(&source);

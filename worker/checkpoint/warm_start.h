@@ -4,7 +4,10 @@
 #include "run/environment.h"
 #include "worker/job.h"
 
-/* All ranks call it together. *out is laid out as job->model's parameters, and the caller frees it. `folder`
- * is where a relative path starts. */
-LS_MUST_USE ls_status warm_start_load(const struct job *job, const struct identity *identity,
-                                      const char *folder, float **out, struct ls_error *err);
+/* All ranks call it together, before the data is prepared. `folder` is where a relative path starts. The
+ * caller deletes *description, which is the checkpoint's. */
+LS_MUST_USE ls_status warm_start_fetch(const struct job *job, const struct identity *identity,
+                                       const char *folder, cJSON **description, struct ls_error *err);
+/* Its parameters, laid out for the job's model. The caller frees them. */
+LS_MUST_USE ls_status warm_start_load(const struct job *job, const struct identity *identity, float **out,
+                                      struct ls_error *err);

@@ -5,3 +5,8 @@ pkg_check_modules(IMAGES REQUIRED IMPORTED_TARGET libjpeg libpng zlib)
 pkg_check_modules(FETCHING REQUIRED IMPORTED_TARGET expat libcrypto libxxhash)
 lockstep_library(ls_data RECURSE USES ls_run PkgConfig::HDF5 PkgConfig::ISAL PkgConfig::CODECS PkgConfig::IMAGES)
 target_link_libraries(ls_data PUBLIC ls_http_client PkgConfig::FETCHING)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+target_link_libraries(ls_data PUBLIC ls_collective PkgConfig::XXHASH)
+# The loops over a column's cells are written for the compiler to vectorise.
+set_source_files_properties(prepare/cells.c prepare/encoder.c prepare/filter.c prepare/measure.c prepare/source.c
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Separate streams of one seed. */
-enum hash_purpose { HASH_WEIGHTS = 1, HASH_ORDER, HASH_LANES };
+enum hash_purpose { HASH_WEIGHTS = 1, HASH_ORDER, HASH_LANES, HASH_HOLD_OUT };
 
 /* The SplitMix64 generator's output for `index` in the stream `key`. */
 static inline uint64_t hash_mix(uint64_t key, uint64_t index)

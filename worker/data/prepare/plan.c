@@ -43,6 +43,8 @@ static void write_column(cJSON *object, const struct plan_column *column)
     if (column->use == USE_DROP)
         return;
     json_set_number(object, "width", (double)column->width);
+    if (column->gaps)
+        json_set_number(object, "gaps", (double)column->gaps);
     if (column->list)
         json_set_bool(object, "list", true);
     if (column->log)
@@ -132,6 +134,7 @@ static bool read_column(const cJSON *object, struct plan_column *column)
     }
     int64_t width = json_integer(object, "width", 0);
     column->width = (size_t)width;
+    column->gaps = (uint64_t)json_integer(object, "gaps", 0);
     column->list = json_bool(object, "list", false);
     column->log = json_bool(object, "log", false);
     column->other = json_integer(object, "other", -1);

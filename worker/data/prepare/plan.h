@@ -42,6 +42,7 @@ struct plan_column {
     enum plan_use use;
     bool list;           /* A list or a tensor of `width` elements. */
     size_t first, width; /* Its features. They follow each other in the order of the columns. */
+    uint64_t gaps;       /* How many the training rows have, for people. */
     char *reason;        /* Why it is dropped. */
 
     bool log;
@@ -78,6 +79,9 @@ cJSON *plan_write(const struct plan *plan);
 /* Trusts nothing in `document`, which may be NULL. */
 LS_MUST_USE ls_status plan_read(const cJSON *document, struct plan **out, struct ls_error *err);
 void plan_free(struct plan *plan); /* Accepts NULL. */
+
+/* For people: [{column, index, features, decision}], the label first. The caller deletes it. */
+cJSON *plan_describe(const struct plan *plan);
 
 /* Sets each column's `first`, and the plan's layout and features, from the columns' uses and widths. */
 LS_MUST_USE ls_status plan_lay_out(struct plan *plan, struct ls_error *err);

@@ -32,9 +32,10 @@ struct preparation_request {
 
 struct preparation {
     struct plan *plan;
-    struct feed *feeds[SPLIT_COUNT];                  /* NULL for a split that is absent. */
-    char fingerprints[SPLIT_COUNT][FINGERPRINT_SIZE]; /* And "" here. */
-    cJSON *decisions;                    /* For people: [{"column", "type", "decision"}], the label first. */
+    struct feed *feeds[SPLIT_COUNT];                         /* NULL for a split that is absent. */
+    char fingerprints[SPLIT_COUNT][FINGERPRINT_SIZE];        /* And "" here. */
+    uint64_t filtered[SPLIT_COUNT], unlabelled[SPLIT_COUNT]; /* The rows of each source that are not used. */
+    uint64_t *class_rows; /* Each class's rows in the training source. NULL with a stored plan. */
     struct source *sources[SPLIT_COUNT]; /* Private. */
 };
 

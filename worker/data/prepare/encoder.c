@@ -1,0 +1,326 @@
+#include "worker/data/prepare/encoder.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "worker/data/prepare/cells.h"
+#include "worker/data/prepare/dictionary.h"
+
+enum { TILE = 4 }; /* Columns that are turned into rows together. */
+
+/* One used column. Step i reads pick i. */
+struct step {
+    const struct plan_column *column;
+    struct dictionary categories;
+};
+
+struct encoder {
+    const struct plan *plan;
+    struct step *steps;
+    struct table_pick *picks;
+    size_t count;
+    bool has_categories;
+};
+
+/* Formats of ready-made features each have their own name for them. */
+static bool find_only_array(const struct table_schema *schema, size_t *field)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (schema->fields[i].form != FORM_SINGLE)
+            *field = i, count++;
+    return count == 1 && schema->fields[*field].raw;
+}
+
+static ls_status check_fit(const struct plan_column *column, const struct field *field, struct ls_error *err)
+{
+    static const char *const forms[] = { "one value", "a list", "sparse features" };
+    enum form form = column->use == USE_SPARSE ? FORM_SPARSE : column->list ? FORM_LIST : FORM_SINGLE;
+    enum plan_type type = field_type(field);
+    if (field->refusal)
+        return ls_fail(err, LS_INVALID, "%s", field->refusal);
+    if (field->form != form)
+        return ls_fail(err, LS_INVALID, "holds %s in each row, but %s in the training rows",
+                       forms[field->form], forms[form]);
+    if (column->use == USE_PIXELS && field->element != ELEMENT_BYTE)
+        return ls_fail(err, LS_INVALID, "holds plain numbers, but pixel bytes in the training rows");
+    bool is_spelt = column->use == USE_ONEHOT || (field->guessed && type == PLAN_TEXT);
+    if (!is_spelt && type != column->type && (type > PLAN_BOOLEAN || column->type > PLAN_BOOLEAN))
+        return ls_fail(err, LS_INVALID, "has the type %s, but %s in the training rows", plan_type_names[type],
+                       plan_type_names[column->type]);
+    return LS_OK;
+}
+
+static ls_status add_step(struct encoder *e, const struct plan_column *column,
+                          const struct table_schema *schema, struct ls_error *err)
+{
+    size_t at = 0;
+    bool is_whole_row = column->width == e->plan->features && (column->list || column->use == USE_SPARSE);
+    ls_status rc = is_whole_row && find_only_array(schema, &at)
+                       ? LS_OK
+                       : schema_match(schema, e->plan, column->name, column->index, &at, err);
+    if (rc != LS_OK)
+        return rc;
+    const struct field *field = &schema->fields[at];
+    if (check_fit(column, field, err) != LS_OK)
+        return ls_wrap(err, LS_INVALID, "column \"%s\"", field->name);
+    struct step *step = &e->steps[e->count];
+    step->column = column;
+    for (size_t i = 0; i < column->category_count; i++)
+        dictionary_add(&step->categories, string_of(column->categories[i]))->value = i;
+    e->has_categories |= column->use == USE_ONEHOT;
+    e->picks[e->count++] = (struct table_pick){ at, field->guessed && column->type == PLAN_TEXT };
+    return LS_OK;
+}
+
+ls_status encoder_new(const struct plan *plan, const struct table_schema *schema, struct encoder **out,
+                      struct ls_error *err)
+{
+    struct encoder *e = memory_new(1, sizeof *e);
+    e->plan = plan;
+    e->steps = memory_new(plan->column_count + 1, sizeof *e->steps);
+    e->picks = memory_new(plan->column_count + 1, sizeof *e->picks);
+    ls_status rc = LS_OK;
+    for (size_t i = 0; i < plan->column_count && rc == LS_OK; i++)
+        if (plan->columns[i].use != USE_DROP)
+            rc = add_step(e, &plan->columns[i], schema, err);
+    if (rc == LS_OK)
+        *out = e;
+    else
+        encoder_free(e);
+    return rc;
+}
+
+void encoder_free(struct encoder *encoder)
+{
+    if (!encoder)
+        return;
+    for (size_t i = 0; i < encoder->count; i++)
+        dictionary_free(&encoder->steps[i].categories);
+    free(encoder->steps);
+    free(encoder->picks);
+    free(encoder);
+}
+
+const struct table_pick *encoder_picks(const struct encoder *encoder, size_t *count)
+{
+    *count = encoder->count;
+    return encoder->picks;
+}
+
+static ls_status refuse_value(const struct selection *selection, size_t i, const char *name, double value,
+                              struct ls_error *err)
+{
+    if (isnan(value))
+        ls_error_set(err, "a value is missing or NaN; to fill it, set `fill` in data.transforms");
+    else
+        ls_error_set(err, "%g gives no finite 32-bit number", value);
+    return selection_blame(selection, i, name, err);
+}
+
+/* Returns the place of the first feature that is not finite, or `count`. */
+static size_t scale(const double *restrict values, size_t count, const struct plan_scaling *scaling,
+                    float *restrict out)
+{
+    double fill = scaling->fill, mean = scaling->mean, factor = 1 / scaling->scale;
+    int bad = 0;
+    for (size_t i = 0; i < count; i++)
+        out[i] = (float)(((fabs(values[i]) <= FLT_MAX ? values[i] : fill) - mean) * factor);
+    for (size_t i = 0; i < count; i++)
+        bad |= !(fabsf(out[i]) <= FLT_MAX);
+    for (size_t i = 0; bad && i < count; i++)
+        if (!isfinite(out[i]))
+            return i;
+    return count;
+}
+
+static size_t scale_each(const double *values, size_t count, const struct plan_scaling *scalings, float *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct plan_scaling *s = &scalings[i];
+        out[i] = (float)(((fabs(values[i]) <= FLT_MAX ? values[i] : s->fill) - s->mean) / s->scale);
+        if (!isfinite(out[i]))
+            return i;
+    }
+    return count;
+}
+
+static ls_status scale_column(const struct plan_column *column, const struct selection *block, size_t pick,
+                              float *out, struct ls_error *err)
+{
+    double values[CELL_BLOCK];
+    ls_status rc = cells_numbers(block, pick, values, err);
+    if (rc != LS_OK)
+        return rc;
+    if (column->log)
+        cells_take_logs(values, block->count);
+    size_t done = scale(values, block->count, column->scalings, out);
+    return done == block->count ? LS_OK : refuse_value(block, done, column->name, values[done], err);
+}
+
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+static void transpose(float tile[TILE][CELL_BLOCK], size_t columns, size_t rows, float *out, size_t stride)
+{
+    size_t row = 0;
+    for (; columns == TILE && row + TILE <= rows; row += TILE) {
+        quad a = *(quad *)&tile[0][row], b = *(quad *)&tile[1][row];
+        quad c = *(quad *)&tile[2][row], d = *(quad *)&tile[3][row];
+        quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5), ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+        quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5), cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+        *(quad *)&out[row * stride] = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
+        *(quad *)&out[(row + 1) * stride] = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
+        *(quad *)&out[(row + 2) * stride] = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
+        *(quad *)&out[(row + 3) * stride] = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
+    }
+    for (; row < rows; row++)
+        for (size_t column = 0; column < columns; column++)
+            out[row * stride + column] = tile[column][row];
+}
+
+static bool is_single_number(const struct plan_column *column)
+{
+    return column->use == USE_NUMBER && !column->list;
+}
+
+/* Takes up to TILE neighbouring steps, and moves *pick to the last of them. */
+static ls_status put_numbers(const struct encoder *e, size_t *pick, const struct selection *block, float *out,
+                             struct ls_error *err)
+{
+    float tile[TILE][CELL_BLOCK];
+    size_t taken = 0;
+    for (size_t at = *pick; taken < TILE && at < e->count && is_single_number(e->steps[at].column); at++) {
+        ls_status rc = scale_column(e->steps[at].column, block, at, tile[taken++], err);
+        if (rc != LS_OK)
+            return rc;
+        *pick = at;
+    }
+    transpose(tile, taken, block->count, out, e->plan->features);
+    return LS_OK;
+}
+
+static ls_status put_list(const struct plan_column *column, const struct selection *block, size_t pick,
+                          size_t i, float *out, struct ls_error *err)
+{
+    double values[CELL_BLOCK];
+    for (size_t at = 0; at < column->width; at += CELL_BLOCK) {
+        size_t count = LS_MIN(column->width - at, CELL_BLOCK);
+        ls_status rc = cells_elements(block, pick, i, at, count, values, err);
+        if (rc != LS_OK)
+            return rc;
+        if (column->log)
+            cells_take_logs(values, count);
+        size_t done = column->scaling_count == 1 ? scale(values, count, column->scalings, out + at)
+                                                 : scale_each(values, count, column->scalings + at, out + at);
+        if (done < count)
+            return refuse_value(block, i, column->name, values[done], err);
+    }
+    return LS_OK;
+}
+
+/* `at` is the place of the column's first feature among the set's cells. */
+static ls_status put_pixels(const struct plan_column *column, const struct selection *block, size_t pick,
+                            size_t i, struct dataset *set, size_t at, struct ls_error *err)
+{
+    const struct column *stored = &block->columns[pick];
+    size_t row = selection_row(block, i), start = column->list ? stored->starts[row] : row;
+    if (cell_is_gap(stored, row) ||
+        (stored->element_gaps && memchr(stored->element_gaps + start, 1, column->width)))
+        return refuse_value(block, i, column->name, NAN, err);
+    const uint8_t *pixels = stored->values.bytes + start;
+    if (set->layout == DATASET_BYTES)
+        memcpy(set->bytes + at, pixels, column->width);
+    for (size_t k = 0; set->layout == DATASET_FLOATS && k < column->width; k++)
+        set->values[at + k] = (float)pixels[k] / 255;
+    return LS_OK;
+}
+
+static void put_categories(const struct step *step, const struct selection *block, size_t pick, float *out,
+                           size_t stride)
+{
+    const struct column *stored = &block->columns[pick];
+    for (size_t i = 0; i < block->count; i++) {
+        size_t row = selection_row(block, i);
+        ptrdiff_t place = step->column->gap;
+        if (!cell_is_gap(stored, row)) {
+            char room[TEXT_NUMBER_SIZE];
+            const struct word *word = dictionary_find(&step->categories, cell_spelling(stored, row, room));
+            place = word ? (ptrdiff_t)word->value : step->column->other;
+        }
+        if (place >= 0)
+            out[i * stride + (size_t)place] = 1;
+    }
+}
+
+static ls_status put_block(const struct encoder *e, const struct selection *block, struct dataset *set,
+                           struct ls_error *err)
+{
+    size_t stride = set->features, base = set->rows * stride;
+    ls_status rc = LS_OK;
+    if (e->has_categories)
+        memset(set->values + base, 0, block->count * stride * sizeof(float));
+    for (size_t pick = 0; pick < e->count && rc == LS_OK; pick++) {
+        const struct plan_column *column = e->steps[pick].column;
+        size_t at = base + column->first;
+        if (is_single_number(column)) {
+            rc = put_numbers(e, &pick, block, set->values + at, err);
+        } else if (column->use == USE_ONEHOT) {
+            put_categories(&e->steps[pick], block, pick, set->values + at, stride);
+        } else {
+            rc = column->list ? cells_check_width(block, pick, column->width, err) : LS_OK;
+            for (size_t i = 0; i < block->count && rc == LS_OK; i++, at += stride)
+                rc = column->use == USE_PIXELS ? put_pixels(column, block, pick, i, set, at, err)
+                                               : put_list(column, block, pick, i, set->values + at, err);
+        }
+    }
+    set->rows += rc == LS_OK ? block->count : 0;
+    return rc;
+}
+
+/* The one reader of sparse rows gives finite floats and no gaps. */
+static ls_status append_sparse(const struct encoder *e, const struct selection *selection,
+                               struct builder *out, struct ls_error *err)
+{
+    const struct column *stored = selection->columns;
+    struct dataset *set = &out->set;
+    size_t most = stored->starts[selection_row(selection, selection->count - 1) + 1] -
+                  stored->starts[selection_row(selection, 0)];
+    set->layout = DATASET_SPARSE;
+    set->features = LS_MAX(set->features, e->plan->features);
+    if (stored->field->element != ELEMENT_FLOAT)
+        return ls_fail(err, LS_INVALID, "sparse features must be 32-bit floats");
+    ls_status rc = builder_reserve(out, selection->count, most, err);
+    for (size_t i = 0, at = builder_cells(out); i < selection->count && rc == LS_OK; i++) {
+        size_t row = selection_row(selection, i), start = stored->starts[row];
+        size_t length = stored->starts[row + 1] - start;
+        if (length) {
+            memcpy(set->values + at, stored->values.floats + start, length * sizeof *set->values);
+            memcpy(set->columns + at, stored->indices + start, length * sizeof *set->columns);
+            at += length;
+            set->features = LS_MAX(set->features, set->columns[at - 1] + (size_t)1);
+        }
+        set->row_starts[++set->rows] = at;
+    }
+    return rc;
+}
+
+ls_status encoder_append(const struct encoder *encoder, const struct selection *selection,
+                         struct builder *out, struct ls_error *err)
+{
+    const struct plan *plan = encoder->plan;
+    if (selection->count == 0)
+        return LS_OK;
+    if (plan->layout == DATASET_SPARSE)
+        return append_sparse(encoder, selection, out, err);
+    ls_status rc = builder_shape(out, plan->layout, plan->features, err);
+    if (rc == LS_OK)
+        rc = builder_reserve(out, selection->count, selection->count * plan->features, err);
+    for (size_t begin = 0; begin < selection->count && rc == LS_OK; begin += CELL_BLOCK) {
+        struct selection block = selection_block(selection, begin);
+        rc = put_block(encoder, &block, &out->set, err);
+    }
+    return rc;
+}
