@@ -72,7 +72,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         rc = ops->open(&request, &reader, &err);
     }
     if (rc == LS_OK) {
-        rc = compare_cuts(reader, &err);
+        struct reader *later = NULL; /* The same file again, as a source's second. */
+        request.first = reader;
+        if (reader->part_count > 0 && ops->open(&request, &later, &err) == LS_OK)
+            ops->close(later);
+        rc = reader->part_count > 0 ? compare_cuts(reader, &err) : LS_OK;
         ops->close(reader);
     }
     promise(rc == LS_OK || (rc == LS_INVALID && !strchr(err.text, '\n')));

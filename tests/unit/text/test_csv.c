@@ -48,6 +48,7 @@ static void headers(void **state)
         { "0,1,2,3\n4,5,6,7\n", "|0,1,2,3|4,5,6,7", "{label: 3}" },
         { "|1x3 Cross validator\n39, Gov, M, <=50K\n50, ?, F, >50K\n",
           "|39,\"Gov\",\"M\",\"<=50K\"|50,null,\"F\",\">50K\"" },
+        { "x,-,-,1\nx,1,2,3\nx,1,2,3\n", "!line 1: column 1: \"-\" is not a number" },
         { "NA,NA\n2,1\n4,1\n", "|null,null|2,1|4,1" },
         { "x,1,y\nz,2,n\n", "|\"x\",1,\"y\"|\"z\",2,\"n\"" },
         { "n,y\ny,n\nn,n\n", "|\"n\",\"y\"|\"y\",\"n\"|\"n\",\"n\"" },
@@ -111,6 +112,7 @@ static void errors(void **state)
         { "a,b\n01/02/2024,1\n",
           "!line 2: column 0 (a): \"01/02/2024\" may have the day or the month first; set data.csv.dates" },
         { "a\n2023-02-27\n2023-02-28\n2023-02-29\n", "!line 4: column 0 (a): \"2023-02-29\" is not a date" },
+        { "a,b\n", "!has no rows" },
         { "1,2,\n3,4,\n", "!the label may be missing" },
         { "0,1,2,3\n4,5,6,7\n", "!may be a header or a row; set data.csv.header" },
         { "a,b\nc,d\n", "!all columns are text; set data.csv.header" },
@@ -143,6 +145,7 @@ static void utf16_in_both_orders(void **state)
 static void later_files_follow_the_first(void **state)
 {
     const char *first = "zip;x;note\n007;1,5;a\n008;NA;b\n", *second = "zip;x;note\n123;2,500;NA\n";
+    put(*state, "0.csv", first, strcspn(first, "\n"));
     put(*state, "a.csv", first, strlen(first));
     put(*state, "b.csv", second, strlen(second));
     expect(*state, "{path: .}", "zip,x,note|\"007\",1.5,\"a\"|\"008\",null,\"b\"|\"123\",2.5,null");

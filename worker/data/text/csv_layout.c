@@ -294,7 +294,7 @@ static ls_status find_header(const struct reading *reading, const struct record 
     bool indexed = top->filled == top->width - 1 && *top->begin == reading->separator;
     if (is.words > 0)
         *header =
-            is.numbers == 0 || is.label_name || is.known_name || is.words > is.numbers ||
+            is.numbers == 0 || is.label_name || is.known_name || (is.words > is.numbers && !is.recurs) ||
             (is.counting && is.numbers >= 2 && (is.above_fractions || is.highest >= LOWEST_TELLING_NAME));
     else
         *header = (default_names && (indexed || is.known_name || (is.above_fractions && is.numbers >= 3))) ||

@@ -10,7 +10,9 @@
 #include "worker/data/text/guess.h"
 #include "worker/data/text/names.h"
 
-enum { SAMPLE_BYTES = 256 << 10, FEWEST_SAMPLE_LINES = 16, MOST_GAP_WORDS = 16 };
+/* A source's later files take most guesses from its first, and there may be very many. */
+enum { SAMPLE_BYTES = 256 << 10, LATER_SAMPLE_BYTES = 8 << 10 };
+enum { FEWEST_SAMPLE_LINES = 16, MOST_GAP_WORDS = 16 };
 
 /* What opening needs for a while. */
 struct opening {
@@ -22,6 +24,23 @@ struct opening {
     struct tally *tallies;
     size_t longest_lines; /* The bytes of the longest record of several lines. */
 };
+
+static void shorten_sample(struct csv_sample *sample)
+{
+    const char *at = sample->begin;
+    size_t quotes = 0;
+    for (size_t lines = 0; at < sample->end; at++) {
+        quotes += *at == '"';
+        lines += *at == '\n' && quotes % 2 == 0;
+        if (*at == '\n' && quotes % 2 == 0 && lines >= 4 * (size_t)FEWEST_SAMPLE_LINES &&
+            at - sample->begin >= LATER_SAMPLE_BYTES)
+            break;
+    }
+    if (at + 1 < sample->end) {
+        sample->end = at + 1;
+        sample->whole = false;
+    }
+}
 
 static ls_status read_sample(struct range *range, struct opening *opening, struct ls_error *err)
 {
@@ -38,6 +57,8 @@ static ls_status read_sample(struct range *range, struct opening *opening, struc
     opening->sample.end = range->end;
     opening->sample.line = range->line;
     opening->sample.whole = range->ended;
+    if (opening->first)
+        shorten_sample(&opening->sample);
     return rc;
 }
 
@@ -286,6 +307,10 @@ static ls_status examine(struct opening *opening, const struct range *range, str
     if (rc == LS_OK && layout->width == 0 && !sample->whole)
         return ls_fail(err, LS_INVALID, "no row in its first %zu bytes; is a quote never closed?",
                        (size_t)(sample->end - sample->begin));
+    /* Spark writes a lone header for an empty partition. It must not settle the types of the files after it.
+     */
+    if (rc == LS_OK && sample->whole && layout->body + strspn(layout->body, "\r\n") == sample->end)
+        return LS_OK;
     csv->file.separator = layout->separator;
     if (rc == LS_OK)
         rc = guess_columns(opening, err);

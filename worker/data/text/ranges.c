@@ -169,6 +169,7 @@ static char *make_room(struct text *text, size_t more)
 
 static ls_status read_bytes(struct range *range, size_t size, struct text *out, struct ls_error *err)
 {
+    size = range->in ? size : (size_t)LS_MIN(size, range->stop - range->offset);
     char *target = make_room(out, size);
     if (range->in) {
         size_t got = 0;
@@ -177,7 +178,6 @@ static ls_status read_bytes(struct range *range, size_t size, struct text *out, 
         range->ended = got < size;
         return rc;
     }
-    size = (size_t)LS_MIN(size, range->stop - range->offset);
     ssize_t got = TEMP_FAILURE_RETRY(pread(range->fd, target, size, (off_t)range->offset));
     if (got < 0 || (got == 0 && size > 0))
         return ls_fail(err, LS_IO, got < 0 ? "%m" : "has become shorter since it was opened");
