@@ -37,9 +37,12 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_HEAD(self):
-        if not self.server.head:
-            return self.answer(405, {})
-        self.do_GET()
+        if self.server.head == "hangs up":
+            self.close_connection = True
+        elif self.server.head:
+            self.do_GET()
+        else:
+            self.answer(405, {})
 
     def do_GET(self):
         server, path = self.server, urlsplit(self.path).path

@@ -144,6 +144,7 @@ def test_a_living_filler_is_waited_for_past_the_waiters_patience(cli, server, st
         ({}, True),
         ({"validator": "Last-Modified"}, True),
         ({"head": False}, True),
+        ({"head": "hangs up"}, True),
         ({"ranges": False}, False),
         ({"validator": None}, False),
         ({"head": False, "ranges": False, "validator": None}, False),
@@ -336,14 +337,14 @@ def test_all_ranks_and_attempts_keep_to_one_version(cli, server, tmp_path):
         assert len({path.read_text() for path in cli.home.glob(notes)}) == 1
         process.terminate()
         outcome_of(process, status=1)
-    assert [method for method, _, _ in server.requests] == ["HEAD", "GET"]
+    assert server.downloads == [len(BODY)]
 
     server.refuse_connections()
     assert "StaleData" in reasons_of(cli, cli.run(training("offline", data))["uid"])
 
 
 def test_a_slow_volumes_files_are_copied_and_only_changed_ones_again(cli, tmp_path):
-    slow, fast = tmp_path / "slow [1]", tmp_path / "fast [2]"
+    slow, fast = tmp_path / "slow [1]", tmp_path / "fast [2]/.cache"
     slow.mkdir()
     for name in "a.svm", "b.svm", "c.txt":
         (slow / name).write_bytes(BODY)

@@ -156,6 +156,14 @@ static int compare(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* Or the last character, if all are escaped. */
+static const char *first_wildcard(const char *path)
+{
+    while (path[1] && !strchr("*?[{", *path))
+        path += path[0] == '\\' && path[2] ? 2 : 1;
+    return path;
+}
+
 ls_status paths_expand(const char *folder, const char *path, struct paths *out, struct ls_error *err)
 {
     size_t scheme = strcspn(path, ":/");
@@ -167,7 +175,7 @@ ls_status paths_expand(const char *folder, const char *path, struct paths *out, 
     char *whole = path_resolve(folder, path);
     bool pattern = strpbrk(path, "*?[{") && !file_exists(whole);
     if (pattern) /* Up to the name that holds the first wildcard. */
-        out->root_names = count_names(whole, strlen(whole) - strlen(strpbrk(path, "*?[{")) + 1) - 1;
+        out->root_names = count_names(whole, strlen(whole) - strlen(first_wildcard(path)) + 1) - 1;
     else
         out->root_names = count_names(whole, strlen(whole));
     ls_status rc = pattern ? add_matches(out, folder, path, err) : add_path(out, whole, 0, err);

@@ -92,14 +92,18 @@ struct choice {
     char *pattern; /* NULL for a folder. */
 };
 
-/* Empty objects are the markers of folders and jobs, and hidden ones are Hadoop's checksums and drafts. */
+/* Empty objects are the markers of folders and jobs, and hidden ones are Hadoop's checksums and drafts. The
+ * mark of a Hudi table is kept, since it is what gets the folder refused. */
 static bool is_chosen(const struct choice *choice, const struct object *object)
 {
     const char *key = object->address, *slash = strrchr(choice->prefix, '/');
     if (object->bytes == 0 || !text_starts_with(key, choice->prefix) || text_ends_with(key, "/"))
         return false;
-    const char *below = key + (slash ? slash + 1 - choice->prefix : 0);
-    return *below != '.' && !strstr(below, "/.") && (!choice->pattern || names_match(choice->pattern, key));
+    char *below = text_format("/%s", key + (slash ? slash + 1 - choice->prefix : 0));
+    bool hidden = (strstr(below, "/.") && !text_ends_with(below, "/.hoodie/hoodie.properties")) ||
+                  strstr(below, "/_temporary/");
+    free(below);
+    return !hidden && (!choice->pattern || names_match(choice->pattern, key));
 }
 
 static ls_status read_page(struct origin *o, struct http_client *client, const char *prefix,
@@ -139,34 +143,42 @@ static ls_status list_choice(struct origin *o, struct http_client *client, struc
     return rc;
 }
 
-/* As among local files, an object or a folder of that very name comes before a glob. */
+/* As among local files, a folder of that very name comes before a glob. */
+static ls_status list_many(struct origin *o, struct http_client *client, struct listing *out,
+                           struct ls_error *err)
+{
+    const struct s3_bucket *b = o->state;
+    char *prefix = text_format("%s%s", b->key, !*b->key || text_ends_with(b->key, "/") ? "" : "/");
+    ls_status rc = list_choice(o, client, (struct choice){ prefix, NULL }, out, err);
+    if (rc != LS_OK || out->count > 0 || !strpbrk(b->key, "*?[{"))
+        return rc;
+    out->pattern = true;
+    prefix = text_format("%.*s", (int)strcspn(b->key, "*?[{\\"), b->key);
+    return list_choice(o, client, (struct choice){ prefix, memory_string(out->path) }, out, err);
+}
+
 static ls_status list_bucket(struct origin *o, struct http_client *client, struct listing *out,
                              struct ls_error *err)
 {
     const struct s3_bucket *b = o->state;
-    bool folder = !*b->key || text_ends_with(b->key, "/");
+    struct web_reply reply = { 0 };
     out->path = names_normalize(b->key);
-    if (!folder) {
-        struct web_reply reply;
+    if (*b->key && !text_ends_with(b->key, "/")) {
         ls_status rc = ask(o, client, NULL, &reply, NULL, err);
         if (rc == LS_OK && reply.bytes > 0)
             return add_object(out, (struct object){ NULL, b->key, reply.bytes, reply.tag, "" }, err);
-        /* Who may not list everything is told 403 for what is missing, and MinIO says 400 of some globs. */
+        /* Who may not list everything is told 403 for what is missing, and a glob may be no valid key. */
         if (rc != LS_OK && reply.status != 404 && reply.status != 403 && reply.status != 400)
             return rc;
     }
-    ls_status rc = list_choice(
-        o, client, (struct choice){ text_format("%s%s", b->key, folder ? "" : "/"), NULL }, out, err);
-    if (rc == LS_OK && out->count == 0 && strpbrk(b->key, "*?[{")) {
-        char *prefix = text_format("%.*s", (int)strcspn(b->key, "*?[{\\"), b->key);
-        out->pattern = true;
-        rc = list_choice(o, client, (struct choice){ prefix, memory_string(out->path) }, out, err);
-    }
-    if (rc == LS_OK && out->count == 0)
-        rc =
-            ls_fail(err, LS_INVALID, "%s",
-                    out->pattern ? "no object matches" : "there is no such object or folder, or it is empty");
-    return rc;
+    ls_status rc = list_many(o, client, out, err);
+    if (rc != LS_OK || out->count > 0)
+        return rc;
+    if (out->pattern)
+        return ls_fail(err, LS_INVALID, "no object matches");
+    if (reply.status == 403)
+        return ls_fail(err, LS_INVALID, "access to that object is denied, and there is no such folder");
+    return ls_fail(err, LS_INVALID, "there is no such object or folder, or it is empty");
 }
 
 static ls_status read_object(struct origin *o, struct http_client *client, const struct object *object,

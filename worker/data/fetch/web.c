@@ -160,13 +160,13 @@ static ls_status perform(struct exchange *x)
     return rc;
 }
 
-static ls_status describe_once(const struct web_request *request, struct web_reply *reply,
+static ls_status describe_once(const struct web_request *request, bool try_head, struct web_reply *reply,
                                struct ls_error *err)
 {
     struct exchange x = { .request = request, .head_only = true, .err = err };
-    ls_status rc = perform(&x);
+    ls_status rc = try_head ? perform(&x) : LS_OK;
     /* Some servers lack HEAD, a signed URL is good for GET alone, and only a GET's refusal gives reasons. */
-    if (rc != LS_OK && rc != LS_PEER && x.reply.status) {
+    if (!try_head || (rc != LS_OK && rc != LS_PEER && x.reply.status)) {
         x = (struct exchange){ .request = request, .headers = "Range: bytes=0-0\n", .err = err };
         rc = perform(&x);
     }
@@ -187,7 +187,7 @@ static bool should_repeat(struct origin *o, int tries, ls_status *rc, struct ls_
 ls_status web_describe(const struct web_request *request, struct web_reply *reply, struct ls_error *err)
 {
     for (int tries = 1;; tries++) {
-        ls_status rc = describe_once(request, reply, err);
+        ls_status rc = describe_once(request, tries == 1, reply, err); /* Some hang up on a HEAD. */
         if (!should_repeat(request->origin, tries, &rc, err))
             return rc;
     }
