@@ -13,4 +13,5 @@ struct command {
 
 extern const struct command command_run, command_track, command_sync, command_validate, command_runs,
     command_metrics, command_compare, command_sweep, command_logs, command_sql, command_show, command_delete,
-    command_reader, command_evaluate, command_data, command_cp, command_bench, command_serve;
+    command_reader, command_evaluate, command_predict, command_export, command_data, command_cp,
+    command_bench, command_serve;

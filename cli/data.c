@@ -37,8 +37,7 @@ static ls_status add_setting(cJSON *csv, const char *setting, struct ls_error *e
     return rc == LS_OK ? rc : ls_wrap(err, rc, "--csv %s", keys[key]);
 }
 
-ls_status data_source_open(struct data_source *source, const char *path, struct table **out,
-                           struct ls_error *err)
+ls_status data_source_locate(struct data_source *source, const char *path, struct ls_error *err)
 {
     if (source->settings.count > 0)
         source->request.csv = source->csv = cJSON_CreateObject();
@@ -49,13 +48,31 @@ ls_status data_source_open(struct data_source *source, const char *path, struct 
     }
     source->request.source.path = path;
     source->request.folder = ".";
-    ls_status rc = fetching_localize(&source->fetcher, &source->request.source, err);
-    return rc == LS_OK ? table_open(&source->request, out, err) : rc;
+    return fetching_localize(&source->fetcher, &source->request.source, err);
+}
+
+ls_status data_source_reopen(struct data_source *source, const cJSON *csv, struct table **out,
+                             struct ls_error *err)
+{
+    cJSON_Delete(source->applied);
+    source->request.csv = source->applied = json_copy(source->csv ? source->csv : csv);
+    if (source->csv && csv)
+        json_fill(source->applied, csv);
+    return table_open(&source->request, out, err);
+}
+
+ls_status data_source_open(struct data_source *source, const char *path, struct table **out,
+                           struct ls_error *err)
+{
+    ls_status rc = data_source_locate(source, path, err);
+    return rc == LS_OK ? data_source_reopen(source, NULL, out, err) : rc;
 }
 
 void data_source_free(struct data_source *source)
 {
     cJSON_Delete(source->csv);
+    cJSON_Delete(source->applied);
+    cJSON_Delete(source->columns);
     fetch_close(source->fetcher);
 }
 

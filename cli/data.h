@@ -11,7 +11,7 @@ extern const struct command command_data_cat;
 struct data_source {
     struct table_request request;
     struct option_list settings;
-    cJSON *csv;
+    cJSON *csv, *applied, *columns; /* From the options; with defaults; for request.columns. */
     struct fetcher *fetcher;
 };
 
@@ -32,6 +32,11 @@ struct data_source {
 /* Completes the request from the options, and opens the table. */
 LS_MUST_USE ls_status data_source_open(struct data_source *source, const char *path, struct table **out,
                                        struct ls_error *err);
+/* The same in two steps. The second takes defaults for data.csv, or NULL, and may be repeated once its table
+ * is closed. */
+LS_MUST_USE ls_status data_source_locate(struct data_source *source, const char *path, struct ls_error *err);
+LS_MUST_USE ls_status data_source_reopen(struct data_source *source, const cJSON *csv, struct table **out,
+                                         struct ls_error *err);
 void data_source_free(struct data_source *source);
 
 /* The names in options such as --columns A,B, or NULL if there are none. A backslash keeps a comma within a

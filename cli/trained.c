@@ -29,7 +29,7 @@ static ls_status checkpoint_of_run(const char *reference, char **path, struct ls
     return rc;
 }
 
-ls_status trained_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
+static ls_status find_and_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
 {
     if (text_ends_with(reference, ".h5") || seal_is_present(reference))
         return checkpoint_load(checkpoint, reference, err);
@@ -39,4 +39,23 @@ ls_status trained_load(const char *reference, struct checkpoint *checkpoint, str
         rc = checkpoint_load(checkpoint, path, err);
     free(path);
     return rc;
+}
+
+ls_status trained_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
+{
+    ls_status rc = find_and_load(reference, checkpoint, err);
+    /* What spells a gap is guessed file by file, and new rows must follow the training's guess. */
+    const cJSON *missing = json_get(checkpoint->description, "plan.missing");
+    if (missing)
+        json_set(checkpoint->description, "data.csv.missing", json_copy(missing));
+    return rc;
+}
+
+ls_status trained_plan(const struct checkpoint *checkpoint, struct plan **out, struct ls_error *err)
+{
+    ls_status rc = plan_read(json_get(checkpoint->description, "plan"), out, err);
+    if (rc == LS_OK && ((*out)->features != checkpoint->model.features ||
+                        (*out)->label.class_count != checkpoint->model.classes))
+        rc = ls_fail(err, LS_INVALID, "its plan for preparing rows does not fit its weights");
+    return rc == LS_OK ? rc : ls_wrap(err, rc, "the checkpoint");
 }

@@ -2,7 +2,11 @@
 #pragma once
 
 #include "worker/checkpoint/checkpoint.h"
+#include "worker/data/prepare/plan.h"
 
 /* `reference` is a checkpoint's path or a run. Free the checkpoint after a failure too. */
 LS_MUST_USE ls_status trained_load(const char *reference, struct checkpoint *checkpoint,
+                                   struct ls_error *err);
+/* Free *out, if it is set, after a failure too. */
+LS_MUST_USE ls_status trained_plan(const struct checkpoint *checkpoint, struct plan **out,
                                    struct ls_error *err);

@@ -62,7 +62,8 @@ static ls_status choose_label(struct drafter *d, struct ls_error *err)
         return LS_INVALID;
     const struct field *field = &d->schema->fields[at];
     d->roles[at] = ROLE_LABEL;
-    d->draft->plan->label = (struct plan_label){ .name = valid_name(field->name), .index = at, .type = field_type(field) };
+    d->draft->plan->label =
+        (struct plan_label){ .name = valid_name(field->name), .index = at, .type = field_type(field) };
     return LS_OK;
 }
 
@@ -72,9 +73,11 @@ static void add_column(struct drafter *d, size_t at, bool named)
     const struct field *field = &d->schema->fields[at];
     d->roles[at] = ROLE_FEATURE;
     d->draft->wishes[plan->column_count].named = named;
-    plan->columns[plan->column_count++] = (struct plan_column){
-        .name = valid_name(field->name), .index = at, .type = field_type(field), .list = field->form == FORM_LIST, .width = 1
-    };
+    plan->columns[plan->column_count++] = (struct plan_column){ .name = valid_name(field->name),
+                                                                .index = at,
+                                                                .type = field_type(field),
+                                                                .list = field->form == FORM_LIST,
+                                                                .width = 1 };
 }
 
 static ls_status choose_features(struct drafter *d, struct ls_error *err)
@@ -85,7 +88,8 @@ static ls_status choose_features(struct drafter *d, struct ls_error *err)
         if (schema_find(d->schema, choice, &at, err) != LS_OK)
             return ls_wrap(err, LS_INVALID, "data.features");
         if (d->roles[at] != ROLE_NONE)
-            return ls_fail(err, LS_INVALID, "data.features: column %zu (%s): %s", at, d->schema->fields[at].name,
+            return ls_fail(err, LS_INVALID, "data.features: column %zu (%s): %s", at,
+                           d->schema->fields[at].name,
                            d->roles[at] == ROLE_LABEL ? "is the label" : "is listed twice");
         add_column(d, at, true);
     }
@@ -137,7 +141,8 @@ static ls_status assign_transforms(struct drafter *d, struct ls_error *err)
     return LS_OK;
 }
 
-/* The first entry without columns that suits the type: onehot for text, drop for both, the rest for numbers. */
+/* The first entry without columns that suits the type: onehot for text, drop for both, the rest for numbers.
+ */
 static const cJSON *general_transform(const struct drafter *d, const struct plan_column *column)
 {
     const cJSON *transform;
@@ -170,7 +175,8 @@ static const char *identifier_reason(const struct drafter *d, const struct field
 {
     if (!d->schema->named || field->raw || field->form != FORM_SINGLE || field_type(field) == PLAN_BOOLEAN)
         return NULL;
-    if (!*field->name || text_starts_with(field->name, "Unnamed: 0") || text_starts_with(field->name, "__index_level_"))
+    if (!*field->name || text_starts_with(field->name, "Unnamed: 0") ||
+        text_starts_with(field->name, "__index_level_"))
         return "it holds row numbers";
     return is_id_name(field->name) ? "its name is that of an id" : NULL;
 }
@@ -189,6 +195,11 @@ static ls_status find_width(const struct drafter *d, struct plan_column *column,
     const struct table_pick pick = { column->index, false };
     ls_status rc = LS_OK;
     bool found = field->axes > 0;
+    column->storage = field->meaning == MEANING_PIXEL   ? STORAGE_PIXELS
+                      : field->element == ELEMENT_FLOAT ? STORAGE_FLOATS
+                                                        : STORAGE_OTHER;
+    column->shape.axes = field->axes;
+    memcpy(column->shape.extents, field->shape, sizeof field->shape);
     column->width = found;
     for (size_t axis = 0; axis < field->axes; axis++)
         if (__builtin_mul_overflow(column->width, field->shape[axis], &column->width))
@@ -208,8 +219,8 @@ static ls_status find_width(const struct drafter *d, struct plan_column *column,
     return rc;
 }
 
-static ls_status treat_as_categories(const struct field *field, const cJSON *transform, struct plan_column *column,
-                                     struct wish *wish, struct ls_error *err)
+static ls_status treat_as_categories(const struct field *field, const cJSON *transform,
+                                     struct plan_column *column, struct wish *wish, struct ls_error *err)
 {
     if (column->list)
         return ls_fail(err, LS_INVALID, "it holds lists, and onehot takes single values");
@@ -311,8 +322,11 @@ ls_status draft_make(struct draft *draft, const struct table *table, const struc
     draft->wishes = memory_new(count, sizeof *draft->wishes);
     *draft->plan = (struct plan){ .named = schema->named,
                                   .stored_columns = count,
+                                  .missing = json_copy(json_get(schema->notes, "missing")),
                                   .columns = memory_new(count, sizeof(struct plan_column)) };
-    struct drafter d = { table, schema, data, as_stored, draft, memory_new(count, 1), memory_new(count, sizeof(cJSON *)) };
+    struct drafter d = {
+        table, schema, data, as_stored, draft, memory_new(count, 1), memory_new(count, sizeof(cJSON *))
+    };
     ls_status rc = has_label ? choose_label(&d, err) : LS_OK;
     if (!has_label && schema->label >= 0)
         d.roles[schema->label] = ROLE_LABEL;

@@ -8,6 +8,7 @@
 
 const char *const plan_type_names[] = { "number", "boolean", "time", "text" };
 static const char *const use_names[] = { "drop", "number", "onehot", "pixels", "sparse" };
+static const char *const storage_names[] = { "", "floats", "pixels" };
 static const char *const layout_names[] = { "floats", "bytes", "sparse" };
 
 static void write_strings(cJSON *object, const char *key, char *const *strings, size_t count)
@@ -47,6 +48,10 @@ static void write_column(cJSON *object, const struct plan_column *column)
         json_set_number(object, "gaps", (double)column->gaps);
     if (column->list)
         json_set_bool(object, "list", true);
+    json_set_string(object, "storage", storage_names[column->storage]);
+    cJSON *shape = column->shape.axes ? cJSON_AddArrayToObject(object, "shape") : NULL;
+    for (size_t i = 0; i < column->shape.axes; i++)
+        cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)column->shape.extents[i]));
     if (column->log)
         json_set_bool(object, "log", true);
     if (column->use == USE_NUMBER)
@@ -65,6 +70,8 @@ cJSON *plan_write(const struct plan *plan)
     json_set_number(document, "features", (double)plan->features);
     json_set_bool(document, "named", plan->named);
     json_set_number(document, "storedColumns", (double)plan->stored_columns);
+    if (plan->missing)
+        json_set(document, "missing", json_copy(plan->missing));
     if (plan->label.name) {
         cJSON *label = cJSON_AddObjectToObject(document, "label");
         write_identity(label, plan->label.name, plan->label.index, plan->label.type);
@@ -122,6 +129,21 @@ static bool read_scalings(const cJSON *object, struct plan_column *column)
     return column->scaling_count == count;
 }
 
+static bool read_storage(const cJSON *object, struct plan_column *column)
+{
+    int storage = place_among(json_string(object, "storage", ""), storage_names, LS_COUNT(storage_names));
+    const cJSON *extent;
+    double count = 1;
+    column->storage = (enum plan_storage)LS_MAX(storage, 0);
+    cJSON_ArrayForEach(extent, json_get(object, "shape")) {
+        if (column->shape.axes == FIELD_MOST_AXES || extent->valueint < 1)
+            return false;
+        column->shape.extents[column->shape.axes++] = (size_t)extent->valueint;
+        count *= extent->valueint;
+    }
+    return storage >= 0 && (!column->shape.axes || count == (double)column->width);
+}
+
 static bool read_column(const cJSON *object, struct plan_column *column)
 {
     int use = place_among(json_string(object, "use", NULL), use_names, LS_COUNT(use_names));
@@ -139,7 +161,7 @@ static bool read_column(const cJSON *object, struct plan_column *column)
     column->log = json_bool(object, "log", false);
     column->other = json_integer(object, "other", -1);
     column->gap = json_integer(object, "gap", -1);
-    if (width < 1 || width > DATASET_MOST_FEATURES)
+    if (width < 1 || width > DATASET_MOST_FEATURES || !read_storage(object, column))
         return false;
     if (use == USE_ONEHOT)
         return read_strings(json_get(object, "categories"), &column->categories, &column->category_count) &&
@@ -159,6 +181,10 @@ ls_status plan_read(const cJSON *document, struct plan **out, struct ls_error *e
     bool sound =
         !label || (read_identity(label, &plan->label.name, &plan->label.index, &plan->label.type) &&
                    read_strings(json_get(label, "classes"), &plan->label.classes, &plan->label.class_count));
+    const cJSON *word;
+    plan->missing = json_copy(json_get(document, "missing"));
+    cJSON_ArrayForEach(word, plan->missing)
+        sound = sound && cJSON_IsString(word);
     cJSON_ArrayForEach(column, columns)
         sound = sound && read_column(column, &plan->columns[plan->column_count++]);
     if (!sound || plan_lay_out(plan, err) != LS_OK || plan->features == 0) {
@@ -187,6 +213,7 @@ void plan_free(struct plan *plan)
         free_strings(c->categories, c->category_count);
     }
     free(plan->columns);
+    cJSON_Delete(plan->missing);
     free(plan->label.name);
     free_strings(plan->label.classes, plan->label.class_count);
     free(plan);

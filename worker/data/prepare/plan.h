@@ -10,6 +10,7 @@
  *       "categories": ["clerk", "cook"], "other": 2, "gap": 3}]} */
 #pragma once
 
+#include "worker/data/column.h"
 #include "worker/data/dataset.h"
 
 enum { PLAN_MOST_CLASSES = 65536, PLAN_MOST_CATEGORIES = 65536 };
@@ -29,6 +30,13 @@ enum plan_use {
     USE_SPARSE, /* As it is. No other column is used beside it. */
 };
 
+/* How a column's numbers are stored, so that an exported model can take them in that form. */
+enum plan_storage {
+    STORAGE_OTHER,
+    STORAGE_FLOATS,
+    STORAGE_PIXELS, /* The elements are the bytes divided by 255. */
+};
+
 /* In doubles: x is the element, or with `log` sign(x) * ln(1 + |x|). If it is a gap, NaN, or beyond the range
  * of floats, x is `fill`. The feature is (x - mean) / scale. Where `fill` is NaN, a gap is an error. */
 struct plan_scaling {
@@ -44,6 +52,9 @@ struct plan_column {
     size_t first, width; /* Its features. They follow each other in the order of the columns. */
     uint64_t gaps;       /* How many the training rows have, for people. */
     char *reason;        /* Why it is dropped. */
+
+    enum plan_storage storage; /* Of a list. */
+    struct shape shape;        /* Of a tensor; else it has no axes. */
 
     bool log;
     struct plan_scaling *scalings;
@@ -69,6 +80,7 @@ struct plan {
     size_t features;
     bool named; /* If not, or if a table is not, columns are matched by index. */
     size_t stored_columns;
+    cJSON *missing; /* The spellings of a gap in the training rows, if they are CSV; else NULL. */
     struct plan_label label;
     struct plan_column *columns;
     size_t column_count;
