@@ -26,6 +26,8 @@ bool table_same_type(const struct field *a, const struct field *b)
 static bool has_only_gaps(const struct reader *reader, const struct field *field)
 {
     size_t index = (size_t)(field - reader->schema.fields);
+    if (text_equal(field->stored, "null")) /* Such a type needs no statistics to tell. */
+        return true;
     for (size_t part = 0; part < reader->part_count; part++)
         if (!reader->ops->bounds || !reader->ops->bounds(reader, part, index).only_gaps)
             return false;
