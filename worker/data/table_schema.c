@@ -206,7 +206,8 @@ static ls_status merge_field(const struct merger *merger, const struct table_fil
                                                       : text_format("in %s: %s", file->path, other->refusal);
         return LS_OK;
     }
-    if (!merger->origins[index]) {
+    const struct table_file *origin = merger->origins[index] ? merger->origins[index] : file;
+    if (origin == file) {
         char *name = field->name;
         *field = *other;
         field->name = name;
@@ -216,9 +217,9 @@ static ls_status merge_field(const struct merger *merger, const struct table_fil
         return LS_INVALID;
     if (table_same_type(field, other) || widen(field, other))
         return LS_OK;
-    const struct field *before = table_stored_field(merger->table, merger->origins[index], index);
+    const struct field *before = table_stored_field(merger->table, origin, index);
     ls_error_set(err, "column \"%s\" is %s, but %s in %s", field->name, other->stored, before->stored,
-                 merger->origins[index]->path);
+                 origin->path);
     return disagree(merger, file, field->name, field, err);
 }
 
