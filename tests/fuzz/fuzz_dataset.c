@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "tests/fuzz/fuzz.h"
-#include "worker/data/dataset.h"
+#include "worker/data/prepare/preparation.h"
 
 static void check(const struct dataset *set)
 {
@@ -42,19 +42,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     promise(fd >= 0 && file_write_all(fd, data + 1, size - 1));
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     cJSON *fields = cJSON_Parse(modes[mode].fields);
-    const struct dataset_request request = {
-        .source = { path, modes[mode].format, text_equal(modes[mode].format, "idx") ? path : NULL },
+    const struct spec_data spec = {
+        .splits[SPLIT_TRAIN] = { path, modes[mode].format,
+                                 text_equal(modes[mode].format, "idx") ? path : NULL },
         .label = json_get(fields, "label"),
         .features = json_get(fields, "features"),
-        .threads = 1,
     };
+    const struct preparation_request request = { .data = &spec, .target = TARGET_EITHER, .threads = 1 };
+    struct preparation preparation;
     struct dataset set = { 0 };
     struct ls_error err;
-    if (dataset_load(&request, &set, &err) == LS_OK)
+    if (preparation_open(&preparation, &request, &err) == LS_OK &&
+        feed_load(preparation.feeds[SPLIT_TRAIN], &set, &err) == LS_OK)
         check(&set);
     else
         promise(text_starts_with(err.text, path) && !strchr(err.text, '\n'));
-    dataset_free(&set);
+    preparation_close(&preparation);
     cJSON_Delete(fields);
     close(fd);
     return 0;

@@ -1,7 +1,7 @@
 #include "worker/data/builder.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/sysinfo.h>
 
 size_t builder_cells(const struct builder *builder)
@@ -80,27 +80,5 @@ ls_status builder_reserve(struct builder *builder, size_t rows, size_t cells, st
         return ls_fail(err, LS_IO, "not enough memory for %zu rows with %zu values", row_need, cell_need);
     builder->row_room = row_room;
     builder->cell_room = cell_room;
-    return LS_OK;
-}
-
-ls_status builder_take(struct builder *builder, struct builder *part, struct ls_error *err)
-{
-    struct dataset *to = &builder->set, *from = &part->set;
-    if (from->rows == 0)
-        return LS_OK;
-    size_t before = builder_cells(builder), cells = builder_cells(part);
-    ls_status rc = builder_reserve(builder, from->rows, cells, err);
-    if (rc != LS_OK)
-        return rc;
-    memcpy(to->labels + to->rows, from->labels, from->rows * sizeof *to->labels);
-    memcpy(to->values + before, from->values, cells * sizeof *to->values);
-    if (to->layout == DATASET_SPARSE) {
-        memcpy(to->columns + before, from->columns, cells * sizeof *to->columns);
-        for (size_t row = 1; row <= from->rows; row++)
-            to->row_starts[to->rows + row] = before + from->row_starts[row];
-        to->features = LS_MAX(to->features, from->features);
-    }
-    to->rows += from->rows;
-    from->rows = 0;
     return LS_OK;
 }

@@ -22,5 +22,3 @@ LS_MUST_USE ls_status builder_check(const struct builder *builder, size_t rows, 
 /* Makes room for this many more. On failure the rows are kept. */
 LS_MUST_USE ls_status builder_reserve(struct builder *builder, size_t rows, size_t cells,
                                       struct ls_error *err);
-/* Moves the rows of `part`, floats or sparse like `builder`, to the end. `part` keeps its room. */
-LS_MUST_USE ls_status builder_take(struct builder *builder, struct builder *part, struct ls_error *err);

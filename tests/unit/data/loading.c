@@ -33,28 +33,37 @@ char *outcome(const char *folder, const char *fields)
 {
     cJSON *given = document(fields ? fields : "{}");
     atomic_llong ticks = 0;
-    const struct dataset_request request = {
-        .source = { json_string(given, "path", "file"), json_string(given, "format", NULL),
-                    json_string(given, "labels", NULL) },
-        .folder = folder,
+    cJSON *transforms = document("[{type: none}]");
+    const struct spec_data data = {
+        .splits[SPLIT_TRAIN] = { json_string(given, "path", "file"), json_string(given, "format", NULL),
+                                 json_string(given, "labels", NULL) },
         .label = json_get(given, "label"),
         .features = json_get(given, "features"),
+        .transforms = transforms,
+    };
+    const struct preparation_request request = {
+        .data = &data,
+        .folder = folder,
+        .target = TARGET_QUANTITY,
         .threads = (int)json_integer(given, "threads", 2),
         .ticks = &ticks,
     };
+    struct preparation preparation;
     struct dataset set = { 0 };
     struct ls_error err;
     struct text out = { 0 };
-    ls_status rc = dataset_load(&request, &set, &err);
+    ls_status rc = preparation_open(&preparation, &request, &err);
+    if (rc == LS_OK)
+        rc = feed_load(preparation.feeds[SPLIT_TRAIN], &set, &err);
     if (rc == LS_OK) {
         assert_true(ticks > 0);
         describe(&out, &set);
     } else {
         assert_int_equal(rc, LS_INVALID);
-        assert_null(set.labels);
         text_printf(&out, "!%s", err.text);
     }
-    dataset_free(&set);
+    preparation_close(&preparation);
+    cJSON_Delete(transforms);
     cJSON_Delete(given);
     return text_release(&out);
 }

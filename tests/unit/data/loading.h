@@ -1,8 +1,8 @@
-/* Loads files of a scratch folder, and describes the outcome as text. */
+/* Loads files of a scratch folder as a run would, with no transforms, and describes the outcome as text. */
 #pragma once
 
 #include "tests/unit/support.h"
-#include "worker/data/dataset.h"
+#include "worker/data/prepare/preparation.h"
 
 struct example {
     const char *content;

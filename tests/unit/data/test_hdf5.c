@@ -37,8 +37,11 @@ static void datasets_are_found_and_converted(void **state)
     H5Pset_deflate(packed, 1);
     add(file, "pictures", H5T_STD_U8LE, SHAPE(2, 1, 2), packed, counting);
     add(file, "kind", H5T_STD_I64BE, SHAPE(2, 1), H5P_DEFAULT, counting + 4);
-    H5Fflush(file, H5F_SCOPE_GLOBAL);
+    H5Fclose(file);
     expect(*state, NULL, "5: #1 #2|6: #3 #4");
+    char *path = path_resolve(*state, "file");
+    file = H5Fopen(path, H5F_ACC_RDWR, H5P_DEFAULT);
+    free(path);
     add(file, "counts", H5T_STD_U8LE, SHAPE(2, 2), H5P_DEFAULT, counting);
     add(file, "age", H5T_IEEE_F64BE, SHAPE(2), H5P_DEFAULT, counting + 6);
     add(file, "short", H5T_IEEE_F32LE, SHAPE(3), H5P_DEFAULT, counting);
@@ -88,8 +91,8 @@ static void bad_values_and_sizes_are_refused(void **state)
     add(file, "words", H5T_C_S1, SHAPE(2), H5P_DEFAULT, NULL);
     H5Pclose(chunked);
     H5Fclose(file);
-    expect(*state, "{features: [nan]}", "!file: dataset \"nan\": [1, 0] is nan");
-    expect(*state, "{features: [large]}", "![1, 0] is inf");
+    expect(*state, "{features: [nan]}", "!file: row [1]: column \"nan\": element 0: a value is missing or NaN");
+    expect(*state, "{features: [large]}", "!row [1]: column \"large\": 1e+300 gives no finite");
     expect(*state, "{features: [huge]}", "!far more than a file");
     expect(*state, "{features: [holes]}", "!only 0 of its 2 chunks");
     expect(*state, "{features: [blank]}", "!never written");

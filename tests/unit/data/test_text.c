@@ -55,28 +55,28 @@ static void csv_forms(void **state)
     expect_all(*state, examples, LS_COUNT(examples));
 }
 
-static void csv_errors(void **state)
+static void csv_gaps_and_errors(void **state)
 {
     static const struct example examples[] = {
-        { "a,b\n1,2\n\n3,cat\n", "!file: line 4: column 1 (b): \"cat\" is not a number", NULL },
-        { "a,b,c\n\"x\ny\",1,2\nz,,2\n", "!line 4: column 1 (b): the value is missing", "{features: [b]}" },
+        { "a,b\n1,2\n\n3,cat\n", "!file: line 4: column \"b\": the label \"cat\" is not a number", NULL },
+        { "a,b,c\n\"x\ny\",1,2\nz,,2\n", "2: 1|2: 1", "{features: [b]}" },
         { "1,oops,0\n2,3,1\n4,5,1\n", "!line 1: column 1: \"oops\"", NULL },
         { "oops,0\n2,1\n4,1\n", "!line 1: column 0: \"oops\"", NULL },
         { "oops,1,2,3\n2,1,0,0\n4,1,0,1\n", "!line 1: column 0: \"oops\"", NULL },
-        { "NA,NA\n2,1\n4,1\n", "!line 1: column 0: \"NA\"", NULL },
-        { "a,b\n1,2\n#N/A,3\n", "!line 3: column 0 (a): \"#N/A\"", NULL },
-        { "a,b\n1,2\n-inf,3\n", "!\"-inf\" is not a finite", NULL },
+        { "NA,NA\n2,1\n4,1\n", "1: 2|1: 4", NULL },
+        { "a,b\n1,2\n#N/A,3\n", "2: 1|3: 1", NULL },
+        { "a,b\n1,2\n-inf,3\n", "2: 1|3: 1", NULL },
         { "a,b,c\n1,2,3\n1,2,3\n1,2\n", "!line 4: has 2 cells, but the table has 3", NULL },
         { "a,b\n1,2\n1,2\n1,2,3\n", "!line 4: has 3 cells, but the table has 2", NULL },
         { "a,b\n1,2,3\n4,5,6\n", "!line 1: has 2 cells, but the rows below have 3", NULL },
-        { "a,b\n1,2\n1,2\n\"3,4\n5,6\n", "!line 4: column 0: a quote is never closed", NULL },
-        { "a;b\n1,234;0\n", "!line 2: column 0 (a): the comma in \"1,234\" may mark", NULL },
-        { "a;b\n1,5;0\n2,5;0\n1.234;0\n", "!line 4: column 0 (a): \"1.234\" is not a number, as", NULL },
+        { "a,b\n1,2\n1,2\n\"3,4\n5,6\n", "!line 4: column 0 (a): a quote is never closed", NULL },
+        { "a;b\n1,234;0\n", "!line 2: column 0 (a): \"1,234\" may have a decimal mark", NULL },
+        { "a;b\n1,5;0\n2,5;0\n1.234;0\n", "!line 4: column 0 (a): \"1.234\" may have a decimal mark", NULL },
         { "1,2,\n3,4,\n", "!the label may be missing", NULL },
         { "0,1,2,3\n4,5,6,7\n", "!may be a header or a row", NULL },
         { "a,b\n", "!has no rows", NULL },
-        { "a,b\n1,2\n", "!data.label: no column is named \"c\"; the header has a, b", "{label: c}" },
-        { "a,a,b\n1,2,3\n", "!2 columns are named \"a\"", "{label: a}" },
+        { "a,b\n1,2\n", "!data.label: no column is named \"c\"; the columns are a, b", "{label: c}" },
+        { "a,a,b\n1,2,3\n", "!the columns are a (column 0), a (column 1)", "{label: a}" },
         { "1,2\n", "!the file has no header", "{label: c}" },
         { "1,2\n", "!there is no column 2", "{features: [2]}" },
         { "a,b\n1,2\n", "!data.features: column 1 (b): is the label", "{features: [a, b]}" },
@@ -143,7 +143,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(libsvm_forms),
         scratch_test(csv_forms),
-        scratch_test(csv_errors),
+        scratch_test(csv_gaps_and_errors),
         scratch_test(utf16_in_both_orders),
         scratch_test(any_thread_count_gives_the_same_rows_and_lines),
         scratch_test(long_lines_work_up_to_the_limit),

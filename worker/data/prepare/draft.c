@@ -41,7 +41,8 @@ static ls_status find_default_label(const struct table_schema *schema, size_t *f
             if (strcasecmp(schema->fields[i].name, names[n]) == 0)
                 return schema_find_name(schema, schema->fields[i].name, field, err);
     *field = schema->label >= 0 ? (size_t)schema->label : schema->field_count - 1;
-    while (*field > 0 && text_starts_with(schema->fields[*field].name, "__index_level_"))
+    while (*field > 0 && (schema->fields[*field].of_path ||
+                          text_starts_with(schema->fields[*field].name, "__index_level_")))
         --*field;
     const struct field *last = &schema->fields[*field];
     if (schema->label < 0 && last->raw && schema->field_count == 1)
@@ -319,6 +320,11 @@ ls_status draft_make(struct draft *draft, const struct table *table, const struc
     *draft = (struct draft){ .plan = memory_new(1, sizeof *draft->plan) };
     if (count == 0)
         return ls_fail(err, LS_INVALID, "has no columns");
+    if ((data->label || data->features) &&
+        (text_equal(schema->format, "libsvm") || text_equal(schema->format, "idx")))
+        return ls_fail(err, LS_INVALID,
+                       "%s data has no columns to choose: remove data.label and data.features",
+                       schema->format);
     draft->wishes = memory_new(count, sizeof *draft->wishes);
     *draft->plan = (struct plan){ .named = schema->named,
                                   .stored_columns = count,
