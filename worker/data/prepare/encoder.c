@@ -111,13 +111,16 @@ const struct table_pick *encoder_picks(const struct encoder *encoder, size_t *co
     return encoder->picks;
 }
 
-static ls_status refuse_value(const struct selection *selection, size_t i, const char *name, double value,
-                              struct ls_error *err)
+/* `element` is the place within a list, or -1. */
+static ls_status refuse_value(const struct selection *selection, size_t i, const char *name,
+                              ptrdiff_t element, double value, struct ls_error *err)
 {
     if (isnan(value))
         ls_error_set(err, "a value is missing or NaN; to fill it, set `fill` in data.transforms");
     else
         ls_error_set(err, "%g gives no finite 32-bit number", value);
+    if (element >= 0)
+        ls_error_prefix(err, "element %td", element);
     return selection_blame(selection, i, name, err);
 }
 
@@ -158,7 +161,7 @@ static ls_status scale_column(const struct plan_column *column, const struct sel
     if (column->log)
         cells_take_logs(values, block->count);
     size_t done = scale(values, block->count, column->scalings, out);
-    return done == block->count ? LS_OK : refuse_value(block, done, column->name, values[done], err);
+    return done == block->count ? LS_OK : refuse_value(block, done, column->name, -1, values[done], err);
 }
 
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
@@ -169,8 +172,10 @@ static void transpose(float tile[TILE][CELL_BLOCK], size_t columns, size_t rows,
     for (; columns == TILE && row + TILE <= rows; row += TILE) {
         quad a = *(quad *)&tile[0][row], b = *(quad *)&tile[1][row];
         quad c = *(quad *)&tile[2][row], d = *(quad *)&tile[3][row];
-        quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5), ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-        quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5), cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+        quad ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5),
+             ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+        quad cd_low = __builtin_shufflevector(c, d, 0, 4, 1, 5),
+             cd_high = __builtin_shufflevector(c, d, 2, 6, 3, 7);
         *(quad *)&out[row * stride] = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
         *(quad *)&out[(row + 1) * stride] = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
         *(quad *)&out[(row + 2) * stride] = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
@@ -216,7 +221,7 @@ static ls_status put_list(const struct plan_column *column, const struct selecti
         size_t done = column->scaling_count == 1 ? scale(values, count, column->scalings, out + at)
                                                  : scale_each(values, count, column->scalings + at, out + at);
         if (done < count)
-            return refuse_value(block, i, column->name, values[done], err);
+            return refuse_value(block, i, column->name, (ptrdiff_t)(at + done), values[done], err);
     }
     return LS_OK;
 }
@@ -229,7 +234,7 @@ static ls_status put_pixels(const struct plan_column *column, const struct selec
     size_t row = selection_row(block, i), start = column->list ? stored->starts[row] : row;
     if (cell_is_gap(stored, row) ||
         (stored->element_gaps && memchr(stored->element_gaps + start, 1, column->width)))
-        return refuse_value(block, i, column->name, NAN, err);
+        return refuse_value(block, i, column->name, -1, NAN, err);
     const uint8_t *pixels = stored->values.bytes + start;
     if (set->layout == DATASET_BYTES)
         memcpy(set->bytes + at, pixels, column->width);
