@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/yaml.h"
 
-static const struct command *const subcommands[] = { &command_data_cat };
+static const struct command *const subcommands[] = { &command_data_inspect, &command_data_cat };
 
 /* Lists, flags and counts are read as in a manifest. The rest is text, where YAML would trip on `,` or `|`.
  */

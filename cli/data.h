@@ -5,7 +5,7 @@
 #include "cli/fetching.h"
 #include "worker/data/table.h"
 
-extern const struct command command_data_cat;
+extern const struct command command_data_cat, command_data_inspect;
 
 /* A source as options name it. Starts as { 0 }, and needs data_source_free. */
 struct data_source {

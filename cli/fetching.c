@@ -21,6 +21,12 @@ char *fetching_chosen_cache(void)
 
 ls_status fetching_localize(struct fetcher **fetcher, struct spec_source *source, struct ls_error *err)
 {
+    return fetching_localize_with(fetcher, NULL, source, err);
+}
+
+ls_status fetching_localize_with(struct fetcher **fetcher, const cJSON *s3, struct spec_source *source,
+                                 struct ls_error *err)
+{
     const char *sum = source->checksum;
     if (sum && !url_scheme_length(source->path))
         return ls_fail(err, LS_INVALID, "--checksum is for a URL");
@@ -34,7 +40,7 @@ ls_status fetching_localize(struct fetcher **fetcher, struct spec_source *source
     if (home)
         cache = layout_cache(home);
     if (rc == LS_OK && !*fetcher)
-        *fetcher = fetch_open(&(struct fetch_settings){ .folder = ".", .cache_folder = cache });
+        *fetcher = fetch_open(&(struct fetch_settings){ .folder = ".", .cache_folder = cache, .s3 = s3 });
     free(cache);
     free(home);
     return rc == LS_OK ? fetch_source(*fetcher, source, err) : rc;

@@ -50,9 +50,9 @@ static bool print_document(void *context, const char *const *values)
 static ls_status print_sections(struct store *store, const char *uid, struct ls_error *err)
 {
     static const char *const titles[] = {
-        [STORE_OVERVIEW] = NULL,        [STORE_LAST_VALUES] = "Metrics", [STORE_PARAMS] = "Params",
-        [STORE_TAGS] = "Tags",          [STORE_ARTIFACTS] = "Artifacts", [STORE_CHECKPOINTS] = "Checkpoints",
-        [STORE_ORIGINS] = "Provenance", [STORE_EVENTS] = "Events",
+        [STORE_OVERVIEW] = NULL,     [STORE_LAST_VALUES] = "Metrics", [STORE_PARAMS] = "Params",
+        [STORE_TAGS] = "Tags",       [STORE_ARTIFACTS] = "Artifacts", [STORE_CHECKPOINTS] = "Checkpoints",
+        [STORE_COLUMNS] = "Columns", [STORE_ORIGINS] = "Provenance",  [STORE_EVENTS] = "Events",
     };
     ls_status rc = LS_OK;
     for (size_t i = 0; rc == LS_OK && i < LS_COUNT(titles); i++) {
@@ -93,7 +93,8 @@ const struct command command_show = {
     .summary = "Show a run's outcome, params, tags, artifacts and provenance",
     .help =
         "Usage: lockstep show RUN [--json]\n\n"
-        "Shows a run's outcome, last metrics, params, tags, artifacts, checkpoints, provenance and events.\n"
+        "Shows a run's outcome, last metrics, params, tags, artifacts, checkpoints, columns, provenance and\n"
+        "events. "
         "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
         "  --json   print one object, which also has the spec\n\n"
         "Example:\n"

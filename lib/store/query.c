@@ -266,9 +266,12 @@ ls_status store_list_details(struct store *store, const char *run_uid, enum stor
                             "WHERE run_uid = $1 ORDER BY name, path",
         [STORE_CHECKPOINTS] = "SELECT attempt, step, bytes, path FROM lockstep.checkpoints "
                               "WHERE run_uid = $1 ORDER BY attempt, step, path",
-        [STORE_ORIGINS] =
-            "SELECT name, attempt, count(*) AS ranks, value FROM lockstep.provenance "
-            "WHERE run_uid = $1 GROUP BY name, attempt, value ORDER BY name, attempt, min(rank)",
+        [STORE_COLUMNS] = "SELECT DISTINCT ON (name) substr(name, 8) AS column, value AS decision "
+                          "FROM lockstep.provenance WHERE run_uid = $1 AND name LIKE 'column/%' "
+                          "ORDER BY name, attempt DESC",
+        [STORE_ORIGINS] = "SELECT name, attempt, count(*) AS ranks, value FROM lockstep.provenance "
+                          "WHERE run_uid = $1 AND name NOT LIKE 'column/%' "
+                          "GROUP BY name, attempt, value ORDER BY name, attempt, min(rank)",
         [STORE_EVENTS] = "SELECT time, type, reason, message FROM lockstep.events "
                          "WHERE run_uid = $1 ORDER BY time",
         [STORE_DOCUMENT] = document_sql,

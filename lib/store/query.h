@@ -61,6 +61,7 @@ enum store_detail {
     STORE_TAGS,
     STORE_ARTIFACTS,
     STORE_CHECKPOINTS,
+    STORE_COLUMNS, /* What the latest attempt made of each column of its data. */
     STORE_ORIGINS, /* Its provenance, with one row for the ranks that agree. */
     STORE_EVENTS,
     STORE_DOCUMENT, /* All of these and the spec, as one JSON object. */
