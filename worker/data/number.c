@@ -161,7 +161,7 @@ const char *number_parse_double(const char *text, char point, double *out)
     for (const char *zero = first; count > MOST_DIGITS && (*zero == '0' || *zero == point); zero++)
         count -= *zero == '0';
     double value;
-    if (count <= MOST_DIGITS && digits <= 1ULL << 53 && llabs(exponent) <= EXACT_POWER)
+    if (count <= MOST_DIGITS && digits <= 1ULL << 53 && exponent >= -EXACT_POWER && exponent <= EXACT_POWER)
         value = exponent < 0 ? (double)(int64_t)digits / powers_of_ten[-exponent]
                              : (double)(int64_t)digits * powers_of_ten[exponent];
     else if (count <= MOST_DIGITS && digits && llabs(exponent) <= MOST_FIVES)

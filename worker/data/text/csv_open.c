@@ -115,7 +115,7 @@ static ls_status name_columns(struct opening *opening, struct ls_error *err)
     if (opening->layout.header.length && !given)
         read_names(csv->fields, &opening->layout, opening->sample.end);
     for (size_t i = 0; i < width && !csv->fields[i].name; i++, name = name ? name->next : NULL)
-        csv->fields[i].name = cJSON_IsString(name) ? memory_string(name->valuestring) : text_format("%zu", i);
+        csv->fields[i].name = name ? memory_string(name->valuestring) : text_format("%zu", i);
     tell_twins_apart(csv->fields, width);
     return LS_OK;
 }
@@ -304,16 +304,16 @@ static ls_status examine(struct opening *opening, const struct range *range, str
     const struct csv_sample *sample = &opening->sample;
     const struct csv_layout *layout = &opening->layout;
     ls_status rc = csv_layout_find(sample, &opening->layout, err);
-    if (rc == LS_OK && layout->width == 0 && !sample->whole)
+    if (rc != LS_OK)
+        return rc;
+    if (layout->width == 0 && !sample->whole)
         return ls_fail(err, LS_INVALID, "no row in its first %zu bytes; is a quote never closed?",
                        (size_t)(sample->end - sample->begin));
-    /* Spark writes a lone header for an empty partition. It must not settle the types of the files after it.
-     */
-    if (rc == LS_OK && sample->whole && layout->body + strspn(layout->body, "\r\n") == sample->end)
+    /* Spark writes a lone header for an empty partition, which must not settle later files' types. */
+    if (layout->width == 0 || (sample->whole && layout->body + strspn(layout->body, "\r\n") == sample->end))
         return LS_OK;
     csv->file.separator = layout->separator;
-    if (rc == LS_OK)
-        rc = guess_columns(opening, err);
+    rc = guess_columns(opening, err);
     if (rc != LS_OK)
         return rc;
     size_t head_lines = sample->line + csv_count_lines(sample->begin, layout->body);

@@ -21,6 +21,13 @@ struct survey {
     size_t room;
 };
 
+static void make_room(struct survey *survey)
+{
+    survey->room = 2 * survey->room + 16;
+    survey->columns->fields = memory_resize(survey->columns->fields, survey->room, sizeof(struct field));
+    survey->sightings = memory_resize(survey->sightings, survey->room, sizeof *survey->sightings);
+}
+
 static ls_status find_key(struct survey *survey, struct string key, struct sighting **out,
                           struct ls_error *err)
 {
@@ -34,11 +41,8 @@ static ls_status find_key(struct survey *survey, struct string key, struct sight
         return ls_fail(err, LS_INVALID, "a key holds a NUL");
     if (columns->count == MOST_KEYS)
         return ls_fail(err, LS_INVALID, "more than the limit of %d keys", MOST_KEYS);
-    if (columns->count == survey->room) {
-        survey->room = 2 * survey->room + 16;
-        columns->fields = memory_resize(columns->fields, survey->room, sizeof *columns->fields);
-        survey->sightings = memory_resize(survey->sightings, survey->room, sizeof *survey->sightings);
-    }
+    if (columns->count == survey->room)
+        make_room(survey);
     columns->fields[columns->count] =
         (struct field){ .name = text_format("%.*s", (int)key.length, key.data) };
     *out = memset(&survey->sightings[columns->count], 0, sizeof **out);
@@ -174,7 +178,9 @@ static ls_status describe_columns(struct survey *survey, const cJSON *settings, 
 
 static ls_status find_columns(struct jsonl *jsonl, const struct table_request *request, struct ls_error *err)
 {
-    struct survey survey = { .columns = jsonl->columns = memory_new(1, sizeof *jsonl->columns) };
+    jsonl->columns = memory_new(1, sizeof *jsonl->columns);
+    struct survey survey = { .columns = jsonl->columns };
+    make_room(&survey);
     jsonl->owns_columns = true;
     jsonl->columns->closed = request->features || request->columns;
     jsonl->columns->spelling =
