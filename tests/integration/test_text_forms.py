@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from support import public_data
+from support import manifest, public_data
 
 OWN = [["id", "city", "day", "size", "note", "member"]] + [
     [
@@ -155,3 +155,18 @@ def test_json_lines_forms_give_the_same_rows(lockstep, tmp_path):
     for form, content in forms.items():
         assert cat(lockstep, tmp_path / "table", content) == rows, form
     assert "line 1: starts a JSON array" in cat(lockstep, tmp_path / "table", json.dumps(rows), status=2)
+
+
+def test_new_rows_spell_gaps_as_the_training_rows_did(lockstep, tmp_path):
+    """Only the training file shows, among its numbers, that NA is a gap."""
+    rows = [["NA" if row == 1 else row % 5, ["NA", "a", "b"][row % 3], row % 3 == 0] for row in range(300)]
+    (tmp_path / "train.csv").write_text(write([["size", "kind", "label"]] + rows))
+    (tmp_path / "test.csv").write_text("size,kind,label\n1,NA,true\n1,a,false\n")
+    (tmp_path / "new.csv").write_text("size,kind\n1,NA\n1,\n1,a\n")
+    data = {split: {"path": str(tmp_path / f"{split}.csv")} for split in ("train", "test")}
+    lockstep.run(
+        manifest("gap-words", data=data, workers=1, model={"type": "logistic"}, training={"epochs": 5})
+    )
+    output = lockstep("predict", "gap-words", "--data", tmp_path / "new.csv", "--probabilities").stdout
+    word, gap, other = output.splitlines()[-3:]
+    assert word == gap != other

@@ -19,7 +19,9 @@ struct table_request {
     const cJSON *label, *features;
     /* For callers that do not train: the names of all the columns that they will read. May be NULL. */
     const cJSON *columns;
-    bool unlabelled;     /* The caller takes no column for the label. */
+    const cJSON
+        *missing;    /* The training rows' spellings of a gap in text, in place of a guess. May be NULL. */
+    bool unlabelled; /* The caller takes no column for the label. */
     atomic_llong *ticks; /* Raised now and then as reading advances. May be NULL. */
 };
 

@@ -150,7 +150,7 @@ static ls_status blame(const struct source *source, ls_status rc, struct ls_erro
 static ls_status add_source(struct preparation *p, const struct preparation_request *request, enum split split,
                             struct ls_error *err)
 {
-    ls_status rc = source_open(request, split, &p->sources[split], err);
+    ls_status rc = source_open(request, split, p->plan ? p->plan->missing : NULL, &p->sources[split], err);
     if (rc != LS_OK)
         return rc;
     struct source *source = p->sources[split];

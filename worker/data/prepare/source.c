@@ -67,15 +67,20 @@ static ls_status number_rows(struct source *s, struct ls_error *err)
     return rc;
 }
 
-ls_status source_open(const struct preparation_request *request, enum split split, struct source **out,
-                      struct ls_error *err)
+ls_status source_open(const struct preparation_request *request, enum split split, const cJSON *missing,
+                      struct source **out, struct ls_error *err)
 {
     const struct spec_data *data = request->data;
     struct source *s = *out = memory_new(1, sizeof *s);
     s->request = *request;
     s->split = split;
-    const struct table_request files = { .source = data->splits[split], .folder = request->folder, .csv = data->csv,
-                                         .label = data->label, .features = data->features, .ticks = request->ticks };
+    const struct table_request files = { .source = data->splits[split],
+                                         .folder = request->folder,
+                                         .csv = data->csv,
+                                         .missing = missing,
+                                         .label = data->label,
+                                         .features = data->features,
+                                         .ticks = request->ticks };
     if (data->filter && filter_parse(&s->filter, data->filter, err) != LS_OK)
         return ls_wrap(err, LS_INVALID, "data.filter");
     ls_status rc = table_open(&files, &s->table, err);

@@ -49,7 +49,7 @@ struct source {
 
 /* Close it after a failure too. */
 LS_MUST_USE ls_status source_open(const struct preparation_request *request, enum split split,
-                                  struct source **out, struct ls_error *err);
+                                  const cJSON *missing, struct source **out, struct ls_error *err);
 /* Again whenever the plan has changed. */
 LS_MUST_USE ls_status source_bind(struct source *source, const struct plan *plan, struct ls_error *err);
 void source_close(struct source *source); /* Accepts NULL. */

@@ -163,7 +163,7 @@ static void note_gap_word(struct opening *opening, size_t column, struct string 
 static void read_missing(struct opening *opening)
 {
     struct csv *csv = opening->csv;
-    const cJSON *given = json_get(opening->settings, "missing"), *word;
+    const cJSON *given = guess_given_missing(opening->sample.request), *word;
     csv->spelling.missing =
         opening->first
             ? opening->first->spelling.missing
@@ -292,7 +292,7 @@ static ls_status guess_columns(struct opening *opening, struct ls_error *err)
     opening->tallies = memory_new(opening->layout.width + 1, sizeof *opening->tallies);
     visit_cells(opening, tally_cell);
     rc = choose_types(opening, err);
-    if (rc == LS_OK && !opening->first && !json_get(opening->settings, "missing"))
+    if (rc == LS_OK && !opening->first && !guess_given_missing(opening->sample.request))
         visit_cells(opening, note_gap_word);
     choose_point(opening);
     return rc;

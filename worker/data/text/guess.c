@@ -144,6 +144,12 @@ ls_status guess_check_settings(const cJSON *settings, struct ls_error *err)
     return LS_OK;
 }
 
+const cJSON *guess_given_missing(const struct table_request *request)
+{
+    const cJSON *given = json_get(request->csv, "missing");
+    return given ? given : request->missing;
+}
+
 ls_status guess_overrule(const cJSON *settings, const char *name, struct value_type *type,
                          struct ls_error *err)
 {

@@ -184,7 +184,7 @@ static ls_status find_columns(struct jsonl *jsonl, const struct table_request *r
     jsonl->owns_columns = true;
     jsonl->columns->closed = request->features || request->columns;
     jsonl->columns->spelling =
-        (struct spelling){ .point = '.', .missing = json_copy(json_get(request->csv, "missing")) };
+        (struct spelling){ .point = '.', .missing = json_copy(guess_given_missing(request)) };
     ls_status rc = guess_check_settings(request->csv, err);
     if (rc == LS_OK)
         rc = note_sample(&survey, &jsonl->file, err);
