@@ -54,7 +54,8 @@ ls_status feed_keep(struct feed *feed, const struct scan *scan, const struct sel
     struct builder *rows = &feed->kept[scan->part]->rows;
     uint64_t before = bytes_held(rows);
     ls_status rc = scan_append(scan, selection, found, rows, err);
-    if ((s->kept_bytes += bytes_held(rows) - before) > s->request.keep_bytes)
+    s->kept_bytes += bytes_held(rows) - before;
+    if (s->kept_bytes > s->request.keep_bytes)
         feed_keep_drop(feed, scan->part);
     return rc;
 }
