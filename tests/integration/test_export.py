@@ -187,13 +187,19 @@ def test_libsvm(lockstep, train, agree):
     assert accuracy == evaluated(lockstep, checkpoint, path, "accuracy")
 
 
-def test_images_go_in_as_they_are_stored(train, agree, tmp_path):
+def test_images_go_in_as_they_are_stored(lockstep, train, agree, tmp_path):
     source = {"path": FASHION / "t10k-images-idx3-ubyte.gz", "labels": FASHION / "t10k-labels-idx1-ubyte.gz"}
     checkpoint = train({"type": "mlp", "hidden": [16]}, source)
     images = np.frombuffer(gzip.decompress(source["path"].read_bytes()), "u1", offset=16).reshape(-1, 28, 28)
     np.save(tmp_path / "images.npy", images[:700])
     found = agree(checkpoint, tmp_path / "images.npy", {"features": images[:700]})
     assert found["inputs"] == {"features": ["uint8", "batch", 28, 28]}
+
+    np.save(tmp_path / "flat.npy", images[:9].reshape(9, 784, 1))
+    assert lockstep("predict", checkpoint, "--data", tmp_path / "flat.npy").stdout.split()[1:] == list(found["ours"][:9])
+    np.save(tmp_path / "wide.npy", images[:9].reshape(9, 14, 56))
+    message = lockstep("predict", checkpoint, "--data", tmp_path / "wide.npy", status=2).stderr
+    assert "shape (14, 56), but the first training row has (28, 28)" in message
 
 
 def test_a_matrix_with_a_file_of_labels(train, agree, tmp_path):

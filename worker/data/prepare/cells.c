@@ -8,6 +8,7 @@
 
 #include "worker/data/number.h"
 #include "worker/data/prepare/dictionary.h"
+#include "worker/data/tensor/tensor.h"
 
 enum { MOST_NAMES_SHOWN = 20, LONGEST_SPELLING = 127 };
 
@@ -101,10 +102,11 @@ ls_status schema_match(const struct table_schema *schema, const struct plan *pla
     if ((lacks_label ? index != plan->label.index : schema->field_count == plan->stored_columns) &&
         *field < schema->field_count)
         return LS_OK;
-    return ls_fail(err, LS_INVALID,
-                   "it has %zu columns, but the training rows have %zu; without a header in both, columns are "
-                   "matched by their place",
-                   schema->field_count, plan->stored_columns);
+    return ls_fail(
+        err, LS_INVALID,
+        "it has %zu columns, but the training rows have %zu; without a header in both, columns are "
+        "matched by their place",
+        schema->field_count, plan->stored_columns);
 }
 
 struct selection selection_block(const struct selection *selection, size_t begin)
@@ -216,18 +218,50 @@ ls_status cells_elements(const struct selection *selection, size_t pick, size_t 
     return done == count ? LS_OK : refuse_text(selection, i, column, places.first + done, err);
 }
 
-ls_status cells_check_width(const struct selection *selection, size_t pick, size_t width,
+/* Without its axes of length 1, which change no element's place. */
+static struct shape squeeze(const size_t *extents, size_t axes)
+{
+    struct shape shape = { 0 };
+    for (size_t i = 0; i < axes; i++)
+        if (extents[i] != 1)
+            shape.extents[shape.axes++] = extents[i];
+    return shape;
+}
+
+/* A tensor may come flattened, but not with its axes in another order, as a portrait among landscapes. */
+static ls_status check_shape(const struct selection *selection, size_t pick, size_t i,
+                             const struct shape *planned, struct ls_error *err)
+{
+    const struct column *column = &selection->columns[pick];
+    const struct shape *own = column->shapes ? &column->shapes[selection_row(selection, i)] : NULL;
+    struct shape found =
+        own ? squeeze(own->extents, own->axes) : squeeze(column->field->shape, column->field->axes);
+    struct shape wanted = squeeze(planned->extents, planned->axes);
+    char one[TENSOR_SHAPE_SIZE], other[TENSOR_SHAPE_SIZE];
+    if (found.axes < 2 || wanted.axes < 2 || memcmp(&found, &wanted, sizeof found) == 0)
+        return LS_OK;
+    ls_error_set(err, "has the shape %s, but the first training row has %s",
+                 tensor_shape_text(one, found.extents, found.axes),
+                 tensor_shape_text(other, wanted.extents, wanted.axes));
+    return selection_blame(selection, i, column->field->name, err);
+}
+
+ls_status cells_check_width(const struct selection *selection, size_t pick, const struct plan_column *planned,
                             struct ls_error *err)
 {
     const struct column *column = &selection->columns[pick];
     for (size_t i = 0; i < selection->count; i++) {
         size_t row = selection_row(selection, i), length = column->starts[row + 1] - column->starts[row];
-        if (length == width || (column->gaps && column->gaps[row]))
+        if (column->gaps && column->gaps[row])
+            continue;
+        if ((i == 0 || column->shapes) && check_shape(selection, pick, i, &planned->shape, err) != LS_OK)
+            return LS_INVALID;
+        if (length == planned->width)
             continue;
         ls_error_set(err,
                      "has %zu values, but the first training row has %zu; a feature needs the same number in "
                      "every row, so pad it or leave it out of data.features",
-                     length, width);
+                     length, planned->width);
         return selection_blame(selection, i, column->field->name, err);
     }
     return LS_OK;

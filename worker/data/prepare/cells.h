@@ -32,8 +32,8 @@ LS_MUST_USE ls_status cells_numbers(const struct selection *block, size_t pick, 
 LS_MUST_USE ls_status cells_elements(const struct selection *selection, size_t pick, size_t i, size_t begin,
                                      size_t count, double *out, struct ls_error *err);
 /* Refuses a list of another width. A gap passes. */
-LS_MUST_USE ls_status cells_check_width(const struct selection *selection, size_t pick, size_t width,
-                                        struct ls_error *err);
+LS_MUST_USE ls_status cells_check_width(const struct selection *selection, size_t pick,
+                                        const struct plan_column *planned, struct ls_error *err);
 /* sign(x) * ln(1 + |x|) */
 void cells_take_logs(double *values, size_t count);
 

@@ -275,7 +275,7 @@ static ls_status put_block(const struct encoder *e, const struct selection *bloc
         } else if (column->use == USE_ONEHOT) {
             put_categories(&e->steps[pick], block, pick, set->values + at, stride);
         } else {
-            rc = column->list ? cells_check_width(block, pick, column->width, err) : LS_OK;
+            rc = column->list ? cells_check_width(block, pick, column, err) : LS_OK;
             for (size_t i = 0; i < block->count && rc == LS_OK; i++, at += stride)
                 rc = column->use == USE_PIXELS ? put_pixels(column, block, pick, i, set, at, err)
                                                : put_list(column, block, pick, i, set->values + at, err);

@@ -6,7 +6,8 @@
 #include "worker/data/prepare/cells.h"
 #include "worker/data/prepare/crew.h"
 
-/* These bound the memory for findings. They decide the order of sums, so they are not tuned to the machine. */
+/* These bound the memory for findings. They decide the order of sums, so they are not tuned to the machine.
+ */
 enum { MOST_RUNS = 1024, FEWEST_RUNS = 16, MOST_WORDS = 1 << 18 };
 
 struct surveyor {
@@ -41,7 +42,7 @@ static ls_status digest_rows(struct pass *p, struct ls_error *err)
     for (size_t i = 0, pick = 0; i < plan->column_count && rc == LS_OK; i++) {
         const struct plan_column *column = &plan->columns[i];
         if (column->use != USE_DROP && column->list)
-            rc = cells_check_width(&all, pick, column->width, err);
+            rc = cells_check_width(&all, pick, column, err);
         if (column->use != USE_DROP && rc == LS_OK)
             rc = measure_digest(&all, pick++, weights, &p->digests[i], err);
     }
@@ -90,8 +91,9 @@ static ls_status survey_rows(struct pass *p, struct ls_error *err)
         struct selection selection = scan_select(&p->scan, split);
         if (source->plan->layout == DATASET_SPARSE)
             count_entries(facts, split, &selection);
-        rc = feed_kept(feed, p->scan.part) ? feed_keep(feed, &p->scan, &selection, p->labels, err)
-                                           : labeller_apply(&source->labeller, &selection, p->labels, targets, err);
+        rc = feed_kept(feed, p->scan.part)
+                 ? feed_keep(feed, &p->scan, &selection, p->labels, err)
+                 : labeller_apply(&source->labeller, &selection, p->labels, targets, err);
         if (rc == LS_OK && p->s->draft && split == SPLIT_TRAIN)
             rc = measure_rows(p, &selection, err);
     }
@@ -188,7 +190,9 @@ ls_status survey_take(struct survey *survey, struct source *source, const struct
                                .tallies = memory_new(places, sizeof(struct tally)),
                                .own_labels = memory_new(threads, sizeof(struct tally)),
                                .threads = threads };
-    struct surveyor s = { .survey = survey, .source = source, .draft = draft,
+    struct surveyor s = { .survey = survey,
+                          .source = source,
+                          .draft = draft,
                           .rank = gang ? (size_t)collective_rank(gang) : 0,
                           .ranks = gang ? (size_t)collective_size(gang) : 1,
                           .moment_count = place_moments(survey, draft) };
