@@ -159,6 +159,11 @@ def test_penguins_and_the_example_in_the_docs(lockstep, train, agree, tmp_path):
     found = agree(checkpoint, path, columns)
     assert np.mean(found["ours"] == columns["Species"]) == evaluated(lockstep, checkpoint, path, "accuracy")
 
+    header, *rows = path.read_text().splitlines()
+    (tmp_path / "undated.csv").write_text(f"{header}\n{rows[0].replace('2007-11-11', '')}\n")
+    undated = lockstep("predict", checkpoint, "--data", tmp_path / "undated.csv").stdout
+    assert undated == f"prediction\n{found['ours'][0]}\n"
+
     example = (ROOT / "docs/models.md").read_text().split("```python\n")[1].split("```")[0]
     example = example.replace('"penguins.onnx"', repr(str(tmp_path / "model.onnx")))
     printed = arrow_tools.run(example.replace('"penguins_raw.csv"', repr(str(path))))
@@ -173,7 +178,7 @@ def test_wine(lockstep, train, agree):
     assert np.sqrt(np.mean(errors**2)) == evaluated(lockstep, checkpoint, path, "rmse")
 
 
-def test_libsvm(lockstep, train, agree):
+def test_libsvm(lockstep, train, agree, tmp_path):
     path = public_data("heart_scale/heart_scale")
     rows = [line.split() for line in path.read_text().splitlines()]
     dense = np.zeros((len(rows), 14))
@@ -183,6 +188,10 @@ def test_libsvm(lockstep, train, agree):
     checkpoint = train({"type": "svm"}, path)
     found = agree(checkpoint, path, {"features": dense})
     assert found["inputs"] == {"features": ["float", "batch", 14]}
+    (tmp_path / "unlabelled").write_text("".join(" ".join(row[1:]) + " 99:5\n" for row in rows))
+    assert lockstep("predict", checkpoint, "--data", tmp_path / "unlabelled").stdout.split()[1:] == list(
+        found["ours"]
+    )
     accuracy = np.mean(found["ours"].astype(int) == [int(row[0]) for row in rows])
     assert accuracy == evaluated(lockstep, checkpoint, path, "accuracy")
 
@@ -196,7 +205,9 @@ def test_images_go_in_as_they_are_stored(lockstep, train, agree, tmp_path):
     assert found["inputs"] == {"features": ["uint8", "batch", 28, 28]}
 
     np.save(tmp_path / "flat.npy", images[:9].reshape(9, 784, 1))
-    assert lockstep("predict", checkpoint, "--data", tmp_path / "flat.npy").stdout.split()[1:] == list(found["ours"][:9])
+    assert lockstep("predict", checkpoint, "--data", tmp_path / "flat.npy").stdout.split()[1:] == list(
+        found["ours"][:9]
+    )
     np.save(tmp_path / "wide.npy", images[:9].reshape(9, 14, 56))
     message = lockstep("predict", checkpoint, "--data", tmp_path / "wide.npy", status=2).stderr
     assert "shape (14, 56), but the first training row has (28, 28)" in message

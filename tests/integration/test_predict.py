@@ -116,3 +116,8 @@ def test_new_rows_need_not_be_laid_out_as_the_training_file(lockstep, tmp_path):
         (tmp_path / "new.csv").write_text(text)
         printed = lockstep("predict", "laid-out", "--data", tmp_path / "new.csv", "--json", *options).stdout
         assert printed == '{"prediction":1}\n{"prediction":0}\n', text
+
+
+def test_another_type_is_refused_at_its_first_value(predict):
+    assert predict("x,colour\n,blue\n") == "prediction\n'=up\n"
+    assert "line 3: " in predict("x,colour\n,blue\n2020-01-01,red\n", status=2)

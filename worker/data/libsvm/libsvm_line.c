@@ -104,14 +104,16 @@ static ls_status parse_entries(const char *at, struct column_buffer *features, s
     return LS_OK;
 }
 
-ls_status libsvm_parse_line(const char *line, size_t length, float *label, struct column_buffer *features,
-                            struct ls_error *err)
+ls_status libsvm_parse_line(const char *line, size_t length, bool needs_label, float *label,
+                            struct column_buffer *features, struct ls_error *err)
 {
     const char *word = skip_blanks(range_skip_mark(line));
     if (ends_row(*word))
         return LS_OK;
     const char *at = number_parse(word, '.', label);
-    if (!at || !ends_word(*at)) {
+    if (at && *at == ':' && !needs_label) {
+        at = word;
+    } else if (!at || !ends_word(*at)) {
         ls_status rc = number_refuse(word, word_length(word), err);
         return ls_wrap(err, rc, "label");
     }

@@ -26,6 +26,7 @@ struct libsvm_cursor {
     struct column_buffer features;
     float labels[READ_ROWS];
     size_t lines[READ_ROWS];
+    bool needs_label; /* Rows to predict on may have none. */
     size_t pick_count;
     struct column columns[];
 };
@@ -73,6 +74,8 @@ static ls_status open_cursor(const struct reader *reader, size_t part, const str
     cursor->pick_count = pick_count;
     for (size_t i = 0; i < pick_count; i++)
         cursor->columns[i] = (struct column){ &fields[picks[i].field], .values.floats = cursor->labels };
+    for (size_t i = 0; i < pick_count; i++)
+        cursor->needs_label |= picks[i].field == LABEL;
     ls_status rc = range_open(&((const struct libsvm_reader *)reader)->file, part, &cursor->range, err);
     if (rc == LS_OK)
         *out = &cursor->base;
@@ -91,7 +94,8 @@ static ls_status parse_rows(struct libsvm_cursor *cursor, size_t most, struct ls
             return rc;
         size_t length = (size_t)((const char *)rawmemchr(range->at, '\n') - range->at);
         cursor->lines[features->rows] = range->line;
-        rc = libsvm_parse_line(range->at, length, &cursor->labels[features->rows], features, err);
+        rc = libsvm_parse_line(range->at, length, cursor->needs_label, &cursor->labels[features->rows],
+                               features, err);
         if (rc != LS_OK)
             return rc == LS_INVALID ? range_refuse(range, range->line, err) : rc;
         range->at += length + 1;

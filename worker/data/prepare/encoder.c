@@ -15,6 +15,7 @@ enum { TILE = 4 }; /* Columns that are turned into rows together. */
 struct step {
     const struct plan_column *column;
     struct dictionary categories;
+    bool misfit; /* Of another type than in training, which is fine for as long as it holds only gaps. */
 };
 
 struct encoder {
@@ -35,11 +36,35 @@ static bool find_only_array(const struct table_schema *schema, size_t *field)
     return count == 1 && schema->fields[*field].raw;
 }
 
+static bool is_misfit(const struct plan_column *column, const struct field *field)
+{
+    enum plan_type type = field_type(field);
+    bool is_spelt = column->use == USE_ONEHOT || (field->guessed && type == PLAN_TEXT);
+    return !is_spelt && type != column->type && (type > PLAN_BOOLEAN || column->type > PLAN_BOOLEAN);
+}
+
+static ls_status refuse_type(const struct plan_column *column, const struct field *field,
+                             struct ls_error *err)
+{
+    return ls_fail(err, LS_INVALID, "has the type %s, but %s in the training rows",
+                   plan_type_names[field_type(field)], plan_type_names[column->type]);
+}
+
+/* A few new rows may have no value in a column, and then its type is a reader's or a writer's guess. */
+static ls_status check_only_gaps(const struct plan_column *column, const struct selection *block, size_t pick,
+                                 struct ls_error *err)
+{
+    const struct column *stored = &block->columns[pick];
+    for (size_t i = 0; i < block->count; i++)
+        if (!cell_is_gap(stored, selection_row(block, i)) && refuse_type(column, stored->field, err) != LS_OK)
+            return selection_blame(block, i, stored->field->name, err);
+    return LS_OK;
+}
+
 static ls_status check_fit(const struct plan_column *column, const struct field *field, struct ls_error *err)
 {
     static const char *const forms[] = { "one value", "a list", "sparse features" };
     enum form form = column->use == USE_SPARSE ? FORM_SPARSE : column->list ? FORM_LIST : FORM_SINGLE;
-    enum plan_type type = field_type(field);
     if (field->refusal)
         return ls_fail(err, LS_INVALID, "%s", field->refusal);
     if (field->form != form)
@@ -47,11 +72,7 @@ static ls_status check_fit(const struct plan_column *column, const struct field 
                        forms[field->form], forms[form]);
     if (column->use == USE_PIXELS && field->element != ELEMENT_BYTE)
         return ls_fail(err, LS_INVALID, "holds plain numbers, but pixel bytes in the training rows");
-    bool is_spelt = column->use == USE_ONEHOT || (field->guessed && type == PLAN_TEXT);
-    if (!is_spelt && type != column->type && (type > PLAN_BOOLEAN || column->type > PLAN_BOOLEAN))
-        return ls_fail(err, LS_INVALID, "has the type %s, but %s in the training rows", plan_type_names[type],
-                       plan_type_names[column->type]);
-    return LS_OK;
+    return column->list && is_misfit(column, field) ? refuse_type(column, field, err) : LS_OK;
 }
 
 static ls_status add_step(struct encoder *e, const struct plan_column *column,
@@ -69,6 +90,7 @@ static ls_status add_step(struct encoder *e, const struct plan_column *column,
         return ls_wrap(err, LS_INVALID, "column \"%s\"", field->name);
     struct step *step = &e->steps[e->count];
     step->column = column;
+    step->misfit = is_misfit(column, field);
     for (size_t i = 0; i < column->category_count; i++)
         dictionary_add(&step->categories, string_of(column->categories[i]))->value = i;
     e->has_categories |= column->use == USE_ONEHOT;
@@ -267,6 +289,8 @@ static ls_status put_block(const struct encoder *e, const struct selection *bloc
     ls_status rc = LS_OK;
     if (e->has_categories)
         memset(set->values + base, 0, block->count * stride * sizeof(float));
+    for (size_t pick = 0; pick < e->count && rc == LS_OK; pick++)
+        rc = e->steps[pick].misfit ? check_only_gaps(e->steps[pick].column, block, pick, err) : LS_OK;
     for (size_t pick = 0; pick < e->count && rc == LS_OK; pick++) {
         const struct plan_column *column = e->steps[pick].column;
         size_t at = base + column->first;

@@ -57,20 +57,23 @@ static ls_status describe_labels(struct npy_reader *reader, const char *path, st
     return rc == LS_OK ? rc : ls_wrap(err, rc, "the label file %s", path);
 }
 
+/* Whoever asks a matrix for one feature by name, whatever the name, wants its rows whole. */
 static bool wants_tensor(const struct npy_reader *reader, const struct table_request *request)
 {
-    const cJSON *features = request->features ? request->features : request->columns;
-    if (reader->data.header.type.axes > 2)
-        return true;
-    const cJSON *feature;
-    bool numbered = false;
+    size_t numbers = 0, names = 0;
+    const cJSON *features = request->features ? request->features : request->columns, *feature;
     cJSON_ArrayForEach(feature, features) {
         const char *name = cJSON_GetStringValue(feature);
         if (text_equal(name, TENSOR_NAME))
             return true;
-        numbered = numbered || !text_equal(name, "label");
+        if (!name || !name[strspn(name, "0123456789")])
+            numbers++;
+        else
+            names += !text_equal(name, "label");
     }
-    return reader->labels_path && !numbered;
+    if (reader->data.header.type.axes > 2)
+        return true;
+    return numbers == 0 && (names ? names == 1 && reader->data.row_items > 1 : reader->labels_path != NULL);
 }
 
 static struct field make_field(char *name, const struct npy_header *header, bool as_tensor)
