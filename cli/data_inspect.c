@@ -75,7 +75,7 @@ static ls_status open_table(struct inspection *in, bool from_manifest, struct ls
     files->features = data->features;
     for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
         if (data->splits[split].path)
-            rc = fetching_localize_with(&in->source.fetcher, data->s3, &data->splits[split], err);
+            rc = fetching_localize_with(&in->source.fetcher, data, in->folder, &data->splits[split], err);
     if (rc == LS_OK && from_manifest) {
         files->source = data->splits[SPLIT_TRAIN];
         files->folder = in->folder;

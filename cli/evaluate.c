@@ -6,6 +6,7 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/fetching.h"
 #include "cli/manifest_file.h"
 #include "cli/trained.h"
 #include "run/schema.h"
@@ -106,12 +107,17 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
     struct spec_source source = { 0 };
     bool as_json = false;
     const struct option_spec options[] = {
-        { "data", .text = &source.path },     { "labels", .text = &source.labels },
-        { "format", .text = &source.format }, { "set", .list = &changes },
-        { "json", .flag = &as_json },         { 0 },
+        { "data", .text = &source.path },
+        { "labels", .text = &source.labels },
+        { "format", .text = &source.format },
+        { "set", .list = &changes },
+        { "checksum", .text = &source.checksum },
+        { "json", .flag = &as_json },
+        { 0 },
     };
     struct checkpoint checkpoint = { 0 };
     struct run_result figures = { 0 };
+    struct fetcher *fetcher = NULL;
     ls_status rc = options_parse(argc, argv, options, &models, err);
     if (rc == LS_OK && (models.count != 1 || !source.path))
         rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH");
@@ -120,9 +126,12 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK)
         rc = apply_changes(checkpoint.description, &changes, err);
     if (rc == LS_OK)
+        rc = fetching_localize(&fetcher, &source, err);
+    if (rc == LS_OK)
         rc = score(&checkpoint, &source, &figures, err);
     if (rc == LS_OK)
         print_figures(&figures, as_json);
+    fetch_close(fetcher);
     checkpoint_free(&checkpoint);
     return rc;
 }
@@ -133,9 +142,10 @@ const struct command command_evaluate = {
     .help = "Usage: lockstep evaluate RUN|CHECKPOINT --data PATH [OPTION]...\n\n"
             "Prints test/loss, and test/accuracy, test/auc or test/rmse as they apply.\n"
             "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
-            "  --data PATH      a file, folder or glob, with the columns that the training data had\n"
+            "  --data PATH      a file, folder, glob or URL, with the columns that the training data had\n"
             "  --labels PATH    for IDX, the file of labels\n"
             "  --format FORMAT  as in a manifest; detected when absent\n"
+            "  --checksum SUM   for a URL, what the download must hash to, as sha256:HEX\n"
             "  --set FIELD=VALUE  replace the run's spec.data.filter, spec.data.labelMap or spec.data.csv\n"
             "  --json           print one JSON object\n\n"
             "Example: lockstep evaluate census --data held-out.svm\n",

@@ -21,11 +21,11 @@ char *fetching_chosen_cache(void)
 
 ls_status fetching_localize(struct fetcher **fetcher, struct spec_source *source, struct ls_error *err)
 {
-    return fetching_localize_with(fetcher, NULL, source, err);
+    return fetching_localize_with(fetcher, &(struct spec_data){ 0 }, ".", source, err);
 }
 
-ls_status fetching_localize_with(struct fetcher **fetcher, const cJSON *s3, struct spec_source *source,
-                                 struct ls_error *err)
+ls_status fetching_localize_with(struct fetcher **fetcher, const struct spec_data *data, const char *folder,
+                                 struct spec_source *source, struct ls_error *err)
 {
     const char *sum = source->checksum;
     if (sum && !url_scheme_length(source->path))
@@ -34,13 +34,14 @@ ls_status fetching_localize_with(struct fetcher **fetcher, const cJSON *s3, stru
                 strspn(sum + 7, "0123456789abcdefABCDEF") != 64))
         return ls_fail(err, LS_INVALID, "--checksum takes sha256: and 64 hex digits");
     if (!url_scheme_length(source->path) && !(source->labels && url_scheme_length(source->labels)))
-        return LS_OK; /* Without making a home folder. */
+        return LS_OK; /* Without making a home folder, and whatever data.cache.files says. */
     char *home = NULL, *cache = fetching_chosen_cache();
     ls_status rc = cache ? LS_OK : home_folder(&home, err);
     if (home)
         cache = layout_cache(home);
     if (rc == LS_OK && !*fetcher)
-        *fetcher = fetch_open(&(struct fetch_settings){ .folder = ".", .cache_folder = cache, .s3 = s3 });
+        *fetcher = fetch_open(&(struct fetch_settings){
+            .folder = folder, .cache_folder = cache, .s3 = data->s3, .cache = data->cache });
     free(cache);
     free(home);
     return rc == LS_OK ? fetch_source(*fetcher, source, err) : rc;

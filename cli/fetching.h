@@ -7,9 +7,10 @@
  * have been read, also after a failure. */
 LS_MUST_USE ls_status fetching_localize(struct fetcher **fetcher, struct spec_source *source,
                                         struct ls_error *err);
-/* Likewise, with spec.data.s3, which may be NULL. */
-LS_MUST_USE ls_status fetching_localize_with(struct fetcher **fetcher, const cJSON *s3,
-                                             struct spec_source *source, struct ls_error *err);
+/* Likewise, with a manifest's settings and its folder. */
+LS_MUST_USE ls_status fetching_localize_with(struct fetcher **fetcher, const struct spec_data *data,
+                                             const char *folder, struct spec_source *source,
+                                             struct ls_error *err);
 
 /* LOCKSTEP_CACHE_DIR as an absolute path, or NULL. The caller frees it. */
 char *fetching_chosen_cache(void);

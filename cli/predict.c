@@ -161,7 +161,7 @@ const struct command command_predict = {
             "need no "
             "label.\n"
             "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
-            "  --data PATH       a file, folder or glob, with the columns that the model uses\n"
+            "  --data PATH       a file, folder, glob or URL, with the columns that the model uses\n"
             "  --probabilities   add a column for each class: its probability, or an SVM's score\n"
             "  --keep A,B        copy these columns before the prediction\n"
             "  --json            print JSON Lines; the default for an --output that ends in .jsonl\n"

@@ -325,6 +325,19 @@ def test_a_run_downloads_once_checks_the_checksum_and_records_no_secret(cli, ser
     assert cached(cli) == ["a.svm"]
 
 
+def test_streaming_and_every_command_read_the_one_copy(cli, server, tmp_path):
+    body = b"x,label\n" + b"-1,no\n1,yes\n" * 200
+    url = server.put("a.csv", body)
+    document = training("shared", {"train": {"path": url}, "shuffle": "stream"}, workers=2)
+    (tmp_path / "run.yaml").write_text(json.dumps(document))
+    for operand in url, tmp_path / "run.yaml":
+        assert "yes" in cli("data", "inspect", operand).stdout
+    model = cli.run(document)["checkpoint"]
+    assert json.loads(cli("evaluate", model, "--data", url, "--json").stdout)["test/accuracy"] == 1
+    assert cli("predict", model, "--data", url).stdout.split()[1:] == ["no", "yes"] * 200
+    assert server.downloads == [len(body)]
+
+
 def test_all_ranks_and_attempts_keep_to_one_version(cli, server, tmp_path):
     data = {"train": {"path": server.put("a.svm", BODY)}}
     document = training("pinned", data, workers=2, training={"epochs": 1000000})
