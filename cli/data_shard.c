@@ -107,9 +107,8 @@ static ls_status add_line(struct printer *p, const struct rows *rows, size_t row
     return drain(p, p->most_bytes, err);
 }
 
-/* Goes over exactly `count` rows of the lane's cursor. */
-static ls_status pass_rows(struct printer *p, struct lane *lane, uint64_t count, bool wanted,
-                           struct ls_error *err)
+/* Takes exactly `count` rows of the lane's cursor. */
+static ls_status take_rows(struct printer *p, struct lane *lane, uint64_t count, struct ls_error *err)
 {
     ls_status rc = LS_OK;
     for (struct rows rows = { 0 }; rc == LS_OK && count > 0 && p->lines->left > 0; count -= rows.count) {
@@ -117,7 +116,7 @@ static ls_status pass_rows(struct printer *p, struct lane *lane, uint64_t count,
         if (rc == LS_OK && rows.count == 0)
             rc = ls_fail(err, LS_INVALID, "%s: it has lost rows while being read",
                          table_part(p->table, lane->route.items[lane->next_span - 1].part).path);
-        for (size_t row = 0; wanted && rc == LS_OK && row < rows.count; row++)
+        for (size_t row = 0; rc == LS_OK && row < rows.count; row++)
             rc = add_line(p, &rows, row, err);
     }
     return rc;
@@ -132,12 +131,12 @@ static ls_status advance(struct printer *p, struct lane *lane, uint64_t goal, st
             lane->cursor_rows = span->rows;
             rc = table_cursor_open(p->table, span->part, p->lines->picks, p->lines->pick_count, &lane->cursor,
                                    err);
-            if (rc == LS_OK)
-                rc = pass_rows(p, lane, span->first, false, err);
+            if (rc == LS_OK && span->first > 0)
+                rc = table_cursor_skip(lane->cursor, span->first, err);
         }
         uint64_t count = LS_MIN(goal - lane->taken, lane->cursor_rows);
         if (rc == LS_OK)
-            rc = pass_rows(p, lane, count, true, err);
+            rc = take_rows(p, lane, count, err);
         lane->taken += count;
         lane->cursor_rows -= count;
         if (lane->cursor_rows == 0) {

@@ -11,6 +11,7 @@
 #include "cli/trained.h"
 #include "run/schema.h"
 #include "worker/evaluation.h"
+#include "worker/residence.h"
 
 static ls_status score_feed(const struct checkpoint *checkpoint, const struct run_spec *spec,
                             struct feed *feed, struct run_result *figures, struct ls_error *err)
@@ -20,7 +21,11 @@ static ls_status score_feed(const struct checkpoint *checkpoint, const struct ru
     };
     struct examples *examples = &job.splits[SPLIT_TEST];
     struct evaluator evaluator = { 0 };
-    ls_status rc = feed_load(feed, &examples->data, err);
+    ls_status rc = LS_OK;
+    if ((double)feed_bytes(feed) > memory_allowance("") / 2)
+        residence_stream(&job, SPLIT_TEST, feed);
+    else
+        rc = feed_load(feed, &examples->data, err);
     examples->targets = examples->data.labels;
     if (rc == LS_OK)
         rc = network_new(&job.model, examples->data.layout != DATASET_SPARSE, &job.network, err);
@@ -45,7 +50,7 @@ static ls_status score(const struct checkpoint *checkpoint, const struct spec_so
         .target = spec.model.regression ? TARGET_QUANTITY : TARGET_CLASS,
         .plan = json_get(checkpoint->description, "plan"),
         .threads = LS_MAX((int)cpu_allowance(), 1),
-        .keep_bytes = UINT64_MAX,
+        .keep_bytes = (uint64_t)(memory_allowance("") / 4),
     };
     struct preparation prepared = { 0 };
     ls_status rc = preparation_open(&prepared, &request, err);

@@ -3,59 +3,126 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "worker/math/auc.h"
+#include "worker/walk.h"
 
 enum { ROWS_AT_A_TIME = 128 }; /* More is no faster, and touches memory that training may never need. */
 enum { SUM_LOSS, SUM_CORRECT, SUM_PENALTY, SUM_COUNT };
+enum auc_method { AUC_NONE, AUC_EXACT, AUC_BINNED };
+
+/* From AUC_BINS rows on, the bins take less memory than the rows' scores. */
+static enum auc_method auc_method_of(const struct job *job, enum split split)
+{
+    size_t rows = job->splits[split].data.rows;
+    if (split == SPLIT_TRAIN || job->model.classes != 2 || rows == 0)
+        return AUC_NONE;
+    return job->streamed[split] && rows > AUC_BINS ? AUC_BINNED : AUC_EXACT;
+}
+
+static ls_status make_column(const struct job *job, size_t rows, struct collective_buffer **buffer,
+                             float **values, struct ls_error *err)
+{
+    if (!job->gang) {
+        *values = memory_large(rows, sizeof(float), "the scores", err);
+        return *values ? LS_OK : LS_RETRY;
+    }
+    ls_status rc = collective_allocate(job->gang, rows, BUFFER_PER_RANK, buffer, err);
+    if (rc == LS_OK)
+        *values = (*buffer)->values;
+    return rc;
+}
 
 ls_status evaluator_init(struct evaluator *evaluator, const struct job *job, struct ls_error *err)
 {
-    size_t rows = LS_MAX(job->splits[SPLIT_VALIDATION].data.rows, job->splits[SPLIT_TEST].data.rows);
+    size_t rows = 0, streamed_rows = 0;
+    bool binned = false;
     *evaluator = (struct evaluator){ .job = job };
-    if (job->model.classes != 2 || rows == 0)
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        size_t exact = auc_method_of(job, split) == AUC_EXACT ? job->splits[split].data.rows : 0;
+        binned |= auc_method_of(job, split) == AUC_BINNED;
+        rows = LS_MAX(rows, exact);
+        streamed_rows = LS_MAX(streamed_rows, job->streamed[split] ? exact : 0);
+    }
+    if (binned && !(evaluator->bins = memory_large(AUC_BINS, 2 * sizeof(double), "the scores", err)))
+        return LS_RETRY;
+    if (rows == 0)
         return LS_OK;
     evaluator->keys = memory_large(2 * rows, sizeof *evaluator->keys, "the scores", err);
     if (!evaluator->keys)
         return LS_RETRY;
-    if (!job->gang) {
-        evaluator->scores = memory_large(rows, sizeof(float), "the scores", err);
-        return evaluator->scores ? LS_OK : LS_RETRY;
-    }
-    ls_status rc = collective_allocate(job->gang, rows, BUFFER_PER_RANK, &evaluator->gathered, err);
-    if (rc == LS_OK)
-        evaluator->scores = evaluator->gathered->values;
+    ls_status rc = make_column(job, rows, &evaluator->gathered_scores, &evaluator->scores, err);
+    if (rc == LS_OK && streamed_rows)
+        rc = make_column(job, streamed_rows, &evaluator->gathered_targets, &evaluator->targets, err);
     return rc;
 }
 
 void evaluator_free(struct evaluator *evaluator)
 {
-    if (!evaluator->gathered)
+    if (!evaluator->gathered_scores)
         free(evaluator->scores);
+    if (!evaluator->gathered_targets)
+        free(evaluator->targets);
     free(evaluator->keys);
+    free(evaluator->bins);
     *evaluator = (struct evaluator){ 0 };
 }
 
-static void score_rows(const struct job *job, const struct examples *examples, const float *parameters,
-                       float *scores, double sums[SUM_COUNT])
+static void keep_scores(struct evaluator *evaluator, const struct walk *walk, const float *scores)
 {
-    struct slice own = collective_slice(examples->data.rows, job->rank, job->workers);
-    size_t capacity = LS_MIN(network_capacity(job->network), ROWS_AT_A_TIME);
-    for (size_t first = own.begin; first < own.end; first += capacity) {
-        size_t count = LS_MIN(capacity, own.end - first);
-        network_load_range(job->network, examples, first, count);
+    const float *targets = walk->examples.targets + walk->first;
+    size_t first = walk->left.begin - walk->count;
+    enum auc_method method = auc_method_of(walk->job, walk->split);
+    if (method == AUC_BINNED)
+        auc_count(evaluator->bins, scores, targets, walk->count);
+    if (method == AUC_EXACT)
+        memcpy(evaluator->scores + first, scores, walk->count * sizeof *scores);
+    if (method == AUC_EXACT && walk->stream)
+        memcpy(evaluator->targets + first, targets, walk->count * sizeof *targets);
+}
+
+static ls_status score_rows(struct evaluator *evaluator, enum split split, const float *parameters,
+                            double sums[SUM_COUNT], struct ls_error *err)
+{
+    const struct job *job = evaluator->job;
+    struct walk walk = { .job = job,
+                         .split = split,
+                         .left = collective_slice(job->splits[split].data.rows, job->rank, job->workers) };
+    ls_status rc = LS_OK;
+    if (auc_method_of(job, split) == AUC_BINNED)
+        memset(evaluator->bins, 0, 2 * sizeof(double) * AUC_BINS);
+    while (walk_next(&walk, LS_MIN(network_capacity(job->network), ROWS_AT_A_TIME), &rc, err)) {
+        network_load_range(job->network, &walk.examples, walk.first, walk.count);
         const float *outputs = network_forward(job->network, parameters);
-        for (size_t row = first; job->model.classes && row < first + count;
-             row++, outputs += job->model.outputs) {
-            sums[SUM_CORRECT] +=
-                model_predicted_class(&job->model, outputs) == (size_t)examples->targets[row];
-            if (scores)
-                scores[row] = *outputs;
-        }
+        for (size_t i = 0; job->model.classes && i < walk.count; i++)
+            sums[SUM_CORRECT] += model_predicted_class(&job->model, outputs + i * job->model.outputs) ==
+                                 (size_t)walk.examples.targets[walk.first + i];
+        keep_scores(evaluator, &walk, outputs);
         sums[SUM_LOSS] += network_loss(job->network, 1);
-        job_tick(job);
     }
+    walk_close(&walk);
+    return rc;
+}
+
+static ls_status find_auc(struct evaluator *evaluator, enum split split, double *auc, struct ls_error *err)
+{
+    const struct job *job = evaluator->job;
+    size_t rows = job->splits[split].data.rows;
+    if (auc_method_of(job, split) == AUC_BINNED) {
+        ls_status rc =
+            job->gang ? collective_sum(job->gang, evaluator->bins, (size_t)2 * AUC_BINS, err) : LS_OK;
+        *auc = auc_of_counts(evaluator->bins);
+        return rc;
+    }
+    ls_status rc =
+        job->gang ? collective_all_gather(job->gang, evaluator->gathered_scores, rows, err) : LS_OK;
+    if (rc == LS_OK && job->gang && job->streamed[split])
+        rc = collective_all_gather(job->gang, evaluator->gathered_targets, rows, err);
+    const float *targets = job->streamed[split] ? evaluator->targets : job->splits[split].targets;
+    *auc = auc_compute(evaluator->scores, targets, rows, evaluator->keys);
+    return rc;
 }
 
 static void set_figure(struct run_result *figures, enum split split, const char *name, double value)
@@ -69,17 +136,16 @@ ls_status evaluator_score(struct evaluator *evaluator, enum split split, const f
                           struct run_result *figures, struct ls_error *err)
 {
     const struct job *job = evaluator->job;
-    const struct examples *examples = &job->splits[split];
-    float *scores = split == SPLIT_TRAIN ? NULL : evaluator->scores;
-    size_t rows = examples->data.rows;
-    double sums[SUM_COUNT] = { 0 };
-    score_rows(job, examples, parameters, scores, sums);
+    size_t rows = job->splits[split].data.rows;
+    bool has_auc = auc_method_of(job, split) != AUC_NONE;
+    double sums[SUM_COUNT] = { 0 }, auc = 0;
+    ls_status rc = score_rows(evaluator, split, parameters, sums, err);
     if (split == SPLIT_TRAIN) {
         struct slice own = collective_slice(job->model.weight_count, job->rank, job->workers);
         sums[SUM_PENALTY] = model_penalty(&job->model, &job->spec->model, parameters, own.begin, own.end);
     }
-    ls_status rc =
-        scores && job->gang ? collective_all_gather(job->gang, evaluator->gathered, rows, err) : LS_OK;
+    if (rc == LS_OK && has_auc)
+        rc = find_auc(evaluator, split, &auc, err);
     if (rc == LS_OK && job->gang)
         rc = collective_sum(job->gang, sums, SUM_COUNT, err);
     if (rc != LS_OK)
@@ -93,7 +159,7 @@ ls_status evaluator_score(struct evaluator *evaluator, enum split split, const f
         set_figure(figures, split, "accuracy", sums[SUM_CORRECT] / (double)rows);
     else
         set_figure(figures, split, "rmse", sqrt(2 * loss));
-    if (scores)
-        set_figure(figures, split, "auc", auc_compute(scores, examples->targets, rows, evaluator->keys));
+    if (has_auc)
+        set_figure(figures, split, "auc", auc);
     return LS_OK;
 }

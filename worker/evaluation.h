@@ -6,9 +6,11 @@
 
 struct evaluator {
     const struct job *job;
-    struct collective_buffer *gathered; /* For AUC, which needs every row's score in one place. */
-    float *scores;
+    /* Exact AUC needs every row's score and target in one place. Without a gang there are no buffers. */
+    struct collective_buffer *gathered_scores, *gathered_targets;
+    float *scores, *targets;
     uint32_t *keys;
+    double *bins; /* For the AUC of a large streamed split. */
 };
 
 /* Makes room for the job's validation and test rows. */

@@ -3,7 +3,8 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-/* A split is loaded here. To leave it as a feed, call feed_forget in place of feed_load. */
+#include "worker/residence.h"
+
 static ls_status take_split(struct job *job, enum split split, struct feed *feed, struct ls_error *err)
 {
     struct examples *examples = &job->splits[split];
@@ -37,14 +38,16 @@ ls_status inputs_load(struct preparation *inputs, struct job *job, const struct 
         .widens = !request->resumes,
         .threads = request->threads,
         .gang = job->gang,
-        .keep_bytes = UINT64_MAX,
+        .keep_bytes = residence_spare_bytes(job),
         .ticks = job->ticks,
     };
     ls_status rc = preparation_open(inputs, &wanted, err);
     job->plan = inputs->plan;
     memcpy(job->fingerprints, inputs->fingerprints, sizeof job->fingerprints);
+    if (rc == LS_OK)
+        rc = residence_choose(job, inputs->feeds, request->order, err);
     for (enum split split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
-        if (inputs->feeds[split])
+        if (inputs->feeds[split] && !job->streamed[split])
             rc = take_split(job, split, inputs->feeds[split], err);
     malloc_trim(0); /* The readers' buffers. */
     return rc == LS_OK ? fit_model(job, err) : rc;

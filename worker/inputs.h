@@ -8,6 +8,7 @@ struct inputs_request {
     int threads;
     const cJSON *plan; /* That of the checkpoint which the run resumes or starts from, or NULL. */
     bool resumes;
+    const cJSON *order; /* That of the checkpoint which the run resumes from, or NULL. */
 };
 
 /* Fills in job->plan, splits, fingerprints, classes, model and network, which borrow from `inputs`. Also

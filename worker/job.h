@@ -5,6 +5,7 @@
 
 #include "collective/collective.h"
 #include "worker/data/prepare/preparation.h"
+#include "worker/data/stream/stream.h"
 #include "worker/model/network.h"
 
 struct job {
@@ -16,6 +17,10 @@ struct job {
     const struct plan *plan;
     struct examples splits[SPLIT_COUNT];              /* A split that the run lacks has no rows. */
     char fingerprints[SPLIT_COUNT][FINGERPRINT_SIZE]; /* And "" here. */
+    /* The feeds of the splits that are not held in memory, else NULL. Their examples have only a shape. */
+    const struct feed *streamed[SPLIT_COUNT];
+    struct stream_order stream_order; /* Of streamed training rows. */
+    int threads;
     struct network *network;
     const float *first_parameters; /* While a trainer opens: another run's, or NULL. */
     atomic_llong *ticks; /* Raised during long work, which would otherwise look like a stall. May be NULL. */
@@ -26,6 +31,13 @@ static inline struct slice job_share(const struct job *job, size_t count)
 {
     size_t rank = (size_t)job->rank, workers = (size_t)job->workers;
     return (struct slice){ count * rank / workers, count * (rank + 1) / workers };
+}
+
+/* The values in the training rows. */
+static inline uint64_t job_entries(const struct job *job)
+{
+    const struct feed *feed = job->streamed[SPLIT_TRAIN];
+    return feed ? feed_shape(feed).entries : dataset_entries(&job->splits[SPLIT_TRAIN].data);
 }
 
 /* Sets [begin, end) of zeroed parameters to their first values. */

@@ -13,6 +13,7 @@
 #include "worker/driver.h"
 #include "worker/inputs.h"
 #include "worker/math/blas.h"
+#include "worker/residence.h"
 #include "worker/sources.h"
 
 enum {
@@ -82,6 +83,11 @@ static void report_provenance(struct worker *w, int threads)
     json_set_number(facts, "threads", threads);
     json_set_string(facts, "kernels", kernels_best()->name);
     json_set_string(facts, "blas_kernels", blas_kernel_name());
+    char *shuffle = residence_summary(&w->job);
+    json_set_string(facts, "shuffle", shuffle);
+    if (w->job.rank == 0)
+        log_info("shuffle: %s", shuffle);
+    free(shuffle);
     for (int split = 0; split < SPLIT_COUNT; split++) {
         char name[32];
         snprintf(name, sizeof name, "data/%s", split_names[split]);
@@ -99,7 +105,8 @@ static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
     else if (rc == LS_OK && w->spec.checkpoint.from)
         rc = warm_start_fetch(&w->job, &w->identity, w->data_folder, &w->start, err);
     const struct inputs_request request = { w->data_folder, threads, json_get(w->start, "plan"),
-                                            w->point.path != NULL };
+                                            w->point.path != NULL,
+                                            w->point.path ? json_get(w->start, "order") : NULL };
     if (rc == LS_OK)
         rc = inputs_load(&w->inputs, &w->job, &request, err);
     if (rc == LS_OK && w->job.rank == 0)
@@ -114,6 +121,7 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     text_to_integer(getenv(ENV_THREADS), 1, 256, &threads);
     kernels_flush_denormals();
     blas_set_threads((int)threads);
+    w->job.threads = (int)threads;
     ls_status rc = reporter_start(w->agent_url, &w->control->signals, &w->ticks, &w->reporter, err);
     if (rc == LS_OK)
         rc = join_gang(w, err);

@@ -52,6 +52,9 @@ static char *print_worker_spec(const struct run *run)
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "volume");
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "env");
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "metrics");
+    const cJSON *memory = json_get(run->resolved, "resources.limits.memory");
+    if (memory) /* It decides what is streamed. */
+        json_set(spec, "resources.limits.memory", json_copy(memory));
     char *text = json_print(spec);
     cJSON_Delete(spec);
     return text;

@@ -14,3 +14,6 @@ add_executable(bare_file bare_file.c ${PROJECT_SOURCE_DIR}/cli/bench_loop.c)
 target_link_libraries(bare_file PRIVATE ls_collective)
 
 add_executable(bare_sync bare_sync.c)
+
+add_executable(stream_batches stream_batches.c)
+target_link_libraries(stream_batches PRIVATE ls_data)

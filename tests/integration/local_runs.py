@@ -51,3 +51,14 @@ def reasons_of(lockstep, uid):
 
 def bits_of(result):
     return Path(result["checkpoint"]).read_bytes()
+
+
+def forget_the_end(lockstep, result, keep_step):
+    """Makes a finished run look as if its command had been killed after the checkpoint at `keep_step`."""
+    folder = Path(result["checkpoint"]).parent
+    for path in folder.glob("step-*"):
+        if int(path.stem.split("-")[1]) > keep_step:
+            path.unlink()
+    resource = json.loads((folder.parent / "run.json").read_text())
+    resource["status"]["phase"] = "Running"
+    (folder.parent / "run.json").write_text(json.dumps(resource))

@@ -13,6 +13,7 @@ from integration.local_runs import (
     await_step,
     bits_of,
     checkpoints_of,
+    forget_the_end,
     outcome_of,
     reasons_of,
     signal_rank,
@@ -35,17 +36,6 @@ def long_run(name, data, **spec):
         "training": {"epochs": 1500, "batchSize": 4, "threads": 1},
     }
     return manifest(name, data=data, **{**defaults, **spec})
-
-
-def forget_the_end(lockstep, result, keep_step):
-    """Makes a finished run look as if its command had been killed after the checkpoint at `keep_step`."""
-    folder = Path(result["checkpoint"]).parent
-    for path in folder.glob("step-*"):
-        if int(path.stem.split("-")[1]) > keep_step:
-            path.unlink()
-    resource = json.loads((folder.parent / "run.json").read_text())
-    resource["status"]["phase"] = "Running"
-    (folder.parent / "run.json").write_text(json.dumps(resource))
 
 
 KINDS = {

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "worker/residence.h"
+
 cJSON *checkpoint_describe(const cJSON *spec, const struct job *job)
 {
     static const char *const fields[] = { "model",       "data.label",    "data.features",
@@ -11,6 +13,7 @@ cJSON *checkpoint_describe(const cJSON *spec, const struct job *job)
         if (json_get(spec, fields[i]))
             json_set(description, fields[i], json_copy(json_get(spec, fields[i])));
     json_set(description, "plan", plan_write(job->plan));
+    json_set(description, "order", residence_describe(job));
     json_set_bool(description, "sparse", job->model.sparse);
     return description;
 }

@@ -14,6 +14,8 @@ struct feed_shape {
 };
 
 struct feed_shape feed_shape(const struct feed *feed);
+/* The memory that all its rows take. */
+uint64_t feed_bytes(const struct feed *feed);
 /* Exactly the rows that the part's cursor gives. It may be 0. */
 uint64_t feed_part_rows(const struct feed *feed, size_t part);
 

@@ -49,3 +49,20 @@ double auc_compute(const float *scores, const float *targets, size_t count, uint
     }
     return wins / ((double)negatives * (double)positives);
 }
+
+void auc_count(double *counts, const float *scores, const float *targets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        counts[2 * (sort_key(scores[i]) >> (32 - AUC_BIN_BITS)) + (targets[i] > 0)]++;
+}
+
+double auc_of_counts(const double *counts)
+{
+    double negatives = 0, positives = 0, wins = 0;
+    for (const double *bin = counts; bin < counts + (size_t)2 * AUC_BINS; bin += 2) {
+        wins += bin[1] * (negatives + bin[0] / 2);
+        negatives += bin[0];
+        positives += bin[1];
+    }
+    return negatives > 0 && positives > 0 ? wins / (negatives * positives) : NAN;
+}

@@ -1,15 +1,18 @@
 /* Synchronous training of a model whose first layer is far wider than a batch. Every rank works out the same
- * list of the batch's features, so only their rows of the gradient are summed, with no keys on the wire. A
- * node has one copy of the parameters and the optimizer's state, and its ranks divide the update. */
+ * list of the batch's features, so only their rows of the gradient are summed, with no keys on the wire
+ * unless the rows are streamed. A node has one copy of the parameters and the optimizer's state, and its
+ * ranks divide the update. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "worker/walk.h"
 #include "worker/sync/strategy.h"
 
 enum { FEWEST_WEIGHTS = 1 << 16, ROWS_AT_A_TIME = 256, LOOK_AHEAD = 8 };
+enum { EXCHANGED_KEYS = 1 << 18, SLICE_KEYS = 16, SUMMED_COUNTS = 4096 };
 
 struct keyed {
     struct strategy base;
@@ -25,8 +28,9 @@ struct keyed {
     size_t biases_at, tallies_at, rows_at;
 
     uint32_t *keys, *slots; /* The batch's features, and each one's place among them. */
-    size_t key_count;
+    size_t key_count, most_keys;
     float *rarity; /* 1 / the chance that a feature is in a batch. NULL without penalties. */
+    struct collective_buffer *exchange; /* For telling each other the features of streamed rows. */
 };
 
 static size_t batch_rows(const struct job *job)
@@ -39,7 +43,7 @@ bool keyed_suits(const struct job *job)
     const struct dataset *data = &job->splits[SPLIT_TRAIN].data;
     if (data->layout != DATASET_SPARSE || job->model.features * job->model.layers[0].outputs < FEWEST_WEIGHTS)
         return false;
-    double entries = (double)data->row_starts[data->rows] / (double)data->rows * (double)batch_rows(job);
+    double entries = (double)job_entries(job) / (double)data->rows * (double)batch_rows(job);
     return 2 * entries < (double)job->model.features;
 }
 
@@ -52,39 +56,87 @@ static void keyed_close(struct strategy *strategy)
     free(k);
 }
 
+/* Adds up the ranks' counts of the features, and takes the greatest of their longest rows. */
+static ls_status merge_census(const struct job *job, uint32_t *counts, size_t *longest, struct ls_error *err)
+{
+    double sums[LS_MAX((int)SUMMED_COUNTS, (int)RUN_MOST_WORKERS)] = { 0 };
+    sums[job->rank] = (double)*longest;
+    ls_status rc = collective_sum(job->gang, sums, (size_t)job->workers, err);
+    for (int rank = 0; rank < job->workers; rank++)
+        *longest = LS_MAX(*longest, (size_t)sums[rank]);
+    for (size_t at = 0; counts && at < job->model.features && rc == LS_OK; at += SUMMED_COUNTS) {
+        size_t count = LS_MIN(SUMMED_COUNTS, job->model.features - at);
+        for (size_t i = 0; i < count; i++)
+            sums[i] = counts[at + i];
+        rc = collective_sum(job->gang, sums, count, err);
+        for (size_t i = 0; i < count; i++)
+            counts[at + i] = (uint32_t)fmin(sums[i], UINT32_MAX);
+        job_tick(job);
+    }
+    return rc;
+}
+
+/* Finds the longest training row, and with `counts`, how many rows have each feature. */
+static ls_status take_census(const struct job *job, uint32_t *counts, size_t *longest, struct ls_error *err)
+{
+    size_t rows = job->splits[SPLIT_TRAIN].data.rows;
+    bool divided = job->streamed[SPLIT_TRAIN] != NULL;
+    struct walk walk = { .job = job,
+                         .split = SPLIT_TRAIN,
+                         .left = divided ? job_share(job, rows) : (struct slice){ 0, rows } };
+    ls_status rc = LS_OK;
+    while (walk_next(&walk, ROWS_AT_A_TIME, &rc, err)) {
+        const uint64_t *starts = walk.examples.data.row_starts + walk.first;
+        for (size_t row = 0; row < walk.count; row++)
+            *longest = LS_MAX(*longest, starts[row + 1] - starts[row]);
+        for (uint64_t at = starts[0]; counts && at < starts[walk.count]; at++) {
+            uint32_t *count = counts + walk.examples.data.columns[at];
+            *count += *count < UINT32_MAX;
+        }
+    }
+    walk_close(&walk);
+    return rc == LS_OK && divided ? merge_census(job, counts, longest, err) : rc;
+}
+
 /* A weight is penalised only when its feature turns up, so then it must be penalised for the steps between.
  */
-static ls_status measure_rarity(struct keyed *k, struct ls_error *err)
+static ls_status measure_rarity(struct keyed *k, const uint32_t *counts, struct ls_error *err)
 {
-    const struct dataset *data = k->data;
     k->rarity = memory_large(k->job->model.features, sizeof *k->rarity, "the features' counts", err);
     if (!k->rarity)
         return LS_RETRY;
-    uint32_t *counts = k->slots; /* Slots may hold anything between steps. */
-    for (uint64_t at = 0; at < data->row_starts[data->rows]; at++)
-        counts[data->columns[at]]++;
     for (size_t feature = 0; feature < k->job->model.features; feature++)
         if (counts[feature])
             k->rarity[feature] = (float)(-1 / expm1((double)batch_rows(k->job) *
-                                                    log1p(-(double)counts[feature] / (double)data->rows)));
+                                                    log1p(-(double)counts[feature] / (double)k->data->rows)));
     return LS_OK;
 }
 
 static ls_status allocate_keys(struct keyed *k, struct ls_error *err)
 {
     const struct job *job = k->job;
-    size_t longest = 0;
-    for (size_t row = 0; row < k->data->rows; row++)
-        longest = LS_MAX(longest, k->data->row_starts[row + 1] - k->data->row_starts[row]);
-    size_t most_keys = LS_MIN(longest * batch_rows(job), job->model.features);
-    k->keys = memory_large(most_keys, sizeof *k->keys, "a batch's features", err);
+    const struct run_spec *spec = job->spec;
     k->slots = memory_large(job->model.features, sizeof *k->slots, "a batch's features", err);
-    if (!k->keys || !k->slots)
+    if (!k->slots)
+        return LS_RETRY;
+    bool penalised = spec->model.l1 > 0 || spec->model.l2 > 0 || spec->optimizer.weight_decay > 0;
+    uint32_t *counts = penalised ? k->slots : NULL; /* Slots may hold anything between steps. */
+    size_t longest = 0;
+    ls_status rc = take_census(job, counts, &longest, err);
+    if (rc == LS_OK && counts)
+        rc = measure_rarity(k, counts, err);
+    if (rc == LS_OK && job->streamed[SPLIT_TRAIN])
+        rc = collective_allocate(job->gang, EXCHANGED_KEYS, BUFFER_PER_RANK, &k->exchange, err);
+    if (rc != LS_OK)
+        return rc;
+    k->most_keys = LS_MIN(longest * batch_rows(job), job->model.features);
+    k->keys = memory_large(k->most_keys, sizeof *k->keys, "a batch's features", err);
+    if (!k->keys)
         return LS_RETRY;
     k->biases_at = job->model.layers[0].weights;
     k->tallies_at = k->biases_at + job->model.parameter_count - job->model.weight_count;
     k->rows_at = k->tallies_at + TALLY_COUNT;
-    return collective_allocate(job->gang, k->rows_at + most_keys * job->model.layers[0].outputs,
+    return collective_allocate(job->gang, k->rows_at + k->most_keys * job->model.layers[0].outputs,
                                BUFFER_PER_RANK, &k->gradient, err);
 }
 
@@ -116,7 +168,6 @@ static ls_status allocate_parameters(struct keyed *k, struct ls_error *err)
 static ls_status keyed_open(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
                             struct ls_error *err)
 {
-    const struct run_spec *spec = job->spec;
     struct keyed *k = memory_new(1, sizeof *k);
     *k = (struct keyed){
         .base.ops = &strategy_keyed,
@@ -126,8 +177,6 @@ static ls_status keyed_open(const struct job *job, const struct optimizer *optim
         .node = collective_node(job->gang),
     };
     ls_status rc = allocate_keys(k, err);
-    if (rc == LS_OK && (spec->model.l1 > 0 || spec->model.l2 > 0 || spec->optimizer.weight_decay > 0))
-        rc = measure_rarity(k, err);
     if (rc == LS_OK)
         rc = allocate_parameters(k, err);
     if (rc != LS_OK) {
@@ -146,6 +195,17 @@ static ls_status keyed_open(const struct job *job, const struct optimizer *optim
 }
 
 /* A slot counts only if the key there points back at it, so the slots never need clearing. */
+static bool has_key(const struct keyed *k, uint32_t key)
+{
+    return k->slots[key] < k->key_count && k->keys[k->slots[key]] == key;
+}
+
+static void add_key(struct keyed *k, uint32_t key)
+{
+    k->slots[key] = (uint32_t)k->key_count;
+    k->keys[k->key_count++] = key;
+}
+
 static void add_keys(struct keyed *k, const size_t *rows, size_t count)
 {
     const uint64_t *starts = k->data->row_starts;
@@ -156,14 +216,53 @@ static void add_keys(struct keyed *k, const size_t *rows, size_t count)
         size_t next = rows[LS_MIN(i + 1, count - 1)];
         for (uint64_t at = starts[next]; at < starts[next + 1]; at++)
             __builtin_prefetch(k->slots + columns[at]);
-        for (uint64_t at = starts[rows[i]]; at < starts[rows[i] + 1]; at++) {
-            uint32_t slot = k->slots[columns[at]];
-            if (slot < k->key_count && k->keys[slot] == columns[at])
-                continue;
-            k->slots[columns[at]] = (uint32_t)k->key_count;
-            k->keys[k->key_count++] = columns[at];
+        for (uint64_t at = starts[rows[i]]; at < starts[rows[i] + 1]; at++)
+            if (!has_key(k, columns[at]))
+                add_key(k, columns[at]);
+    }
+}
+
+static ls_status add_received_keys(struct keyed *k, const float *received, size_t count, struct ls_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t key, coming;
+        memcpy(&key, received + i, sizeof key);
+        memcpy(&coming, received + LS_MIN(i + LOOK_AHEAD, count - 1), sizeof coming);
+        __builtin_prefetch(k->slots + coming);
+        if (has_key(k, key))
+            continue;
+        if (k->key_count == k->most_keys)
+            return ls_fail(err, LS_INVALID,
+                           "spec.data.train has changed since the run began: a row has grown");
+        add_key(k, key);
+    }
+    return LS_OK;
+}
+
+/* A rank sees only its own streamed rows, so all gather their columns, as bits in a buffer of floats. */
+static ls_status exchange_keys(struct keyed *k, const struct dataset *share, struct ls_error *err)
+{
+    const struct job *job = k->job;
+    size_t workers = (size_t)job->workers, rank = (size_t)job->rank, most = 0;
+    double left[RUN_MOST_WORKERS];
+    memset(left, 0, workers * sizeof *left);
+    left[rank] = share->rows ? (double)dataset_entries(share) : 0;
+    ls_status rc = collective_sum(job->gang, left, workers, err);
+    for (size_t i = 0; i < workers; i++)
+        most = LS_MAX(most, (size_t)left[i]);
+    size_t width = LS_MIN(most + SLICE_KEYS - 1, EXCHANGED_KEYS / workers) / SLICE_KEYS * SLICE_KEYS;
+    for (size_t done = 0; done < most && rc == LS_OK; done += width) {
+        if (left[rank] > 0)
+            memcpy(k->exchange->values + rank * width, share->columns + done,
+                   LS_MIN((size_t)left[rank], width) * sizeof *share->columns);
+        rc = collective_all_gather(job->gang, k->exchange, workers * width, err);
+        for (size_t i = 0; i < workers && rc == LS_OK; i++) {
+            size_t count = LS_MIN((size_t)left[i], width);
+            rc = add_received_keys(k, k->exchange->values + i * width, count, err);
+            left[i] -= (double)count;
         }
     }
+    return rc;
 }
 
 static size_t gradient_count(const struct keyed *k)
@@ -171,17 +270,20 @@ static size_t gradient_count(const struct keyed *k)
     return k->rows_at + k->key_count * k->job->model.layers[0].outputs;
 }
 
-static void keyed_begin(struct strategy *strategy, const struct batch *batch, bool idle)
+static ls_status keyed_begin(struct strategy *strategy, const struct batch *batch, bool idle,
+                             struct ls_error *err)
 {
     struct keyed *k = (struct keyed *)strategy;
     k->key_count = 0;
-    for (size_t at = 0; at < batch->rows; at += ROWS_AT_A_TIME) {
+    ls_status rc = batch->share ? exchange_keys(k, batch->share, err) : LS_OK;
+    for (size_t at = 0; !batch->share && at < batch->rows; at += ROWS_AT_A_TIME) {
         size_t rows[ROWS_AT_A_TIME], count = LS_MIN(ROWS_AT_A_TIME, batch->rows - at);
         order_fill(&batch->order, batch->first + at, count, rows);
         add_keys(k, rows, count);
     }
     size_t from = idle ? 0 : k->rows_at;
     memset(k->gradient->values + from, 0, (gradient_count(k) - from) * sizeof(float));
+    return rc;
 }
 
 static void update(const struct keyed *k, const struct update_rule *rule, size_t begin, size_t count,

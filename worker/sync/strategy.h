@@ -14,7 +14,8 @@ enum tally { TALLY_LOSS, TALLY_VOTES, TALLY_COUNT = TALLY_VOTES + VOTE_COUNT };
 struct batch {
     int64_t step;
     struct order order;
-    size_t first, rows; /* Places in the order. */
+    size_t first, rows;          /* Places in the order. */
+    const struct dataset *share; /* If the rows are streamed, this rank's, and `order` does not apply. */
 };
 
 struct strategy {
@@ -30,7 +31,7 @@ struct strategy_ops {
     ls_status (*open)(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
                       struct ls_error *err);
     /* With `idle`, this rank has no rows and its gradient is zero. */
-    void (*begin)(struct strategy *strategy, const struct batch *batch, bool idle);
+    ls_status (*begin)(struct strategy *strategy, const struct batch *batch, bool idle, struct ls_error *err);
     /* That layer's gradient is complete. May be NULL, and need not be called. */
     void (*layer_done)(struct strategy *strategy, size_t layer);
     /* Applies the optimizer to the summed gradient, and sums `tallies` in place. */

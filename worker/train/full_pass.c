@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/walk.h"
 
 /* Ranks take whole batches, so that the worker count hardly changes the rounding. */
 static struct slice own_rows(const struct job *job)
@@ -11,6 +12,11 @@ static struct slice own_rows(const struct job *job)
     size_t rows = job->splits[SPLIT_TRAIN].data.rows, capacity = network_capacity(job->network);
     struct slice batches = job_share(job, (rows + capacity - 1) / capacity);
     return (struct slice){ LS_MIN(batches.begin * capacity, rows), LS_MIN(batches.end * capacity, rows) };
+}
+
+static struct walk walk_own_rows(const struct job *job)
+{
+    return (struct walk){ .job = job, .split = SPLIT_TRAIN, .left = own_rows(job) };
 }
 
 static double dense_value(const struct dataset *data, size_t row, size_t feature)
@@ -22,15 +28,19 @@ static double dense_value(const struct dataset *data, size_t row, size_t feature
 static ls_status find_means(struct full_pass *pass, struct ls_error *err)
 {
     const struct dataset *data = &pass->job->splits[SPLIT_TRAIN].data;
-    struct slice rows = own_rows(pass->job);
     pass->means = memory_large(data->features, sizeof(float), "the features' means", err);
     pass->shifted = memory_large(pass->job->model.parameter_count, sizeof(float), "the model", err);
     if (!pass->means || !pass->shifted)
         return LS_RETRY;
-    for (size_t row = rows.begin; row < rows.end; row++)
-        for (size_t feature = 0; feature < data->features; feature++)
-            pass->totals[feature] += dense_value(data, row, feature);
-    ls_status rc = collective_sum(pass->job->gang, pass->totals, data->features, err);
+    struct walk walk = walk_own_rows(pass->job);
+    ls_status rc = LS_OK;
+    while (walk_next(&walk, network_capacity(pass->job->network), &rc, err))
+        for (size_t row = walk.first; row < walk.first + walk.count; row++)
+            for (size_t feature = 0; feature < data->features; feature++)
+                pass->totals[feature] += dense_value(&walk.examples.data, row, feature);
+    walk_close(&walk);
+    if (rc == LS_OK)
+        rc = collective_sum(pass->job->gang, pass->totals, data->features, err);
     for (size_t feature = 0; feature < data->features; feature++) {
         pass->means[feature] = (float)(pass->totals[feature] / (double)data->rows);
         pass->totals[feature] = 0;
@@ -44,7 +54,7 @@ ls_status full_pass_init(struct full_pass *pass, const struct job *job, struct l
     size_t capacity = network_capacity(job->network), batches = 1;
     if (data->layout ==
         DATASET_SPARSE) { /* A round must outweigh the sweep over all features that ends it. */
-        size_t entries_per_batch = data->row_starts[data->rows] * capacity / data->rows + 1;
+        size_t entries_per_batch = job_entries(job) * capacity / data->rows + 1;
         batches += 4 * data->features / entries_per_batch;
     }
     *pass = (struct full_pass){ .job = job, .rows_per_round = batches * capacity };
@@ -91,58 +101,78 @@ static void publish_means(struct full_pass *pass)
     }
 }
 
-static double sum_round(struct full_pass *pass, const float *parameters, size_t begin, size_t end)
+static ls_status sum_round(struct full_pass *pass, struct walk *walk, const float *parameters, double *total,
+                           struct step_outcome *outcome, struct ls_error *err)
 {
     const struct job *job = pass->job;
     size_t capacity = network_capacity(job->network);
     struct gradient gradient = gradient_flat(&job->model, pass->gradient->values);
     double loss = 0;
-    for (size_t first = begin; first < end; first += capacity) {
-        network_load_range(job->network, &job->splits[SPLIT_TRAIN], first, LS_MIN(capacity, end - first));
+    ls_status rc = LS_OK;
+    for (size_t done = 0; done < pass->rows_per_round && walk_next(walk, capacity, &rc, err);
+         done += capacity) {
+        if (walk->stream)
+            step_lap(outcome, PART_DATA);
+        network_load_range(job->network, &walk->examples, walk->first, walk->count);
         if (pass->means)
             network_centre(job->network, pass->means);
         network_forward(job->network, parameters);
         loss += network_loss(job->network, 1);
-        network_backward(job->network, parameters, &gradient, first > begin);
-        job_tick(job);
+        network_backward(job->network, parameters, &gradient, done > 0);
+        if (walk->stream)
+            step_lap(outcome, PART_COMPUTE);
     }
     for (size_t i = 0; i < job->model.parameter_count; i++)
         pass->totals[i] += pass->gradient->values[i];
-    return loss;
+    *total += loss;
+    step_lap(outcome, PART_COMPUTE);
+    return rc;
 }
 
-double full_pass_gradient(struct full_pass *pass, const float *parameters, struct step_outcome *outcome)
+ls_status full_pass_gradient(struct full_pass *pass, const float *parameters, double *loss,
+                             struct step_outcome *outcome, struct ls_error *err)
 {
-    struct slice rows = own_rows(pass->job);
-    double loss = 0;
+    struct walk walk = walk_own_rows(pass->job);
+    double total = 0;
+    ls_status rc = LS_OK;
     step_lap(outcome, PART_SYNC);
-    for (size_t first = rows.begin; first < rows.end; first += pass->rows_per_round)
-        loss += sum_round(pass, parameters, first, LS_MIN(first + pass->rows_per_round, rows.end));
+    while (rc == LS_OK && walk.left.begin < walk.left.end)
+        rc = sum_round(pass, &walk, parameters, &total, outcome, err);
+    walk_close(&walk);
     publish_means(pass);
     step_lap(outcome, PART_COMPUTE);
-    return loss / (double)pass->job->splits[SPLIT_TRAIN].data.rows;
+    *loss = total / (double)pass->job->splits[SPLIT_TRAIN].data.rows;
+    return rc;
 }
 
-void full_pass_input_squares(struct full_pass *pass)
+static void add_squares(struct full_pass *pass, const struct dataset *data, size_t row)
 {
-    const struct dataset *data = &pass->job->splits[SPLIT_TRAIN].data;
-    const struct model *model = &pass->job->model;
-    struct slice rows = own_rows(pass->job);
-    for (size_t row = rows.begin; row < rows.end; row++) {
-        if (data->layout == DATASET_SPARSE) {
-            for (uint64_t at = data->row_starts[row]; at < data->row_starts[row + 1]; at++)
-                pass->totals[data->columns[at] * model->outputs] +=
-                    (double)data->values[at] * data->values[at];
-            continue;
-        }
-        for (size_t feature = 0; feature < data->features; feature++) {
-            float value = (float)dense_value(data, row, feature) - (pass->means ? pass->means[feature] : 0);
-            pass->totals[feature * model->outputs] += (double)value * value;
-        }
+    size_t outputs = pass->job->model.outputs;
+    if (data->layout == DATASET_SPARSE) {
+        for (uint64_t at = data->row_starts[row]; at < data->row_starts[row + 1]; at++)
+            pass->totals[data->columns[at] * outputs] += (double)data->values[at] * data->values[at];
+        return;
     }
+    for (size_t feature = 0; feature < data->features; feature++) {
+        float value = (float)dense_value(data, row, feature) - (pass->means ? pass->means[feature] : 0);
+        pass->totals[feature * outputs] += (double)value * value;
+    }
+}
+
+ls_status full_pass_input_squares(struct full_pass *pass, struct ls_error *err)
+{
+    const struct model *model = &pass->job->model;
+    struct walk walk = walk_own_rows(pass->job);
+    size_t rows = walk.left.end - walk.left.begin;
+    ls_status rc = LS_OK;
+    while (walk_next(&walk, network_capacity(pass->job->network), &rc, err))
+        for (size_t row = walk.first; row < walk.first + walk.count; row++)
+            add_squares(pass, &walk.examples.data, row);
+    walk_close(&walk);
     for (size_t i = 0; i < model->features * model->outputs; i++)
         pass->totals[i] = pass->totals[i - i % model->outputs];
     for (size_t i = 0; model->intercept && i < model->outputs; i++)
-        pass->totals[model->layers[0].bias + i] = (double)(rows.end - rows.begin);
+        pass->totals[model->layers[0].bias + i] = (double)rows;
     publish_means(pass);
+    return rc;
 }

@@ -17,9 +17,10 @@ struct full_pass {
 LS_MUST_USE ls_status full_pass_init(struct full_pass *pass, const struct job *job, struct ls_error *err);
 void full_pass_free(struct full_pass *pass);
 
-/* Sets pass->gradient to this rank's part of the mean loss's gradient, and returns its part of the mean loss.
- */
-double full_pass_gradient(struct full_pass *pass, const float *parameters, struct step_outcome *outcome);
+/* Sets pass->gradient to this rank's part of the mean loss's gradient, and *loss to its part of the mean
+ * loss. */
+LS_MUST_USE ls_status full_pass_gradient(struct full_pass *pass, const float *parameters, double *loss,
+                                         struct step_outcome *outcome, struct ls_error *err);
 
 /* The same model for centred rows, or for rows as they are stored. It may be `parameters` itself. */
 enum shift { TO_STORED = -1, TO_CENTRED = 1 };
@@ -27,4 +28,4 @@ const float *full_pass_shift(struct full_pass *pass, const float *parameters, en
 
 /* For a model of one layer, sets pass->gradient to this rank's part of each parameter's mean squared input.
  */
-void full_pass_input_squares(struct full_pass *pass);
+LS_MUST_USE ls_status full_pass_input_squares(struct full_pass *pass, struct ls_error *err);

@@ -64,8 +64,9 @@ static ls_status choose_scaling(struct lbfgs *l, struct ls_error *err)
         l->curvature.scaling[i] = 1;
     if (model->layer_count > 1)
         return LS_OK;
-    full_pass_input_squares(&l->pass);
-    ls_status rc = reduce_pass(l, err);
+    ls_status rc = full_pass_input_squares(&l->pass, err);
+    if (rc == LS_OK)
+        rc = reduce_pass(l, err);
     for (size_t i = 0; i < l->length; i++) {
         double curvature =
             model->loss->curvature * l->trial_gradient[i] + (i < l->penalised ? l->job->spec->model.l2 : 0);
@@ -127,9 +128,10 @@ static ls_status measure(struct lbfgs *l, struct point *point, struct step_outco
     const float *all = l->parameters->values, *own = all + l->own.begin;
     enum { LOSS, PENALTY, PROMISED, BEND, COUNT };
     double sums[COUNT] = { 0 };
-    sums[LOSS] = full_pass_gradient(&l->pass, all, outcome);
+    ls_status rc = full_pass_gradient(&l->pass, all, &sums[LOSS], outcome, err);
     sums[PENALTY] = model_penalty(&job->model, &job->spec->model, all, l->own.begin, l->own.end);
-    ls_status rc = reduce_pass(l, err);
+    if (rc == LS_OK)
+        rc = reduce_pass(l, err);
     kernels_best()->add_scaled(l->trial_gradient, (float)job->spec->model.l2, own, l->penalised);
     for (size_t i = 0; i < l->length; i++) {
         double moved = own[i] - l->position[i];

@@ -28,6 +28,11 @@ struct feed_shape feed_shape(const struct feed *feed)
     return (struct feed_shape){ feed->layout, WIDTH, feed->parts, rows, rows * WIDTH };
 }
 
+uint64_t feed_bytes(const struct feed *feed)
+{
+    return feed_shape(feed).rows * (WIDTH + 1) * sizeof(float);
+}
+
 uint64_t feed_part_rows(const struct feed *feed, size_t part)
 {
     return feed->starts[part + 1] - feed->starts[part];

@@ -145,6 +145,24 @@ static void auc_counts_pairs(void **state)
     assert_true(isnan(auc_compute(scores, targets, 1, scratch)));
 }
 
+static void binned_auc_is_close_to_the_exact_one(void **state)
+{
+    enum { COUNT = 20000 };
+    static float scores[COUNT], targets[COUNT];
+    static uint32_t scratch[2 * COUNT];
+    double *counts = memory_new(AUC_BINS, 2 * sizeof *counts);
+    (void)state;
+    for (size_t i = 0; i < COUNT; i++) {
+        targets[i] = i % 5 == 0;
+        scores[i] = i % 7 ? 3 * hash_signed_unit(2, i) + targets[i] : 0;
+    }
+    auc_count(counts, scores, targets, 1);
+    assert_true(isnan(auc_of_counts(counts)));
+    auc_count(counts, scores + 1, targets + 1, COUNT - 1);
+    assert_true(fabs(auc_of_counts(counts) - auc_compute(scores, targets, COUNT, scratch)) < 1e-5);
+    free(counts);
+}
+
 static void an_epoch_has_each_row_once(void **state)
 {
     static const size_t sizes[] = { 1, 2, 3, 255, 256, 257, 1024, 1025, 5000 };
@@ -189,6 +207,7 @@ int main(void)
         cmocka_unit_test(skipping_zeros_changes_no_product),
         cmocka_unit_test(logistic_loss_is_accurate_at_any_score),
         cmocka_unit_test(auc_counts_pairs),
+        cmocka_unit_test(binned_auc_is_close_to_the_exact_one),
         cmocka_unit_test(an_epoch_has_each_row_once),
         cmocka_unit_test(any_row_is_as_likely_in_any_place),
         cmocka_unit_test(a_generic_blas_kernel_is_replaced),

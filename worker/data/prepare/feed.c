@@ -49,6 +49,14 @@ ls_status feed_cursor_open(const struct feed *feed, size_t part, uint64_t skippe
     struct feed_cursor *cursor = memory_new(1, sizeof *cursor);
     cursor->feed = feed;
     ls_status rc = scan_open(&cursor->scan, feed->source, part, err);
+    uint64_t stored = 0;
+    for (int fate = 0; fate < FATE_COUNT; fate++)
+        stored += feed->source->parts[part].rows[fate];
+    if (rc == LS_OK && skipped > 0 && stored == feed_part_rows(feed, part)) { /* No row needs judging. */
+        rc = table_cursor_skip(cursor->scan.cursor, skipped, err);
+        cursor->scan.place = skipped;
+        skipped = 0;
+    }
     for (struct selection taken = { 0 }; rc == LS_OK && skipped > 0; skipped -= taken.count)
         rc = take(cursor, skipped, &taken, err);
     if (rc == LS_OK)
@@ -69,6 +77,8 @@ ls_status feed_cursor_read(struct feed_cursor *cursor, size_t count, struct buil
         for (size_t i = 0; rc == LS_OK && places && i < taken.count; i++)
             *places++ = cursor->scan.place + selection_row(&taken, i);
     }
+    if (rc == LS_OK && out->set.features > cursor->feed->shape.features)
+        return source_refuse_change(cursor->feed->source, cursor->scan.part, err);
     return rc;
 }
 

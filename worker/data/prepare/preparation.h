@@ -44,8 +44,6 @@ LS_MUST_USE ls_status preparation_open(struct preparation *preparation,
                                        const struct preparation_request *request, struct ls_error *err);
 void preparation_close(struct preparation *preparation); /* Accepts a zeroed one. */
 
-/* The memory that feed_load takes on each node. */
-uint64_t feed_bytes(const struct feed *feed);
 /* Sets *out to all the rows, in one copy for each node, which lasts as long as both the gang and the
  * preparation. Its labels are targets. All ranks make the call together. */
 LS_MUST_USE ls_status feed_load(struct feed *feed, struct dataset *out, struct ls_error *err);

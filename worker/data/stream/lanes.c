@@ -1,6 +1,7 @@
 #include "worker/data/stream/lanes.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 #include "worker/math/hash.h"
@@ -41,12 +42,12 @@ void spans_shuffle(struct spans *spans, uint64_t key)
         spans->items[other] = moved;
     }
     /* Otherwise lanes over parts that are each sorted would all be at the same label at the same time. */
-    struct span front = spans->items[0];
-    front.rows = hash_mix(key, 0) % front.rows;
-    spans->items[0].first += front.rows;
-    spans->items[0].rows -= front.rows;
-    spans->rows -= front.rows;
-    spans_add(spans, front);
+    struct spans turned = { 0 };
+    uint64_t start = hash_mix(key, 0) % spans->rows;
+    spans_add_range(&turned, spans, start, spans->rows);
+    spans_add_range(&turned, spans, 0, start);
+    free(spans->items);
+    *spans = turned;
 }
 
 /* Starting within a part means decoding half of it in vain, once for each lane and epoch. So the lanes grow

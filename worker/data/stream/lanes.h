@@ -27,7 +27,7 @@ struct spans {
 void spans_add(struct spans *spans, struct span span);
 /* Adds rows [begin, end) of `from`, counted through all its spans. */
 void spans_add_range(struct spans *spans, const struct spans *from, uint64_t begin, uint64_t end);
-/* Puts the spans in an order that follows from `key`, and moves the front of the first to the end. */
+/* Puts the spans in an order that follows from `key`, and moves the rows before a random one to the end. */
 void spans_shuffle(struct spans *spans, uint64_t key);
 
 /* Lane i has the rows [starts[i], starts[i + 1]), and at least one. */

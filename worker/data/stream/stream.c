@@ -49,24 +49,16 @@ static struct spans spans_of(const struct feed *feed)
     return spans;
 }
 
-double stream_whole_bytes(const struct feed *feed)
-{
-    struct feed_shape shape = feed_shape(feed);
-    if (shape.layout == DATASET_SPARSE)
-        return 8 * (double)shape.entries + 12 * (double)shape.rows;
-    return (shape.layout == DATASET_BYTES ? 1 : 4) * (double)shape.entries + 4 * (double)shape.rows;
-}
-
 struct stream_order stream_order_as_stored(const struct feed *feed)
 {
-    double row_bytes = stream_whole_bytes(feed) / (double)feed_shape(feed).rows;
+    double row_bytes = (double)feed_bytes(feed) / (double)feed_shape(feed).rows;
     return (struct stream_order){ false, 1, (uint64_t)(IN_ORDER_BYTES / row_bytes) + WINDOWS };
 }
 
 struct stream_order stream_order_shuffled(const struct feed *feed, uint64_t buffer_rows, double memory_bytes)
 {
     struct feed_shape shape = feed_shape(feed);
-    double row_bytes = stream_whole_bytes(feed) / (double)shape.rows;
+    double row_bytes = (double)feed_bytes(feed) / (double)shape.rows;
     if (buffer_rows == 0)
         buffer_rows = (uint64_t)(fmin(BUFFER_BYTES, memory_bytes / 8) / row_bytes) + WINDOWS;
     struct spans spans = spans_of(feed);

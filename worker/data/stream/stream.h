@@ -28,8 +28,6 @@ struct stream_request {
 struct stream_order stream_order_as_stored(const struct feed *feed);
 /* For a process that may use `memory_bytes`. With `buffer_rows` 0, that is chosen too. */
 struct stream_order stream_order_shuffled(const struct feed *feed, uint64_t buffer_rows, double memory_bytes);
-/* What the rows would take in memory. */
-double stream_whole_bytes(const struct feed *feed);
 
 LS_MUST_USE ls_status stream_open(const struct stream_request *request, struct stream **out,
                                   struct ls_error *err);

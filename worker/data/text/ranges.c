@@ -180,7 +180,8 @@ static ls_status read_bytes(struct range *range, size_t size, struct text *out, 
     }
     ssize_t got = TEMP_FAILURE_RETRY(pread(range->fd, target, size, (off_t)range->offset));
     if (got < 0 || (got == 0 && size > 0))
-        return ls_fail(err, LS_IO, got < 0 ? "%m" : "has become shorter since it was opened");
+        return ls_fail(err, got < 0 ? LS_IO : LS_INVALID,
+                       got < 0 ? "%m" : "has become shorter since it was opened");
     out->length += (size_t)got;
     range->offset += (uint64_t)got;
     range->ended = range->offset == range->stop;
