@@ -371,14 +371,14 @@ void parquet_assembler_close(struct assembler *assembler)
 {
     if (assembler->lists) {
         for (size_t k = 0; k < FIELD_MOST_AXES; k++) {
-            free(assembler->lists->levels[k].starts.data);
-            free(assembler->lists->levels[k].gaps.flags.data);
+            buffer_free(&assembler->lists->levels[k].starts);
+            buffer_free(&assembler->lists->levels[k].gaps.flags);
         }
-        free(assembler->lists->row_starts.data);
+        buffer_free(&assembler->lists->row_starts);
     }
     free(assembler->lists);
-    free(assembler->elements.data);
-    free(assembler->nanoseconds.data);
-    free(assembler->gaps.flags.data);
+    buffer_free(&assembler->elements);
+    buffer_free(&assembler->nanoseconds);
+    buffer_free(&assembler->gaps.flags);
     parquet_chunk_close(&assembler->chunk);
 }

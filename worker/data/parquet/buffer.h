@@ -14,8 +14,10 @@ struct buffer {
     size_t capacity;
 };
 
-/* Keeps the content. After success `data` is not NULL, even for no bytes. Release it with free. */
+/* Keeps the content. After success `data` is not NULL, even for no bytes. */
 LS_MUST_USE ls_status buffer_reserve(struct buffer *buffer, size_t size, struct ls_error *err);
+/* Leaves it empty. Its `data` may also be taken over, and released with free. */
+void buffer_free(struct buffer *buffer);
 
 /* Bytes that stay where they are until the arena is cleared. */
 struct arena {

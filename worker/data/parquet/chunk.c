@@ -140,6 +140,6 @@ ls_status parquet_chunk_advance(struct chunk_reader *reader, size_t *skip, struc
 
 void parquet_chunk_close(struct chunk_reader *reader)
 {
-    free(reader->page.data);
+    buffer_free(&reader->page);
     parquet_values_free(&reader->values);
 }

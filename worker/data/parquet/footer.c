@@ -114,18 +114,11 @@ static ls_status read_group(struct thrift *in, const struct footer *footer, stru
     return LS_OK;
 }
 
-/* A field of the footer that is read once the schema is known. */
-struct section {
-    struct thrift in;
-    struct thrift_field field;
-};
-
-static ls_status read_groups(struct section *section, const uint8_t *base, struct footer *out,
-                             struct ls_error *err)
+static ls_status read_groups(struct thrift *in, const struct thrift_field *field, const uint8_t *base,
+                             struct footer *out, struct ls_error *err)
 {
-    struct thrift *in = &section->in;
     struct buffer groups = { 0 };
-    size_t count = thrift_structs(in, &section->field);
+    size_t count = thrift_structs(in, field);
     for (size_t i = 0; i < count; i++) {
         const uint8_t *start = in->at;
         struct row_group group = { .number = i + 1, .entry_at = out->data_end + (size_t)(start - base) };
@@ -139,19 +132,19 @@ static ls_status read_groups(struct section *section, const uint8_t *base, struc
         if (group.rows > 0)
             out->groups[out->group_count++] = group;
     }
-    return in->failed ? ls_fail(err, LS_INVALID, "the footer's list of row groups is corrupt") : LS_OK;
+    return LS_OK;
 }
 
-static void read_orders(struct section *section, struct footer *out)
+static void read_orders(struct thrift *in, const struct thrift_field *field, struct footer *out)
 {
     enum { TYPE_ORDER = 1, TOTAL_ORDER = 2 };
-    size_t count = thrift_structs(&section->in, &section->field);
-    if (count == 0 || count != out->schema->chunk_count)
-        return;
-    out->known_order = memory_new(count, sizeof *out->known_order);
+    size_t count = thrift_structs(in, field);
+    if (count > 0 && count == out->schema->chunk_count)
+        out->known_order = memory_new(count, sizeof *out->known_order);
     for (size_t i = 0; i < count; i++) {
-        int order = thrift_choice(&section->in);
-        out->known_order[i] = order == TYPE_ORDER || order == TOTAL_ORDER;
+        int order = thrift_choice(in);
+        if (out->known_order)
+            out->known_order[i] = order == TYPE_ORDER || order == TOTAL_ORDER;
     }
 }
 
@@ -168,27 +161,28 @@ static ls_status read_metadata(const uint8_t *bytes, size_t length, struct parqu
                                struct footer *out, struct ls_error *err)
 {
     enum { SCHEMA = 2, GROUPS = 4, WRITER = 6, ORDERS = 7 };
-    struct section sections[ORDERS + 1] = { 0 };
     struct thrift in = { .at = bytes, .end = bytes + length };
-    for (struct thrift_field field = { 0 }; thrift_next(&in, &field);) {
+    bool has_groups = false;
+    ls_status rc = LS_OK;
+    for (struct thrift_field field = { 0 }; rc == LS_OK && thrift_next(&in, &field);) {
         const uint8_t *start = in.at;
-        thrift_skip(&in, &field);
-        if (field.id <= ORDERS)
-            sections[field.id] = (struct section){ { .at = start, .end = in.at }, field };
+        if (field.id == GROUPS && out->schema && !has_groups) {
+            has_groups = true;
+            rc = read_groups(&in, &field, bytes, out, err);
+        } else if (field.id == ORDERS && out->schema && !out->known_order) {
+            read_orders(&in, &field, out);
+        } else if (field.id == WRITER) {
+            out->sorts_bytes_wrongly = sorts_bytes_wrongly(thrift_binary(&in, &field));
+        } else {
+            thrift_skip(&in, &field);
+        }
+        if (field.id == SCHEMA && !out->schema && !in.failed)
+            rc = parquet_schema_parse((struct string){ (const char *)start, (size_t)(in.at - start) }, known,
+                                      &out->schema, err);
     }
-    const struct thrift *schema = &sections[SCHEMA].in;
-    if (in.failed || !schema->at || !sections[GROUPS].in.at)
+    if (rc == LS_OK && (in.failed || !has_groups))
         return ls_fail(err, LS_INVALID, "the footer, at byte %" PRIu64 ", is corrupt", out->data_end);
-    struct string source = { (const char *)schema->at, (size_t)(schema->end - schema->at) };
-    ls_status rc = parquet_schema_parse(source, known, &out->schema, err);
-    if (rc != LS_OK)
-        return rc;
-    if (sections[WRITER].in.at)
-        out->sorts_bytes_wrongly =
-            sorts_bytes_wrongly(thrift_binary(&sections[WRITER].in, &sections[WRITER].field));
-    if (sections[ORDERS].in.at)
-        read_orders(&sections[ORDERS], out);
-    return read_groups(&sections[GROUPS], bytes, out, err);
+    return rc;
 }
 
 static ls_status find_footer(int fd, struct footer *out, uint32_t *length, struct ls_error *err)
@@ -235,7 +229,7 @@ ls_status parquet_footer_read(int fd, struct parquet_schema *known, struct foote
         rc = parquet_read_at(fd, out->data_end, bytes.data, length, err);
     if (rc == LS_OK)
         rc = read_metadata(bytes.data, length, known, out, err);
-    free(bytes.data);
+    buffer_free(&bytes);
     return rc;
 }
 
@@ -269,5 +263,5 @@ ls_status parquet_chunks_read(int fd, const struct footer *footer, const struct 
 void parquet_chunks_free(struct chunk_list *list)
 {
     free(list->chunks);
-    free(list->entry.data);
+    buffer_free(&list->entry);
 }

@@ -167,6 +167,6 @@ void parquet_source_close(struct page_source *source)
 {
     if (source->fd >= 0)
         close(source->fd);
-    free(source->window.data);
+    buffer_free(&source->window);
     parquet_codecs_free(&source->codecs);
 }

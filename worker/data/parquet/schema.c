@@ -36,6 +36,14 @@ static bool wraps_element(const struct node *list)
     return !is_array && !is_tuple;
 }
 
+/* A map that has only keys counts as a list of them. */
+static bool is_list_group(const struct node *node)
+{
+    enum logical logical = node->annotation.logical;
+    return node->children == 1 && node[1].repetition == REPEATED &&
+           (logical == LOGICAL_LIST || (logical == LOGICAL_MAP && node[1].children == 1));
+}
+
 /* Goes down through lists, noting their levels, to the first node that is something else. NULL if they nest
  * too deeply. */
 static const struct node *descend(const struct node *node, struct leaf *leaf)
@@ -47,8 +55,7 @@ static const struct node *descend(const struct node *node, struct leaf *leaf)
             leaf->empty[leaf->depth++] = leaf->present;
         }
         leaf->present += node->repetition != REQUIRED;
-        bool is_list = !wrapper && node->annotation.logical == LOGICAL_LIST && node->children == 1 &&
-                       node[1].repetition == REPEATED;
+        bool is_list = !wrapper && is_list_group(node);
         if (!is_list && !wrapper)
             return node;
         wrapper = is_list && wraps_element(node);

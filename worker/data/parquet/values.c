@@ -200,6 +200,7 @@ __attribute__((always_inline)) static inline void interleave(const uint8_t *rest
                                                              uint8_t *restrict out)
 {
     for (size_t i = 0; i < count; i++)
+#pragma GCC unroll 8
         for (size_t k = 0; k < width; k++)
             out[i * width + k] = streams[k * stream_length + i];
 }
@@ -348,19 +349,16 @@ ls_status parquet_values_set_dictionary(struct values *values, size_t size, size
         rc = plain.read(&plain, count, dictionary->converted.data, err);
     dictionary->strings = plain.strings;
     dictionary->elements = dictionary->converted.data;
-    if (leaf->conversion != CONVERT_NOTHING &&
-        leaf->conversion != CONVERT_FIXED) { /* Nothing points into it. */
-        free(dictionary->page.data);
-        dictionary->page = (struct buffer){ 0 };
-    }
+    if (leaf->conversion != CONVERT_NOTHING && leaf->conversion != CONVERT_FIXED)
+        buffer_free(&dictionary->page); /* Nothing points into it. */
     return rc;
 }
 
 void parquet_values_free(struct values *values)
 {
-    free(values->dictionary.page.data);
-    free(values->dictionary.converted.data);
+    buffer_free(&values->dictionary.page);
+    buffer_free(&values->dictionary.converted);
     arena_clear(&values->dictionary.strings);
     arena_clear(&values->strings);
-    free(values->previous.data);
+    buffer_free(&values->previous);
 }
