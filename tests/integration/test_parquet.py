@@ -1,0 +1,125 @@
+"""Parquet files give what pyarrow gives."""
+
+import base64
+import json
+import os
+import re
+import struct
+import subprocess
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import arrow_tools
+from support import BUILD, public_data
+
+REFERENCE = Path(__file__).parent / "parquet_scripts/reference.py"
+REALS = {"halffloat": "f", "float": "f", "double": "d"}
+
+
+def parse(output):
+    """Numbers stay text, so that decimals are compared digit for digit."""
+    return [json.loads(line, parse_int=str, parse_float=str) for line in output.split("\n")[:-1]]
+
+
+def table_tool(*arguments):
+    command = [BUILD / "tests/table_tool/table_tool", *map(str, arguments)]
+    return parse(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=60).stdout)
+
+
+def canonical(value, kind):
+    if isinstance(value, list):
+        return [canonical(item, kind) for item in value]
+    if value is not None and kind in REALS:
+        return repr(struct.unpack(REALS[kind], struct.pack(REALS[kind], float(value)))[0])
+    if value is not None and kind.startswith("time"):
+        return re.sub(r"(\.\d*?)0+(Z?)$", r"\1\2", value)
+    return value
+
+
+def assert_same(got, expected, column, path):
+    got, expected = canonical(got, column["type"]), canonical(expected, column["type"])
+    wrong = next(((row, a, b) for row, (a, b) in enumerate(zip(got, expected)) if a != b), None)
+    assert (wrong, len(got)) == (None, len(expected)), (path.name, column["name"], column["type"])
+
+
+def check_values(lockstep, path, reference):
+    readable = [column for column in reference["columns"] if not column["refused"]]
+    if readable:
+        rows = parse(lockstep("data", "cat", path, "--columns", ",".join(c["name"] for c in readable)).stdout)
+    for column in readable:
+        assert_same([row[column["name"]] for row in rows], column["values"], column, path)
+    for name in [column["name"] for column in reference["columns"] if column["refused"]][:3]:
+        message = lockstep("data", "cat", path, "--columns", name, status=2).stderr
+        assert re.search(f'column "{name}": it holds (maps|structs)', message)
+
+
+def check_part_bounds(bounds, column, values):
+    """Returns whether there was a range to check."""
+    kind, present = column["type"], [value for value in values if value is not None]
+    assert bounds["only_gaps"] == "0" or not present
+    assert bounds["no_gaps"] == "0" or len(present) == len(values)
+    if "least" in bounds:
+        least, greatest = float.fromhex(bounds["least"]), float.fromhex(bounds["greatest"])
+        numbers = map(float if kind in REALS else Fraction, present)
+        assert not any(number < least or number > greatest for number in numbers), (column["name"], kind)
+    if "first" in bounds:
+        strings = map(base64.b64decode if "binary" in kind else str.encode, present)
+        assert all(bounds["first"] <= string.hex() <= bounds["last"] for string in strings), column["name"]
+    return "least" in bounds or "first" in bounds
+
+
+def check_bounds(path, reference):
+    """Returns the types that had ranges."""
+    start, bounded = 0, set()
+    for rows, part in zip(filter(None, reference["groups"]), table_tool("bounds", path), strict=True):
+        for column, bounds in zip(reference["columns"], part, strict=True):
+            values = column.get("stored", column.get("values", []))[start : start + rows]
+            if check_part_bounds(bounds, column, values):
+                bounded.add(column["type"])
+        start += rows
+    return bounded
+
+
+def check_skipping(path, reference, step, skipped):
+    kept = [row >= skipped for rows in reference["groups"] for row in range(rows)]
+    rows = table_tool("read", path, step, skipped)
+    for index, column in enumerate(reference["columns"]):
+        expected = [value for value, keep in zip(column["values"], kept) if keep]
+        assert_same([row[index] for row in rows], expected, column, path)
+
+
+def test_the_formats_own_test_files(lockstep, tmp_path):
+    paths = sorted(public_data("parquet-testing").glob("*.parquet"))
+    paths = [path for path in paths if path.stem != "int96_from_spark"]
+    assert len(paths) > 40
+    arrow_tools.run(REFERENCE, tmp_path, "describe", *paths)
+    for path in paths:
+        reference = json.loads((tmp_path / f"{path.stem}.json").read_text())
+        check_values(lockstep, path, reference)
+        check_bounds(path, reference)
+
+
+def test_sparks_far_timestamps_do_not_overflow(lockstep):
+    rows = parse(lockstep("data", "cat", public_data("parquet-testing/int96_from_spark.parquet")).stdout)
+    assert [row["a"] for row in rows] == [
+        "2024-01-01T20:34:56.123456",
+        "2024-01-01T01:00:00",
+        "9999-12-31T03:00:00",
+        "2024-12-30T23:00:00",
+        None,
+        "+290000-12-30T23:00:00",
+    ]
+
+
+@pytest.mark.parametrize("count", [24, pytest.param(300, marks=pytest.mark.full)])
+def test_random_tables(lockstep, tmp_path, count):
+    first, bounded = int(os.environ.get("LOCKSTEP_TEST_SEED", 0)), set()
+    arrow_tools.run(REFERENCE, tmp_path, "generate", first, count, timeout=280)
+    for seed in range(first, first + count):
+        path, reference = tmp_path / f"{seed}.parquet", json.loads((tmp_path / f"{seed}.json").read_text())
+        check_values(lockstep, path, reference)
+        check_skipping(path, reference, step=[1, 7, 5000][seed % 3], skipped=[1, 5, 40, 100, 699][seed % 5])
+        bounded |= check_bounds(path, reference)
+    assert bounded >= {"int64", "uint64", "string"}
