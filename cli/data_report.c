@@ -195,11 +195,11 @@ void data_report_print(const cJSON *report)
                                                   { "bytes", STORE_NUMBER } };
     static const struct store_column classes[] = { { "class", STORE_TEXT }, { "rows", STORE_NUMBER } };
     const cJSON *row, *problem = json_get(report, "problem");
+    int width = cJSON_GetArraySize(json_get(report, "columns"));
     int64_t files = json_integer(report, "files", 0);
-    printf("%s: %" PRId64 " rows of %d columns, in %" PRId64 " file%s of %" PRId64 " bytes\n",
-           json_string(report, "format", ""), json_integer(report, "rows", 0),
-           cJSON_GetArraySize(json_get(report, "columns")), files, files == 1 ? "" : "s",
-           json_integer(report, "storedBytes", 0));
+    printf("%s: %" PRId64 " rows of %d column%s, in %" PRId64 " file%s of %" PRId64 " bytes\n",
+           json_string(report, "format", ""), json_integer(report, "rows", 0), width, width == 1 ? "" : "s",
+           files, files == 1 ? "" : "s", json_integer(report, "storedBytes", 0));
     if (cJSON_GetArraySize(json_get(report, "detected")))
         print_json("Detected: ", json_get(report, "detected"));
     print_table(json_get(report, "columns"), columns, json_get(report, "plan") ? LS_COUNT(columns) : 3,
@@ -212,7 +212,7 @@ void data_report_print(const cJSON *report)
         printf("\nIt does not train with the defaults: %s\n", words);
         free(words);
     } else {
-        printf("\nThe trainer sees %" PRId64 " features.\n", json_integer(report, "features", 0));
+        printf("\nFeatures in a row: %" PRId64 "\n", json_integer(report, "features", 0));
     }
     cJSON_ArrayForEach(row, json_get(report, "sample"))
         print_json("", row);

@@ -12,21 +12,24 @@
 
 bool source_has(const struct source *source, enum split split)
 {
-    return split == source->split || (source->split == SPLIT_TRAIN && source->request.data->fractions[split] > 0);
+    return split == source->split ||
+           (source->split == SPLIT_TRAIN && source->request.data->fractions[split] > 0);
 }
 
 /* Ranks that disagreed would exchange findings of different sizes. */
 static ls_status check_agreement(const struct source *s, struct ls_error *err)
 {
     struct collective *gang = s->request.gang;
-    double own[] = { (double)s->part_count, (double)table_schema(s->table)->field_count, 0 }, all[LS_COUNT(own)];
+    double own[] = { (double)s->part_count, (double)table_schema(s->table)->field_count, 0 },
+           all[LS_COUNT(own)];
     for (size_t part = 0; part < s->part_count; part++)
         own[2] += (double)table_part(s->table, part).stored_bytes;
     memcpy(all, own, sizeof own);
     ls_status rc = gang ? collective_sum(gang, all, LS_COUNT(all), err) : LS_OK;
     for (size_t i = 0; gang && rc == LS_OK && i < LS_COUNT(own); i++)
         if (all[i] != own[i] * collective_size(gang))
-            rc = ls_fail(err, LS_INVALID, "the workers do not all see the same files; this one has %.0f bytes", own[2]);
+            rc = ls_fail(err, LS_INVALID,
+                         "the workers do not all see the same files; this one has %.0f bytes", own[2]);
     return rc;
 }
 
@@ -80,6 +83,7 @@ ls_status source_open(const struct preparation_request *request, enum split spli
                                          .missing = missing,
                                          .label = data->label,
                                          .features = data->features,
+                                         .unlabelled = request->target == TARGET_NONE,
                                          .ticks = request->ticks };
     if (data->filter && filter_parse(&s->filter, data->filter, err) != LS_OK)
         return ls_wrap(err, LS_INVALID, "data.filter");
@@ -193,7 +197,8 @@ void source_close(struct source *source)
 
 ls_status source_refuse_change(const struct source *source, size_t part, struct ls_error *err)
 {
-    return ls_fail(err, LS_INVALID, "%s: has changed since it was first read", table_part(source->table, part).path);
+    return ls_fail(err, LS_INVALID, "%s: has changed since it was first read",
+                   table_part(source->table, part).path);
 }
 
 ls_status scan_open(struct scan *scan, const struct source *source, size_t part, struct ls_error *err)
@@ -201,7 +206,8 @@ ls_status scan_open(struct scan *scan, const struct source *source, size_t part,
     *scan = (struct scan){ .source = source, .part = part };
     if (!filter_may_match(&source->filter, source->table, part))
         return LS_OK;
-    return table_cursor_open(source->table, part, source->picks.items, source->picks.count, &scan->cursor, err);
+    return table_cursor_open(source->table, part, source->picks.items, source->picks.count, &scan->cursor,
+                             err);
 }
 
 static void hold_out(struct scan *scan)
