@@ -164,9 +164,8 @@ def test_new_rows_spell_gaps_as_the_training_rows_did(lockstep, tmp_path):
     (tmp_path / "test.csv").write_text("size,kind,label\n1,NA,true\n1,a,false\n")
     (tmp_path / "new.csv").write_text("size,kind\n1,NA\n1,\n1,a\n")
     data = {split: {"path": str(tmp_path / f"{split}.csv")} for split in ("train", "test")}
-    lockstep.run(
-        manifest("gap-words", data=data, workers=1, model={"type": "logistic"}, training={"epochs": 5})
-    )
+    run = manifest("gap-words", data=data, workers=1, model={"type": "logistic"}, training={"epochs": 5})
+    assert lockstep.run(run)["metrics"]["test/loss"] < 0.01
     output = lockstep("predict", "gap-words", "--data", tmp_path / "new.csv", "--probabilities").stdout
     word, gap, other = output.splitlines()[-3:]
     assert word == gap != other
