@@ -40,19 +40,21 @@ char *ranges_preview(const struct input *in)
     const struct wide_encoding *wide = find_wide_encoding(in);
     char *text = memory_new(in->head_length + 1, 1);
     size_t length = 0, step = wide ? wide->unit : 1;
-    bool nul = false, odd = false;
+    size_t nuls = 0;
+    bool odd = false;
     for (size_t i = 0; i + step <= in->head_length; i += step) {
         uint32_t unit = 0;
         for (size_t k = 0; k < step; k++)
             unit = unit << 8 | (uint8_t)in->head[i + (wide && wide->low == 0 ? step - 1 - k : k)];
         if (i < TELLING_BYTES) {
-            nul = nul || unit == 0;
-            odd = odd || (unit == 0 ? !strchr(text, '\n') : unit < '\t' || (unit > '\r' && unit < '\x1a'));
+            nuls += unit == 0;
+            odd = odd || (unit > 0 && unit < '\t') || (unit > '\r' && unit < '\x1a');
         }
         if (unit > 0 && unit < 0x80)
             text[length++] = (char)(unit == '\r' ? '\n' : unit);
     }
-    if (!nul || !odd) /* Fixed-width exports leave NULs in text, but not in the first line. */
+    /* Fixed-width exports leave a few NULs in text. */
+    if (nuls == 0 || (!odd && 8 * nuls < LS_MIN(length, (size_t)TELLING_BYTES) && strchr(text, '\n')))
         return text;
     free(text);
     return NULL;
