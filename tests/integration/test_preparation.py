@@ -281,6 +281,15 @@ def test_lists_and_times(lockstep, tmp_path):
     assert 'line 5: column "v": has 3 values, but the first training row has 2' in message
 
 
+@pytest.mark.parametrize("width, axis", [(300, 0), (4097, None)])
+def test_long_lists_are_standardised_by_element_or_as_a_whole(lockstep, tmp_path, width, axis):
+    lists = np.random.default_rng(7).integers(0, 50, size=(9, width)) + np.arange(width)
+    lines = (json.dumps({"v": row, "y": i % 2}) for i, row in enumerate(lists.tolist()))
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    found = features_of(inspect(lockstep, tmp_path / "a.jsonl", *ALL_ROWS))
+    np.testing.assert_allclose(found, (lists - lists.mean(axis)) / lists.std(axis), atol=1e-6)
+
+
 def test_inspect_describes_data_that_cannot_train(lockstep, tmp_path):
     text = lockstep("data", "inspect", write(tmp_path / "a.csv", only=[1, 2, 4])).stdout
     assert "3 rows of 1 column" in text and "no column beside the label" in text
@@ -304,11 +313,11 @@ def write_parts(folder, rng):
 )
 def test_any_count_of_workers_prepares_the_same_rows(lockstep, tmp_path, transforms):
     data = {**write_parts(tmp_path / "parts", np.random.default_rng(2)), "transforms": transforms}
-    document = manifest("parts", data=data, model={"type": "logistic", "l2": 0.01})
+    document = manifest("parts", data=data, model={"type": "logistic", "l2": 0.01}, training={"epochs": 8})
     (tmp_path / "run.json").write_text(json.dumps(document, default=str))
     seen = inspect(lockstep, tmp_path / "run.json", *ALL_ROWS)
     # With the transport `file` each rank is a node, and loads the parts that others surveyed.
-    for changes in (["training.threads=3"], ["workers=3"], ["workers=2", "sync.transport=file"]):
+    for changes in (["workers=2", "training.threads=2"], ["workers=3", "sync.transport=file"]):
         result = lockstep.run(document, *(f"--set=spec.{change}" for change in changes))
         assert plan_of(result["checkpoint"]) == seen["plan"]
         ((weights, bias),) = layers_of(result["checkpoint"])

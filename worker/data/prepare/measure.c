@@ -21,6 +21,11 @@ void moments_merge(struct moments *into, struct moments more)
 }
 
 /* Deviations from the first value lose no digits to a large mean, and are exactly 0 for a constant. */
+static struct moments moments_from(double count, double first, double sum, double squares)
+{
+    return (struct moments){ count, first + sum / count, fmax(squares - sum * sum / count, 0) };
+}
+
 static struct moments moments_of(const double *values, size_t count)
 {
     double sums[LANES] = { 0 }, squares[LANES] = { 0 }, first = values[0], sum = 0, square = 0;
@@ -38,7 +43,7 @@ static struct moments moments_of(const double *values, size_t count)
         sum += sums[lane];
         square += squares[lane];
     }
-    return (struct moments){ (double)count, first + sum / (double)count, fmax(square - sum * sum / (double)count, 0) };
+    return moments_from((double)count, first, sum, square);
 }
 
 static void add_values(struct moments *moments, double *values, size_t count)
@@ -58,22 +63,45 @@ static void add_values(struct moments *moments, double *values, size_t count)
         moments_merge(moments, moments_of(values, usable));
 }
 
-static ls_status measure_list(const struct plan_column *column, const struct selection *selection, size_t pick,
-                              size_t i, struct moments *moments, struct ls_error *err)
+/* Sums over rows, for neighbouring elements of lists: of deviations from each one's first usable value. */
+struct element_sums {
+    double counts[CELL_BLOCK], firsts[CELL_BLOCK], sums[CELL_BLOCK], squares[CELL_BLOCK];
+};
+
+static void add_elements(struct element_sums *restrict s, const double *restrict values, size_t count)
 {
+    for (size_t k = 0; k < count; k++) {
+        double first = s->counts[k] == 0 ? values[k] : s->firsts[k];
+        bool usable = fabs(values[k]) <= FLT_MAX;
+        double deviation = usable ? values[k] - first : 0;
+        s->firsts[k] = first;
+        s->counts[k] += usable ? 1.0 : 0.0;
+        s->sums[k] += deviation;
+        s->squares[k] += deviation * deviation;
+    }
+}
+
+/* Up to CELL_BLOCK elements of every row's list, from `begin` on. */
+static ls_status measure_elements(const struct plan_column *column, const struct selection *selection,
+                                  size_t pick, size_t begin, struct moments *moments, struct ls_error *err)
+{
+    struct element_sums s = { 0 };
     double values[CELL_BLOCK];
-    for (size_t at = 0; at < column->width; at += CELL_BLOCK) {
-        size_t count = LS_MIN(column->width - at, CELL_BLOCK);
-        if (cells_elements(selection, pick, i, at, count, values, err) != LS_OK)
+    size_t count = LS_MIN(column->width - begin, CELL_BLOCK);
+    for (size_t i = 0; i < selection->count; i++) {
+        if (cells_elements(selection, pick, i, begin, count, values, err) != LS_OK)
             return LS_INVALID;
         if (column->log)
             cells_take_logs(values, count);
         if (column->scaling_count == 1)
             add_values(moments, values, count);
-        for (size_t k = 0; column->scaling_count > 1 && k < count; k++)
-            if (fabs(values[k]) <= FLT_MAX)
-                moments_merge(&moments[at + k], (struct moments){ 1, values[k], 0 });
+        else
+            add_elements(&s, values, count);
     }
+    for (size_t k = 0; k < count; k++)
+        if (s.counts[k] > 0)
+            moments_merge(&moments[begin + k],
+                          moments_from(s.counts[k], s.firsts[k], s.sums[k], s.squares[k]));
     return LS_OK;
 }
 
@@ -81,8 +109,8 @@ ls_status measure_numbers(const struct plan_column *column, const struct selecti
                           struct moments *moments, struct ls_error *err)
 {
     ls_status rc = LS_OK;
-    for (size_t i = 0; column->list && i < selection->count && rc == LS_OK; i++)
-        rc = measure_list(column, selection, pick, i, moments, err);
+    for (size_t begin = 0; column->list && begin < column->width && rc == LS_OK; begin += CELL_BLOCK)
+        rc = measure_elements(column, selection, pick, begin, moments, err);
     for (size_t begin = 0; !column->list && begin < selection->count; begin += CELL_BLOCK) {
         double values[CELL_BLOCK];
         struct selection block = selection_block(selection, begin);
@@ -133,10 +161,13 @@ void measure_categories(const struct selection *selection, size_t pick, struct t
 
 static uint64_t hash_list(const struct column *column, size_t row)
 {
-    static const size_t sizes[] = { [ELEMENT_BYTE] = 1, [ELEMENT_INTEGER] = 8, [ELEMENT_UNSIGNED] = 8, [ELEMENT_FLOAT] = 4, [ELEMENT_DOUBLE] = 8, [ELEMENT_STRING] = 0 };
-    size_t start = column->starts[row], count = column->starts[row + 1] - start, size = sizes[column->field->element];
+    static const size_t sizes[] = { [ELEMENT_BYTE] = 1,  [ELEMENT_INTEGER] = 8, [ELEMENT_UNSIGNED] = 8,
+                                    [ELEMENT_FLOAT] = 4, [ELEMENT_DOUBLE] = 8,  [ELEMENT_STRING] = 0 };
+    size_t start = column->starts[row], count = column->starts[row + 1] - start,
+           size = sizes[column->field->element];
     const uint8_t *gaps = count ? column->element_gaps : NULL;
-    uint64_t hash = column->indices && count ? XXH3_64bits(column->indices + start, count * sizeof(uint32_t)) : 0;
+    uint64_t hash =
+        column->indices && count ? XXH3_64bits(column->indices + start, count * sizeof(uint32_t)) : 0;
     if (count && size && !(gaps && memchr(gaps + start, 1, count)))
         return 3 * hash + XXH3_64bits(column->values.bytes + start * size, count * size);
     for (size_t at = start; at < start + count; at++) {
@@ -152,13 +183,15 @@ ls_status measure_digest(const struct selection *selection, size_t pick, const u
                          uint64_t *digest, struct ls_error *err)
 {
     const struct column *column = &selection->columns[pick];
-    bool single = column->field->form == FORM_SINGLE, numeric = single && column->field->element != ELEMENT_STRING;
+    bool single = column->field->form == FORM_SINGLE,
+         numeric = single && column->field->element != ELEMENT_STRING;
     uint64_t sum = 0;
     for (size_t i = 0; !numeric && i < selection->count; i++) {
         size_t row = selection_row(selection, i);
         if (!column->gaps || !column->gaps[row])
-            sum += weights[i] * (single ? XXH3_64bits(column->values.strings[row].data, column->values.strings[row].length)
-                                        : hash_list(column, row));
+            sum += weights[i] *
+                   (single ? XXH3_64bits(column->values.strings[row].data, column->values.strings[row].length)
+                           : hash_list(column, row));
     }
     for (size_t begin = 0; numeric && begin < selection->count; begin += CELL_BLOCK) {
         double values[CELL_BLOCK];
