@@ -173,7 +173,9 @@ def test_an_outage_leaves_its_bytes_to_the_next_command(cli, server, printed):
 
 def test_a_source_that_changes_half_way_is_never_spliced(cli, server, printed):
     server.faults = [lambda: not server.put("a.svm", OTHER)]
-    assert cli("data", "cat", server.put("a.svm", BODY)).stdout == printed(OTHER)
+    url = server.put("a.svm", BODY)
+    assert cli("data", "cat", url).stdout == printed(OTHER)
+    assert cli("data", "cat", server.put("a.svm", BODY)).stdout == printed(BODY)
 
 
 @pytest.mark.parametrize("validator", ["ETag", "Last-Modified"])
