@@ -187,7 +187,8 @@ write(
     "widths",
     dict(other=pa.array([], "string")),
     dict(n=one(1, "int32"), f=one(0.1, "float32"), s=one(None), t=one(1, "timestamp[ms]"), l=one([1, None])),
-    dict(l=one([0.5]), t=one(1, "timestamp[ns]"), s=one("a"), f=one(0.1), n=one(2**62), __index_level_0__=[7]),
+    dict(l=one([0.5]), t=one(1, "timestamp[ns]"), s=one("a"), f=one(0.1), n=one(2**62),
+         __index_level_0__=[7]),
     dict(n=one(3, "uint8"), f=one(2), s=one(None, "float64"), t=one(None), l=one(None)),
 )
 write("types", dict(a=[1], b=[1]), dict(a=[2], b=["x"]))

@@ -206,7 +206,8 @@ void plan_free(struct plan *plan)
 {
     if (!plan)
         return;
-    for (struct plan_column *c = plan->columns; c < plan->columns + plan->column_count; c++) {
+    for (size_t i = 0; i < plan->column_count; i++) {
+        struct plan_column *c = &plan->columns[i];
         free(c->name);
         free(c->reason);
         free(c->scalings);
