@@ -290,6 +290,22 @@ def test_long_lists_are_standardised_by_element_or_as_a_whole(lockstep, tmp_path
     np.testing.assert_allclose(found, (lists - lists.mean(axis)) / lists.std(axis), atol=1e-6)
 
 
+WRITE_FLOATS = """
+import sys, numpy as np, pyarrow as pa, pyarrow.parquet as pq
+x = np.load(sys.argv[1])
+pq.write_table(pa.table({"a": x[:, 0], "v": list(x[:, 1:]), "y": np.arange(len(x)) % 2}), sys.argv[2])
+"""
+
+
+def test_stored_floats_are_standardised_with_and_without_gaps_among_them(lockstep, tmp_path):
+    x = np.random.default_rng(0).normal(np.arange(300) * 100, np.arange(300) + 1, (700, 300)).astype("f")
+    x[0, 2], x[300, 0], x[301, 299] = np.nan, np.nan, np.inf
+    np.save(tmp_path / "x.npy", x)
+    arrow_tools.run(WRITE_FLOATS, tmp_path / "x.npy", tmp_path / "x.parquet")
+    features = features_of(inspect(lockstep, tmp_path / "x.parquet", *ALL_ROWS))
+    np.testing.assert_allclose(features, standardised(x.astype(float)), atol=1e-5)
+
+
 def test_inspect_describes_data_that_cannot_train(lockstep, tmp_path):
     text = lockstep("data", "inspect", write(tmp_path / "a.csv", only=[1, 2, 4])).stdout
     assert "3 rows of 1 column" in text and "no column beside the label" in text

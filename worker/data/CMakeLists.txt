@@ -8,8 +8,8 @@ target_link_libraries(ls_data PUBLIC ls_http_client PkgConfig::FETCHING)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 target_link_libraries(ls_data PUBLIC ls_collective PkgConfig::XXHASH)
 # The loops over a column's cells are written for the compiler to vectorise.
-set_source_files_properties(prepare/cells.c prepare/encoder.c prepare/filter.c prepare/measure.c prepare/source.c
-                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(prepare/cells.c prepare/encoder.c prepare/filter.c prepare/float_scaling.c
+                            prepare/measure.c prepare/source.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 # Parquet's decoders are plain loops of unknown length, which GCC vectorises only at this level.
 set_source_files_properties(parquet/assemble.c parquet/convert.c parquet/runs.c parquet/thrift.c parquet/values.c
                             PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-semantic-interposition")

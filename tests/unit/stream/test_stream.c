@@ -299,7 +299,7 @@ static void large_parts_and_little_memory_mean_fewer_lanes(void **state)
     struct feed feed = feed_of(DATASET_FLOATS, 64, (uint64_t[]){ 1ULL << 36 }, 1);
     struct stream_order roomy = stream_order_shuffled(&feed, 0, 64e9);
     struct stream_order tight = stream_order_shuffled(&feed, 0, 64 << 20);
-    assert_int_equal(roomy.lanes, 32);
+    assert_int_equal(roomy.lanes, 27);
     assert_int_equal(tight.lanes, 3);
     assert_in_range(tight.buffer_rows * 16, 7 << 20, 9 << 20);
 

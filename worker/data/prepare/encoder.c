@@ -8,13 +8,16 @@
 #include "base/memory.h"
 #include "worker/data/prepare/cells.h"
 #include "worker/data/prepare/dictionary.h"
+#include "worker/data/prepare/float_scaling.h"
 
+enum { MOST_SPREAD = 1 << 20 };
 enum { TILE = 4 }; /* Columns that are turned into rows together. */
 
 /* One used column. Step i reads pick i. */
 struct step {
     const struct plan_column *column;
     struct dictionary categories;
+    double *means, *factors; /* For each element of a list of floats, else NULL. */
     bool misfit; /* Of another type than in training, which is fine for as long as it holds only gaps. */
 };
 
@@ -75,6 +78,18 @@ static ls_status check_fit(const struct plan_column *column, const struct field 
     return column->list && is_misfit(column, field) ? refuse_type(column, field, err) : LS_OK;
 }
 
+static void spread_scalings(struct step *step)
+{
+    const struct plan_column *column = step->column;
+    step->means = memory_new(2 * column->width, sizeof *step->means);
+    step->factors = step->means + column->width;
+    for (size_t i = 0; i < column->width; i++) {
+        const struct plan_scaling *scaling = &column->scalings[column->scaling_count > 1 ? i : 0];
+        step->means[i] = scaling->mean;
+        step->factors[i] = 1 / scaling->scale;
+    }
+}
+
 static ls_status add_step(struct encoder *e, const struct plan_column *column,
                           const struct table_schema *schema, struct ls_error *err)
 {
@@ -90,6 +105,9 @@ static ls_status add_step(struct encoder *e, const struct plan_column *column,
         return ls_wrap(err, LS_INVALID, "column \"%s\"", field->name);
     struct step *step = &e->steps[e->count];
     step->column = column;
+    if (column->use == USE_NUMBER && column->list && field->element == ELEMENT_FLOAT &&
+        column->width <= MOST_SPREAD)
+        spread_scalings(step);
     step->misfit = is_misfit(column, field);
     for (size_t i = 0; i < column->category_count; i++)
         dictionary_add(&step->categories, string_of(column->categories[i]))->value = i;
@@ -120,8 +138,10 @@ void encoder_free(struct encoder *encoder)
 {
     if (!encoder)
         return;
-    for (size_t i = 0; i < encoder->count; i++)
+    for (size_t i = 0; i < encoder->count; i++) {
         dictionary_free(&encoder->steps[i].categories);
+        free(encoder->steps[i].means);
+    }
     free(encoder->steps);
     free(encoder->picks);
     free(encoder);
@@ -166,16 +186,27 @@ static size_t scale_each(const double *values, size_t count, const struct plan_s
 {
     for (size_t i = 0; i < count; i++) {
         const struct plan_scaling *s = &scalings[i];
-        out[i] = (float)(((fabs(values[i]) <= FLT_MAX ? values[i] : s->fill) - s->mean) / s->scale);
+        out[i] = (float)(((fabs(values[i]) <= FLT_MAX ? values[i] : s->fill) - s->mean) * (1 / s->scale));
         if (!isfinite(out[i]))
             return i;
     }
     return count;
 }
 
+static bool has_plain_floats(const struct plan_column *column, const struct selection *block, size_t pick)
+{
+    const struct column *stored = &block->columns[pick];
+    return stored->field->element == ELEMENT_FLOAT && column->type == PLAN_NUMBER && !column->log &&
+           !stored->gaps && !stored->element_gaps && !block->rows;
+}
+
 static ls_status scale_column(const struct plan_column *column, const struct selection *block, size_t pick,
                               float *out, struct ls_error *err)
 {
+    if (has_plain_floats(column, block, pick) &&
+        float_scaling_column(block->columns[pick].values.floats + block->first, block->count,
+                             column->scalings, out))
+        return LS_OK;
     double values[CELL_BLOCK];
     ls_status rc = cells_numbers(block, pick, values, err);
     if (rc != LS_OK)
@@ -248,6 +279,16 @@ static ls_status put_list(const struct plan_column *column, const struct selecti
     return LS_OK;
 }
 
+/* For lists whose widths have been checked. False leaves them to put_list. */
+static bool put_float_lists(const struct step *step, const struct selection *block, size_t pick, float *out,
+                            size_t stride)
+{
+    const struct column *stored = &block->columns[pick];
+    return step->means && has_plain_floats(step->column, block, pick) &&
+           float_scaling_lists(stored->values.floats + stored->starts[block->first], block->count,
+                               step->column->width, step->means, step->factors, out, stride);
+}
+
 /* `at` is the place of the column's first feature among the set's cells. */
 static ls_status put_pixels(const struct plan_column *column, const struct selection *block, size_t pick,
                             size_t i, struct dataset *set, size_t at, struct ls_error *err)
@@ -300,6 +341,8 @@ static ls_status put_block(const struct encoder *e, const struct selection *bloc
             put_categories(&e->steps[pick], block, pick, set->values + at, stride);
         } else {
             rc = column->list ? cells_check_width(block, pick, column, err) : LS_OK;
+            if (rc == LS_OK && put_float_lists(&e->steps[pick], block, pick, set->values + at, stride))
+                continue;
             for (size_t i = 0; i < block->count && rc == LS_OK; i++, at += stride)
                 rc = column->use == USE_PIXELS ? put_pixels(column, block, pick, i, set, at, err)
                                                : put_list(column, block, pick, i, set->values + at, err);

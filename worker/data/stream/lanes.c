@@ -7,6 +7,8 @@
 #include "worker/math/hash.h"
 
 enum { PAGE_BYTES = 1 << 20 };
+/* Open pages leave the caches between a lane's turns, so lanes beyond the ample must be cheap. */
+enum { AMPLE_LANES = 16, CHEAP_BYTES = 192 << 20 };
 
 void spans_add(struct spans *spans, struct span span)
 {
@@ -60,6 +62,7 @@ size_t lanes_suggest(const struct spans *spans, double part_bytes, size_t column
     for (size_t i = 0; i < spans->count; i++)
         squares += (double)spans->items[i].rows * (double)spans->items[i].rows;
     double count = fmin(4 * (double)spans->rows / sqrt(fmax(squares, 1)), memory_bytes / cursor_bytes);
+    count = fmin(count, fmax(AMPLE_LANES, CHEAP_BYTES / cursor_bytes));
     return (size_t)fmax(fmin(count, LANES_MOST), 1);
 }
 
