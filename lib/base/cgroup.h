@@ -5,6 +5,5 @@
 void cgroup_read_limit(const char *folder, const char *name, double numbers[2]);
 
 /* The least that `limit_of` gives for the folders of this process's groups and their parents, read under
- * `root`
- * ("" for this system). Infinite when there are none. */
+ * `root`, which is "" for this system. Infinite when there are none. */
 double cgroup_least(const char *root, const char *controller, double (*limit_of)(const char *folder));

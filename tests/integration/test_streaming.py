@@ -1,5 +1,6 @@
 """Training on rows that are read as it goes."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -117,6 +118,22 @@ def test_rows_that_do_not_fit_give_the_model_and_figures_of_those_that_do(lockst
     assert np.array_equal(parameters_of(streamed["checkpoint"]), parameters_of(held["checkpoint"]))
     for name in ("train/objective", "test/loss", "test/accuracy", "test/auc"):
         assert streamed["metrics"][name] == held["metrics"][name]
+
+
+def test_the_auc_of_over_a_million_streamed_rows_is_close_to_the_exact_one(lockstep, tmp_path):
+    x, y = make_rows(rows=2**20 + 1, features=2, classes=2)
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", y)
+    data = {
+        "train": write_libsvm(tmp_path / "a", x[:200], y[:200]),
+        "test": {"path": tmp_path / "x.npy", "labels": tmp_path / "y.npy"},
+    }
+    spec = {"workers": 2, "model": {"type": "logistic"}, "training": {"epochs": 2}, "resources": TINY}
+    result = lockstep.run(manifest("binned", data=data, **spec))
+    files = ["--data", tmp_path / "x.npy", "--labels", tmp_path / "y.npy"]
+    exact = json.loads(lockstep("evaluate", result["checkpoint"], *files, "--json").stdout)
+    assert result["metrics"]["test/accuracy"] == exact["test/accuracy"]
+    assert 0 < abs(result["metrics"]["test/auc"] - exact["test/auc"]) < 1e-5
 
 
 def test_ranks_agree_on_the_features_of_a_batch_too_large_for_one_exchange(lockstep, tmp_path):
