@@ -1,4 +1,4 @@
-"""Runs where onnxruntime is. Each line of input names a model and an .npz file of columns; each reply is JSON."""
+"""Runs where onnxruntime is. Each line of input names a model and an .npz of columns, and gets JSON."""
 
 import json
 import sys

@@ -7,6 +7,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -224,6 +225,14 @@ def test_a_matrix_with_a_file_of_labels(train, agree, tmp_path):
         "bee",
         "cat",
     }
+
+
+def test_a_bare_matrix_serves_a_model_of_one_tensor(train, agree, tmp_path):
+    matrix = np.random.default_rng(0).normal(size=(200, 5))
+    np.save(tmp_path / "rows.npy", matrix)
+    with h5py.File(tmp_path / "rows.h5", "w") as file:
+        file.update(x=matrix, y=matrix[:, 0])
+    agree(train({"type": "linear"}, tmp_path / "rows.h5"), tmp_path / "rows.npy", {"x": matrix})
 
 
 def test_numbers_as_categories_and_standardised_pixels(train, agree, tmp_path):
