@@ -53,6 +53,7 @@ ls_status predict_source_open(struct data_source *source, const char *path, cons
                               const cJSON *data, const cJSON *keep, struct table **out, struct ls_error *err)
 {
     source->request.columns = source->columns = list_columns(plan, keep);
+    source->request.missing = plan->missing;
     source->request.label = json_get(data, "label");
     ls_status rc = data_source_locate(source, path, err);
     if (rc != LS_OK)

@@ -29,7 +29,7 @@ static ls_status checkpoint_of_run(const char *reference, char **path, struct ls
     return rc;
 }
 
-static ls_status find_and_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
+ls_status trained_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
 {
     if (text_ends_with(reference, ".h5") || seal_is_present(reference))
         return checkpoint_load(checkpoint, reference, err);
@@ -38,16 +38,6 @@ static ls_status find_and_load(const char *reference, struct checkpoint *checkpo
     if (rc == LS_OK)
         rc = checkpoint_load(checkpoint, path, err);
     free(path);
-    return rc;
-}
-
-ls_status trained_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
-{
-    ls_status rc = find_and_load(reference, checkpoint, err);
-    /* What spells a gap is guessed file by file, and new rows must follow the training's guess. */
-    const cJSON *missing = json_get(checkpoint->description, "plan.missing");
-    if (missing)
-        json_set(checkpoint->description, "data.csv.missing", json_copy(missing));
     return rc;
 }
 

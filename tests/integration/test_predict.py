@@ -14,8 +14,8 @@ from support import manifest
 def model(lockstep, tmp_path_factory):
     """Says -1 for a negative `x`, but for the colour red, and else =up."""
     path = tmp_path_factory.mktemp("predict") / "train.csv"
-    rows = [(x, colour) for x in [-3, -2, -1, 1, 2, 3, "NA"] * 9 for colour in ["red", "blue", "NA"]]
-    labels = [-1 if colour != "red" and x != "NA" and x < 0 else "=up" for x, colour in rows]
+    rows = [(x, colour) for x in [-3, -2, -1, 1, 2, 3, "null"] * 9 for colour in ["red", "blue", "null"]]
+    labels = [-1 if colour != "red" and x != "null" and x < 0 else "=up" for x, colour in rows]
     path.write_text("x,colour,y\n" + "".join(f"{x},{colour},{y}\n" for (x, colour), y in zip(rows, labels)))
     data = {"train": {"path": path}, "filter": "x is null or x > -100"}
     lockstep.run(manifest("predicts", model={"type": "logistic"}, optimizer={"type": "lbfgs"}, data=data))
@@ -42,7 +42,7 @@ def test_columns_are_found_by_name_and_no_row_is_filtered(lockstep, predict, tmp
 
 
 def test_gaps_are_spelt_as_in_training_whatever_the_new_file_suggests(predict):
-    lines = predict("x,colour\n-1,NA\n-1,\n-1,green\n-1,blue\n", "--probabilities").splitlines()
+    lines = predict("x,colour\n-1,null\n-1,\n-1,green\n-1,blue\n", "--probabilities").splitlines()
     assert lines[1] == lines[2] != lines[3]
 
 
