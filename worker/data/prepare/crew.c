@@ -41,7 +41,8 @@ ls_status crew_run(crew_task *task, void *context, size_t count, int threads, at
                    struct ls_error *err)
 {
     atomic_size_t own_next = 0;
-    struct crew crew = { task, context, count, next ? next : &own_next, 0, PTHREAD_MUTEX_INITIALIZER, SIZE_MAX, LS_OK, err };
+    struct crew crew = { task,     context, count, next ? next : &own_next, 0, PTHREAD_MUTEX_INITIALIZER,
+                         SIZE_MAX, LS_OK,   err };
     size_t wanted = LS_MIN((size_t)threads, count), started = 0;
     pthread_t *others = memory_new(wanted + 1, sizeof *others);
     while (started + 1 < wanted && pthread_create(&others[started], NULL, work, &crew) == 0)

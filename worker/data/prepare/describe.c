@@ -53,7 +53,8 @@ static void describe_column(struct text *out, const struct plan_column *column)
         describe_numbers(out, column);
         break;
     case USE_ONEHOT:
-        text_printf(out, "one-hot, %zu categor%s", column->category_count, column->category_count == 1 ? "y" : "ies");
+        text_printf(out, "one-hot, %zu categor%s", column->category_count,
+                    column->category_count == 1 ? "y" : "ies");
         add_names(out, column->categories, column->category_count);
         text_add(out, column->other >= 0 ? "; rare ones pooled" : "");
         if (column->gaps)
@@ -67,7 +68,8 @@ static void describe_column(struct text *out, const struct plan_column *column)
     }
 }
 
-static void add_decision(cJSON *decisions, const char *name, size_t index, size_t features, struct text *words)
+static void add_decision(cJSON *decisions, const char *name, size_t index, size_t features,
+                         struct text *words)
 {
     cJSON *decision = json_append_object(decisions);
     cJSON_AddStringToObject(decision, "column", name);
@@ -83,7 +85,8 @@ cJSON *plan_describe(const struct plan *plan)
     const struct plan_label *label = &plan->label;
     struct text words = { 0 };
     if (label->class_count)
-        text_printf(&words, "the label, %zu class%s", label->class_count, label->class_count == 1 ? "" : "es");
+        text_printf(&words, "the label, %zu class%s", label->class_count,
+                    label->class_count == 1 ? "" : "es");
     else if (label->name)
         text_add(&words, "the label, a quantity");
     if (label->name) {

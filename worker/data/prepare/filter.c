@@ -66,7 +66,8 @@ static ls_status bind_literal(struct filter_step *step, const struct field *fiel
     if (type == PLAN_TEXT && !field->guessed)
         return ls_fail(err, LS_INVALID, "\"%s\" holds text, so write %s in single quotes", field->name,
                        literal->text);
-    if (field->element == ELEMENT_INTEGER && text_to_integer(literal->text, INT64_MIN, INT64_MAX, &step->integer))
+    if (field->element == ELEMENT_INTEGER &&
+        text_to_integer(literal->text, INT64_MIN, INT64_MAX, &step->integer))
         step->by = BY_INTEGER;
     if (field->element == ELEMENT_FLOAT) /* Or 0.1 would equal no stored value. */
         literal->number = (float)literal->number;
@@ -90,7 +91,8 @@ static ls_status bind_column(struct operand *operand, const struct table_schema 
 static ls_status bind_pair(struct filter_step *step, const struct table_schema *schema, struct ls_error *err)
 {
     if (bind_column(&step->right, schema, true, err) != LS_OK)
-        return ls_wrap(err, LS_INVALID, "text takes single quotes, and %.40s is read as a column", step->right.text);
+        return ls_wrap(err, LS_INVALID, "text takes single quotes, and %.40s is read as a column",
+                       step->right.text);
     const struct field *left = &schema->fields[step->left.field], *right = &schema->fields[step->right.field];
     if (field_type(left) != field_type(right))
         return ls_fail(err, LS_INVALID, "\"%s\" has the type %s, and \"%s\" %s", left->name,
@@ -117,7 +119,8 @@ ls_status filter_bind(struct filter *filter, const struct table_schema *schema, 
             continue;
         ls_status rc = bind_column(&step->left, schema, compares, err);
         if (rc == LS_OK && compares)
-            rc = pair ? bind_pair(step, schema, err) : bind_literal(step, &schema->fields[step->left.field], err);
+            rc = pair ? bind_pair(step, schema, err)
+                      : bind_literal(step, &schema->fields[step->left.field], err);
         if (rc != LS_OK)
             return rc;
         pick(&step->left, step, schema, picks);
@@ -208,18 +211,19 @@ static ls_status compare_numbers(const struct filter_step *step, const struct se
 
 static void compare_exactly(const struct filter_step *step, const struct selection *block, uint8_t *out)
 {
-    const struct column *left = &block->columns[step->left.pick];
-    const struct column *right = step->right.kind == OPERAND_COLUMN ? &block->columns[step->right.pick] : NULL;
+    bool is_pair = step->right.kind == OPERAND_COLUMN;
+    const struct column *left = &block->columns[step->left.pick], *right = &block->columns[step->right.pick];
     struct string literal = string_of(step->right.text);
     for (size_t i = 0; i < block->count; i++) {
         size_t row = selection_row(block, i);
         out[i] = IS_UNKNOWN;
-        if (cell_is_gap(left, row) || (right && cell_is_gap(right, row)))
+        if (cell_is_gap(left, row) || (is_pair && cell_is_gap(right, row)))
             continue;
         const int64_t *integers = left->values.integers;
-        int difference = step->by == BY_INTEGER ? (integers[row] > step->integer) - (integers[row] < step->integer)
-                                                : string_compare(left->values.strings[row],
-                                                                 right ? right->values.strings[row] : literal);
+        int difference =
+            step->by == BY_INTEGER
+                ? (integers[row] > step->integer) - (integers[row] < step->integer)
+                : string_compare(left->values.strings[row], is_pair ? right->values.strings[row] : literal);
         out[i] = order_of(difference) & step->orders ? IS_TRUE : IS_FALSE;
     }
 }
@@ -231,7 +235,8 @@ static ls_status test(const struct filter_step *step, const struct selection *bl
         memset(out, IS_TRUE, block->count);
     else if (step->kind == STEP_IS_NULL)
         for (size_t i = 0; i < block->count; i++)
-            out[i] = cell_is_gap(&block->columns[step->left.pick], selection_row(block, i)) ? IS_TRUE : IS_FALSE;
+            out[i] =
+                cell_is_gap(&block->columns[step->left.pick], selection_row(block, i)) ? IS_TRUE : IS_FALSE;
     else if (step->by == BY_NUMBER)
         return compare_numbers(step, block, out, err);
     else
@@ -252,7 +257,8 @@ static ls_status apply_block(const struct filter *filter, const struct selection
         } else if (step->kind == STEP_AND || step->kind == STEP_OR) {
             top--;
             for (size_t i = 0; i < block->count; i++)
-                top[0][i] = step->kind == STEP_AND ? LS_MIN(top[0][i], top[1][i]) : LS_MAX(top[0][i], top[1][i]);
+                top[0][i] =
+                    step->kind == STEP_AND ? LS_MIN(top[0][i], top[1][i]) : LS_MAX(top[0][i], top[1][i]);
         } else if (test(step, block, *++top, err) != LS_OK) {
             return LS_INVALID;
         }

@@ -99,8 +99,9 @@ static bool read_quoted(struct parser *p, struct operand *out)
 static bool read_number(struct parser *p, struct operand *out)
 {
     size_t length = 1;
-    while (is_name_byte(p->at[length]) || p->at[length] == '.' ||
-           ((p->at[length] == '-' || p->at[length] == '+') && tolower((unsigned char)p->at[length - 1]) == 'e'))
+    while (
+        is_name_byte(p->at[length]) || p->at[length] == '.' ||
+        ((p->at[length] == '-' || p->at[length] == '+') && tolower((unsigned char)p->at[length - 1]) == 'e'))
         length++;
     *out = (struct operand){ .kind = OPERAND_NUMBER, .text = text_format("%.*s", (int)length, p->at) };
     if (!spelling_to_number(string_of(out->text), &out->number))
@@ -121,17 +122,21 @@ static bool read_operand(struct parser *p, struct operand *out)
         return read_number(p, out);
     bool truth = take(p, "true");
     if (truth || take(p, "false")) {
-        *out = (struct operand){ .kind = OPERAND_BOOLEAN, .text = memory_string(truth ? "true" : "false"), .number = truth };
+        *out = (struct operand){ .kind = OPERAND_BOOLEAN,
+                                 .text = memory_string(truth ? "true" : "false"),
+                                 .number = truth };
         return true;
     }
     for (size_t i = 0; i < LS_COUNT(reserved); i++)
         if (take(p, reserved[i])) {
             p->at = start;
-            return expected(p, text_equal(reserved[i], "null") ? "a value (for gaps, write `is null`)" : "a column or a value");
+            return expected(p, text_equal(reserved[i], "null") ? "a value (for gaps, write `is null`)"
+                                                               : "a column or a value");
         }
     while (is_name_byte(*p->at) || (p->at > start && *p->at == '.'))
         p->at++;
-    *out = (struct operand){ .kind = OPERAND_COLUMN, .text = text_format("%.*s", (int)(p->at - start), start) };
+    *out =
+        (struct operand){ .kind = OPERAND_COLUMN, .text = text_format("%.*s", (int)(p->at - start), start) };
     return p->at > start || expected(p, "a column or a value");
 }
 
@@ -180,10 +185,14 @@ static bool read_test(struct parser *p, struct filter_step step)
         const char *sign;
         int orders;
     } signs[] = {
-        { "<=", ORDER_LESS | ORDER_EQUAL },   { ">=", ORDER_GREATER | ORDER_EQUAL },
-        { "<>", ORDER_LESS | ORDER_GREATER }, { "!=", ORDER_LESS | ORDER_GREATER },
-        { "==", ORDER_EQUAL },                { "=", ORDER_EQUAL },
-        { "<", ORDER_LESS },                  { ">", ORDER_GREATER },
+        { "<=", ORDER_LESS | ORDER_EQUAL },
+        { ">=", ORDER_GREATER | ORDER_EQUAL },
+        { "<>", ORDER_LESS | ORDER_GREATER },
+        { "!=", ORDER_LESS | ORDER_GREATER },
+        { "==", ORDER_EQUAL },
+        { "=", ORDER_EQUAL },
+        { "<", ORDER_LESS },
+        { ">", ORDER_GREATER },
     };
     for (size_t i = 0; i < LS_COUNT(signs); i++)
         if (take(p, signs[i].sign))
@@ -214,7 +223,8 @@ static bool read_disjunction(struct parser *p);
 static bool read_group(struct parser *p)
 {
     if (++p->depth > FILTER_MOST_DEPTH) {
-        ls_error_set(p->err, "character %zu: parentheses may nest %d deep", character_number(p), FILTER_MOST_DEPTH);
+        ls_error_set(p->err, "character %zu: parentheses may nest %d deep", character_number(p),
+                     FILTER_MOST_DEPTH);
         return false;
     }
     bool good = read_disjunction(p) && (take(p, ")") || expected(p, "and, or, or )"));
@@ -262,7 +272,8 @@ ls_status filter_parse(struct filter *filter, const char *text, struct ls_error 
     bool good = read_disjunction(&p);
     skip_spaces(&p);
     if (good && *p.at)
-        good = expected(&p, "a comparison, and, or, or the end (a name with spaces or signs takes double quotes)");
+        good = expected(
+            &p, "a comparison, and, or, or the end (a name with spaces or signs takes double quotes)");
     return good ? LS_OK : LS_INVALID;
 }
 

@@ -11,7 +11,8 @@
 
 enum { LONGEST_CLASS = 1024, MOST_CLASSES_SHOWN = 8, MOST_LIKELY_CLASSES = 1000 };
 
-static const char quantity_advice[] = "to predict a quantity, use model.type linear, or an mlp with task regression";
+static const char quantity_advice[] =
+    "to predict a quantity, use model.type linear, or an mlp with task regression";
 
 static void read_map(struct labeller *l, const cJSON *map)
 {
@@ -45,7 +46,8 @@ ls_status labeller_init(struct labeller *labeller, const struct plan_label *labe
     if (field->refusal)
         return ls_fail(err, LS_INVALID, "the label \"%s\": %s", field->name, field->refusal);
     if (field->form != FORM_SINGLE)
-        return ls_fail(err, LS_INVALID, "the label \"%s\" holds lists; set data.label to a column of single values",
+        return ls_fail(err, LS_INVALID,
+                       "the label \"%s\" holds lists; set data.label to a column of single values",
                        field->name);
     return LS_OK;
 }
@@ -70,7 +72,9 @@ static struct string meaning_of(const struct labeller *l, const struct column *c
     double value = 0;
     if (!entry && column->field->element == ELEMENT_STRING && type != PLAN_TEXT &&
         !dictionary_find(&l->classes, spelling) && spelling_to_number(spelling, &value)) {
-        spelling = string_of(type != PLAN_BOOLEAN ? text_from_number(room, value) : value != 0 ? "true" : "false");
+        spelling = string_of(type != PLAN_BOOLEAN ? text_from_number(room, value)
+                             : value != 0         ? "true"
+                                                  : "false");
         entry = dictionary_find(&l->map, spelling);
     }
     return entry ? string_of(l->meanings[entry->value]) : spelling;
@@ -91,7 +95,8 @@ static const char *similar_class(const struct plan_label *label, struct string s
     struct string core = trimmed(spelling);
     for (size_t i = 0; i < label->class_count; i++) {
         struct string other = trimmed(string_of(label->classes[i]));
-        if (core.length && other.length == core.length && strncasecmp(other.data, core.data, core.length) == 0)
+        if (core.length && other.length == core.length &&
+            strncasecmp(other.data, core.data, core.length) == 0)
             return label->classes[i];
     }
     return NULL;
@@ -119,8 +124,10 @@ static ls_status refuse_unseen(const struct plan_label *label, struct string spe
     char shown[EXCERPT_SIZE];
     struct text known = { 0 };
     for (size_t i = 0; i < LS_MIN(label->class_count, MOST_CLASSES_SHOWN); i++)
-        text_printf(&known, "%s\"%s\"", i ? ", " : "", excerpt(shown, label->classes[i], strlen(label->classes[i])));
-    char *map = suggest_map(label, excerpt(shown, spelling.data, spelling.length), similar_class(label, spelling));
+        text_printf(&known, "%s\"%s\"", i ? ", " : "",
+                    excerpt(shown, label->classes[i], strlen(label->classes[i])));
+    char *map =
+        suggest_map(label, excerpt(shown, spelling.data, spelling.length), similar_class(label, spelling));
     ls_error_set(err,
                  "has the label \"%s\", which no training row has; the classes are %s%s. If it is another "
                  "spelling of one, set data.labelMap: %s",
@@ -141,19 +148,23 @@ static ls_status check_new_class(const struct labeller *l, struct string spellin
     char shown[EXCERPT_SIZE];
     double value = NAN;
     excerpt(shown, spelling.data, spelling.length);
-    bool is_number = field_type(l->field) != PLAN_TEXT && (spelling_to_number(spelling, &value) || !l->map.count);
+    bool is_number =
+        field_type(l->field) != PLAN_TEXT && (spelling_to_number(spelling, &value) || !l->map.count);
     if (is_number && !is_class_number(value))
-        return ls_fail(err, LS_INVALID, "has the label %s, but a class is text or a whole number below 2^24; %s",
-                       shown, quantity_advice);
+        return ls_fail(err, LS_INVALID,
+                       "has the label %s, but a class is text or a whole number below 2^24; %s", shown,
+                       quantity_advice);
     if (count == PLAN_MOST_CLASSES)
-        return ls_fail(err, LS_INVALID, "there are over %d different labels; %s", PLAN_MOST_CLASSES, quantity_advice);
+        return ls_fail(err, LS_INVALID, "there are over %d different labels; %s", PLAN_MOST_CLASSES,
+                       quantity_advice);
     if (spelling.length > LONGEST_CLASS || !text_is_utf8(spelling.data, spelling.length))
-        return ls_fail(err, LS_INVALID, "the label \"%s\" is not UTF-8 text of up to %d bytes", shown, LONGEST_CLASS);
+        return ls_fail(err, LS_INVALID, "the label \"%s\" is not UTF-8 text of up to %d bytes", shown,
+                       LONGEST_CLASS);
     return LS_OK;
 }
 
-static ls_status find_class(const struct labeller *l, struct string spelling, struct tally *found, float *target,
-                            struct ls_error *err)
+static ls_status find_class(const struct labeller *l, struct string spelling, struct tally *found,
+                            float *target, struct ls_error *err)
 {
     const struct word *word = dictionary_find(found ? &found->words : &l->classes, spelling);
     if (!found) {
@@ -185,8 +196,8 @@ static ls_status find_classes(const struct labeller *l, const struct selection *
         char room[TEXT_NUMBER_SIZE];
         double value = numeric && fabs(values[i]) < 0x1p24 ? values[i] : NAN;
         size_t slot = isnan(value) ? 0 : (size_t)(int64_t)value % LS_COUNT(recent);
-        if (value != recent[slot] && find_class(l, meaning_of(l, column, selection_row(block, i), room), found,
-                                                &recent_targets[slot], err) != LS_OK)
+        if (value != recent[slot] && find_class(l, meaning_of(l, column, selection_row(block, i), room),
+                                                found, &recent_targets[slot], err) != LS_OK)
             return selection_blame(block, i, l->field->name, err);
         if (found && found->overflowed)
             break;
@@ -208,12 +219,14 @@ static ls_status find_quantities(const struct labeller *l, const struct selectio
         return LS_INVALID;
     for (size_t i = 0; i < block->count; i++) {
         char room[TEXT_NUMBER_SIZE], shown[EXCERPT_SIZE];
-        struct string spelling = spelt ? meaning_of(l, column, selection_row(block, i), room) : (struct string){ 0 };
+        struct string spelling =
+            spelt ? meaning_of(l, column, selection_row(block, i), room) : (struct string){ 0 };
         if (spelt && !spelling_to_number(spelling, &values[i]))
-            ls_error_set(err,
-                         "the label \"%s\" is not a number; to predict a class, use model.type logistic, svm or "
-                         "mlp, or give its number in data.labelMap",
-                         excerpt(shown, spelling.data, spelling.length));
+            ls_error_set(
+                err,
+                "the label \"%s\" is not a number; to predict a class, use model.type logistic, svm or "
+                "mlp, or give its number in data.labelMap",
+                excerpt(shown, spelling.data, spelling.length));
         else if (!(fabs(values[i]) <= FLT_MAX))
             ls_error_set(err, "the label %g is not a finite 32-bit number", values[i]);
         else {
@@ -234,7 +247,8 @@ ls_status labeller_apply(const struct labeller *labeller, const struct selection
         return LS_OK;
     }
     bool by_class = found ? labeller->target != TARGET_QUANTITY : labeller->label->class_count > 0;
-    for (size_t at = 0; at < selection->count && rc == LS_OK && !(found && found->overflowed); at += CELL_BLOCK) {
+    for (size_t at = 0; at < selection->count && rc == LS_OK && !(found && found->overflowed);
+         at += CELL_BLOCK) {
         struct selection block = selection_block(selection, at);
         rc = by_class ? find_classes(labeller, &block, found, targets + at, err)
                       : find_quantities(labeller, &block, targets + at, err);
@@ -275,14 +289,17 @@ ls_status label_settle(struct plan_label *label, const struct labeller *labeller
         return LS_OK;
     }
     if (found->overflowed)
-        return ls_fail(err, LS_INVALID, "there are over %d different labels; %s", PLAN_MOST_CLASSES, quantity_advice);
+        return ls_fail(err, LS_INVALID, "there are over %d different labels; %s", PLAN_MOST_CLASSES,
+                       quantity_advice);
     if (words->count < 2 && labeller->target == TARGET_CLASS)
-        return ls_fail(err, LS_INVALID, "every row has the label %.60s, and a classifier needs two classes or more",
+        return ls_fail(err, LS_INVALID,
+                       "every row has the label %.60s, and a classifier needs two classes or more",
                        words->words[0].text);
     label->type = type_of_classes(labeller, words);
     label->classes = memory_new(words->count, sizeof *label->classes);
     for (; label->class_count < words->count; label->class_count++)
         label->classes[label->class_count] = memory_string(words->words[label->class_count].text);
-    qsort(label->classes, words->count, sizeof *label->classes, label->type == PLAN_NUMBER ? by_value : by_bytes);
+    qsort(label->classes, words->count, sizeof *label->classes,
+          label->type == PLAN_NUMBER ? by_value : by_bytes);
     return LS_OK;
 }

@@ -91,8 +91,8 @@ static void move_array(void *target, void *source, size_t bytes, bool release)
 }
 
 /* Moves the rows to *at, and that past them. */
-static ls_status put(const struct loader *l, size_t part, struct builder *rows, bool release, struct place *at,
-                     struct ls_error *err)
+static ls_status put(const struct loader *l, size_t part, struct builder *rows, bool release,
+                     struct place *at, struct ls_error *err)
 {
     const struct dataset *to = &l->set, *from = &rows->set;
     size_t entries = builder_cells(rows);
@@ -210,7 +210,8 @@ static ls_status make_room(struct loader *l, struct ls_error *err)
     l->starts = memory_new(s->part_count + 1, sizeof *l->starts);
     for (size_t part = 0; part < s->part_count; part++) {
         uint64_t rows = feed_part_rows(feed, part);
-        uint64_t entries = l->set.layout == DATASET_SPARSE ? s->parts[part].entries[feed->split] : rows * l->set.features;
+        uint64_t entries =
+            l->set.layout == DATASET_SPARSE ? s->parts[part].entries[feed->split] : rows * l->set.features;
         l->starts[part + 1] = (struct place){ l->starts[part].row + rows, l->starts[part].entry + entries };
     }
     return LS_OK;

@@ -29,9 +29,11 @@ static ls_status check_rows(const struct source *source, const struct part_facts
 {
     uint64_t rows = all->rows[SPLIT_TRAIN] + all->rows[SPLIT_VALIDATION] + all->rows[SPLIT_TEST];
     if (rows == 0 && all->rows[FATE_UNLABELLED])
-        return ls_fail(err, LS_INVALID, "no row has a label in the column \"%s\"", source->labeller.field->name);
+        return ls_fail(err, LS_INVALID, "no row has a label in the column \"%s\"",
+                       source->labeller.field->name);
     if (rows == 0)
-        return ls_fail(err, LS_INVALID, "has no rows%s", source->filter.count ? " that pass data.filter" : "");
+        return ls_fail(err, LS_INVALID, "has no rows%s",
+                       source->filter.count ? " that pass data.filter" : "");
     for (enum split split = 0; split < SPLIT_COUNT; split++)
         if (source_has(source, split) && all->rows[split] == 0)
             return ls_fail(err, LS_INVALID,
@@ -48,7 +50,8 @@ static void renumber_kept(struct source *source, const struct survey *survey)
         const struct dictionary *own = &survey->own_labels[thread].words;
         float *numbers = memory_new(own->count + 1, sizeof *numbers);
         for (size_t i = 0; i < own->count; i++)
-            numbers[i] = (float)dictionary_find(&source->labeller.classes, string_of(own->words[i].text))->value;
+            numbers[i] =
+                (float)dictionary_find(&source->labeller.classes, string_of(own->words[i].text))->value;
         for (size_t i = 0; i < SPLIT_COUNT * source->part_count; i++) {
             const struct kept *kept = feed_kept(&source->feeds[i % SPLIT_COUNT], i / SPLIT_COUNT);
             for (size_t row = 0; kept && kept->thread == thread && row < kept->rows.set.rows; row++)
@@ -79,7 +82,8 @@ static ls_status fit_sparse(struct plan *plan, const struct source *source, uint
     bool widens = source->split == SPLIT_TRAIN && (!source->request.plan || source->request.widens);
     if (plan->layout != DATASET_SPARSE && features > plan->features)
         return ls_fail(err, LS_INVALID,
-                       "it has the index %" PRIu64 ", but the training rows' columns are 0 to %zu; does it count from 1?",
+                       "it has the index %" PRIu64
+                       ", but the training rows' columns are 0 to %zu; does it count from 1?",
                        features - 1, plan->features - 1);
     if (plan->layout != DATASET_SPARSE || !widens)
         return LS_OK;
@@ -102,7 +106,8 @@ static void open_feeds(struct preparation *p, struct source *source, const struc
         if (!source_has(source, split))
             continue;
         bool sparse = plan->layout == DATASET_SPARSE;
-        uint64_t rows = all->rows[split], share = source->first_rows ? hash_mix(source->request.seed, split) : 0;
+        uint64_t rows = all->rows[split],
+                 share = source->first_rows ? hash_mix(source->request.seed, split) : 0;
         p->feeds[split] = &source->feeds[split];
         p->feeds[split]->shape = (struct feed_shape){
             .layout = plan->layout,
@@ -111,7 +116,8 @@ static void open_feeds(struct preparation *p, struct source *source, const struc
             .rows = rows,
             .entries = sparse ? all->entries[split] : rows * plan->features,
         };
-        snprintf(p->fingerprints[split], FINGERPRINT_SIZE, FINGERPRINT_LABEL "%016" PRIx64, hash_mix(digest ^ share, rows));
+        snprintf(p->fingerprints[split], FINGERPRINT_SIZE, FINGERPRINT_LABEL "%016" PRIx64,
+                 hash_mix(digest ^ share, rows));
     }
     p->filtered[source->split] = all->rows[FATE_FILTERED];
     p->unlabelled[source->split] = all->rows[FATE_UNLABELLED];
@@ -122,7 +128,8 @@ static void count_classes(struct preparation *p, const struct survey *survey)
     const struct plan_label *label = &p->plan->label;
     p->class_rows = memory_new(label->class_count + 1, sizeof *p->class_rows);
     for (size_t i = 0; i < label->class_count; i++)
-        p->class_rows[i] = dictionary_find(&survey->tallies[survey->places - 1].words, string_of(label->classes[i]))->value;
+        p->class_rows[i] =
+            dictionary_find(&survey->tallies[survey->places - 1].words, string_of(label->classes[i]))->value;
 }
 
 static ls_status conclude(struct preparation *p, struct source *source, const struct survey *survey,
@@ -147,8 +154,8 @@ static ls_status blame(const struct source *source, ls_status rc, struct ls_erro
     return rc == LS_INVALID ? ls_wrap(err, rc, "%s", source->request.data->splits[source->split].path) : rc;
 }
 
-static ls_status add_source(struct preparation *p, const struct preparation_request *request, enum split split,
-                            struct ls_error *err)
+static ls_status add_source(struct preparation *p, const struct preparation_request *request,
+                            enum split split, struct ls_error *err)
 {
     ls_status rc = source_open(request, split, p->plan ? p->plan->missing : NULL, &p->sources[split], err);
     if (rc != LS_OK)

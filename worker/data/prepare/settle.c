@@ -55,7 +55,8 @@ static uint64_t count_of(const struct tally *tally, const char *key)
 }
 
 /* Why a column that nobody asked for makes no categories, or NULL. The caller frees it. */
-static char *reason_to_drop(const struct word *words, size_t count, uint64_t unfit, uint64_t gaps, uint64_t rows)
+static char *reason_to_drop(const struct word *words, size_t count, uint64_t unfit, uint64_t gaps,
+                            uint64_t rows)
 {
     uint64_t filled = rows - gaps, bytes = 0;
     for (size_t i = 0; i < count; i++)
@@ -69,7 +70,8 @@ static char *reason_to_drop(const struct word *words, size_t count, uint64_t unf
     if (filled < FEWEST_ROWS_TO_JUDGE || 2 * (count + unfit) <= filled)
         return NULL;
     return text_format("it looks like %s, with %" PRIu64 " different values in %" PRIu64 " rows",
-                       bytes > LONGEST_LIKELY_ID * count ? "free text" : "an id or free text", count + unfit, filled);
+                       bytes > LONGEST_LIKELY_ID * count ? "free text" : "an id or free text", count + unfit,
+                       filled);
 }
 
 static void choose_categories(struct plan_column *column, const struct wish *wish, struct word *words,
@@ -91,14 +93,16 @@ static void choose_categories(struct plan_column *column, const struct wish *wis
     column->gap = column->gaps ? (ptrdiff_t)column->width++ : column->other;
 }
 
-static ls_status settle_categories(struct plan_column *column, const struct wish *wish, const struct tally *tally,
-                                   uint64_t rows, struct ls_error *err)
+static ls_status settle_categories(struct plan_column *column, const struct wish *wish,
+                                   const struct tally *tally, uint64_t rows, struct ls_error *err)
 {
     if (tally->overflowed && wish->named)
-        return ls_fail(err, LS_INVALID, "column \"%s\": has more than the limit of %d different values for onehot",
+        return ls_fail(err, LS_INVALID,
+                       "column \"%s\": has more than the limit of %d different values for onehot",
                        column->name, PLAN_MOST_CATEGORIES);
     if (tally->overflowed) {
-        column_drop(column, text_format("it looks like an id or free text, with over %d different values", PLAN_MOST_CATEGORIES));
+        column_drop(column, text_format("it looks like an id or free text, with over %d different values",
+                                        PLAN_MOST_CATEGORIES));
         return LS_OK;
     }
     struct word *words = memory_new(tally->words.count + 1, sizeof *words);
@@ -107,7 +111,8 @@ static ls_status settle_categories(struct plan_column *column, const struct wish
         if (tally->words.words[i].text[0] != TALLY_GAPS[0])
             words[count++] = tally->words.words[i];
     column->gaps = count_of(tally, TALLY_GAPS);
-    char *reason = wish->named ? NULL : reason_to_drop(words, count, count_of(tally, TALLY_UNFIT), column->gaps, rows);
+    char *reason =
+        wish->named ? NULL : reason_to_drop(words, count, count_of(tally, TALLY_UNFIT), column->gaps, rows);
     if (reason)
         column_drop(column, reason);
     else
@@ -134,9 +139,10 @@ ls_status survey_settle(const struct survey *survey, const struct draft *draft, 
     if (rc == LS_OK)
         rc = plan_lay_out(plan, err);
     if (rc == LS_OK && plan->features == 0)
-        return ls_fail(err, LS_INVALID,
-                       "no column is left as a feature: \"%s\" is left out as %s; data.features keeps the columns "
-                       "that it lists",
-                       plan->columns->name, plan->columns->reason);
+        return ls_fail(
+            err, LS_INVALID,
+            "no column is left as a feature: \"%s\" is left out as %s; data.features keeps the columns "
+            "that it lists",
+            plan->columns->name, plan->columns->reason);
     return rc;
 }

@@ -44,7 +44,8 @@ static void unpack(const char *at, const char *end, struct tally *tallies)
     for (struct entry entry; at < end; at += sizeof entry + ((size_t)entry.length + 7) / 8 * 8) {
         memcpy(&entry, at, sizeof entry);
         if (entry.count)
-            tally_count(&tallies[entry.tally], (struct string){ at + sizeof entry, entry.length }, entry.count);
+            tally_count(&tallies[entry.tally], (struct string){ at + sizeof entry, entry.length },
+                        entry.count);
         else
             tally_overflow(&tallies[entry.tally]);
     }
@@ -63,7 +64,8 @@ static ls_status pool_window(struct collective *gang, const struct text *own, co
     ls_status rc = crew_pool(gang, window, bytes / 8, err);
     for (size_t other = first; other < end && rc == LS_OK; other++)
         if (other != rank)
-            unpack(window + starts[other] - starts[first], window + starts[other + 1] - starts[first], tallies);
+            unpack(window + starts[other] - starts[first], window + starts[other + 1] - starts[first],
+                   tallies);
     free(window);
     return rc;
 }
