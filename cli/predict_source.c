@@ -54,6 +54,7 @@ ls_status predict_source_open(struct data_source *source, const char *path, cons
 {
     source->request.columns = source->columns = list_columns(plan, keep);
     source->request.missing = plan->missing;
+    source->request.unlabelled = true;
     source->request.label = json_get(data, "label");
     ls_status rc = data_source_locate(source, path, err);
     if (rc != LS_OK)
