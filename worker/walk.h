@@ -15,8 +15,6 @@ struct walk {
     struct stream *stream;
 };
 
-/* Moves to the next piece of up to `most` rows. False at the end and after a failure, or if *rc was not
- * LS_OK.
- */
+/* Moves to the next piece of up to `most` rows. False at the end, or once *rc is not LS_OK. */
 bool walk_next(struct walk *walk, size_t most, ls_status *rc, struct ls_error *err);
 void walk_close(struct walk *walk);

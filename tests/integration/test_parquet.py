@@ -123,3 +123,11 @@ def test_random_tables(lockstep, tmp_path, count):
         check_skipping(path, reference, step=[1, 7, 5000][seed % 3], skipped=[1, 5, 40, 100, 699][seed % 5])
         bounded |= check_bounds(path, reference)
     assert bounded >= {"int64", "uint64", "string"}
+
+
+def test_dictionary_indices_that_nearly_count_up(lockstep, tmp_path):
+    values = [*range(256), *range(70), 71, 70, *range(72, 256)]
+    script = "import sys, pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'x': %s}), sys.argv[1])"
+    arrow_tools.run(script % values, tmp_path / "a.parquet")
+    lines = lockstep("data", "cat", tmp_path / "a.parquet").stdout.splitlines()
+    assert [json.loads(line)["x"] for line in lines] == values

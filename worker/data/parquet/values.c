@@ -6,6 +6,7 @@
 #include "worker/data/parquet/convert.h"
 #include "worker/data/parquet/pages.h"
 
+enum { STRETCH = 64 };
 enum { STEP = 1024 }; /* Values decoded at a time: their scratch space stays in the nearest cache. */
 
 static ls_status damaged(struct ls_error *err)
@@ -69,14 +70,34 @@ static ls_status read_booleans(struct values *values, size_t count, void *out, s
     return parquet_runs_read_bytes(&values->runs, count, out) ? LS_OK : damaged(err);
 }
 
+/* Writers number values as they first meet them, so the indices of a column of measurements mostly count up.
+ */
+static inline bool counts_up(const uint32_t *indices)
+{
+    if (indices[STRETCH - 1] - indices[0] != STRETCH - 1)
+        return false;
+    uint32_t strays = 0;
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < STRETCH; i++)
+        strays |= (indices[i] - i) ^ indices[0];
+    return strays == 0;
+}
+
 /* Inlined for each constant size, so that the copies become moves. */
 __attribute__((always_inline)) static inline void gather(const char *restrict elements,
                                                          const uint32_t *restrict indices, size_t count,
                                                          size_t size, char *restrict out)
 {
+    for (size_t at = 0; at < count; at += STRETCH) {
+        size_t end = LS_MIN(at + STRETCH, count);
+        if (end - at == STRETCH && counts_up(indices + at)) {
+            memcpy(out + at * size, elements + indices[at] * size, STRETCH * size);
+            continue;
+        }
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        memcpy(out + i * size, elements + indices[i] * size, size);
+        for (size_t i = at; i < end; i++)
+            memcpy(out + i * size, elements + indices[i] * size, size);
+    }
 }
 
 static bool all_below(const uint32_t *indices, size_t count, uint32_t limit)
