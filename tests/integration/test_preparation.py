@@ -265,6 +265,15 @@ def test_labels_keep_their_names(lockstep, tmp_path, labels, mapping, classes, t
     assert [row["target"] for row in report["sample"]] == targets
 
 
+def test_two_spellings_of_one_value_are_pointed_out(lockstep, tmp_path):
+    path = write(
+        tmp_path / "a.csv", city=["New York", "new york", "Oslo"], kind="aab", y=["yes", "yes.", "no"]
+    )
+    decisions = decisions_of(inspect(lockstep, path))
+    assert '"New York" and "new york"' in decisions["city"] and "differ" not in decisions["kind"]
+    assert '"yes" and "yes."' in decisions["y"] and "labelMap" in decisions["y"]
+
+
 def test_lists_and_times(lockstep, tmp_path):
     lists = np.array([[1, 20], [np.nan, 40], [np.nan, np.nan], [5, 90]])
     times = np.array(["2024-01-01T00:00:00", "2024-01-01T00:00:30", "2024-02-01", "1969-12-31"], "M8[s]")

@@ -1,9 +1,11 @@
 /* A plan in words. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "worker/data/number.h"
+#include "worker/data/prepare/lookalikes.h"
 #include "worker/data/prepare/plan.h"
 
 enum { MOST_SHOWN = 5 };
@@ -59,6 +61,8 @@ static void describe_column(struct text *out, const struct plan_column *column)
         text_add(out, column->other >= 0 ? "; rare ones pooled" : "");
         if (column->gaps)
             text_printf(out, "; one more for %" PRIu64 " gap%s", column->gaps, plural(column->gaps));
+        if (column->reason)
+            text_printf(out, "; %s", column->reason);
         break;
     case USE_PIXELS:
         text_printf(out, "%zu pixel%s, divided by 255", column->width, plural(column->width));
@@ -91,6 +95,10 @@ cJSON *plan_describe(const struct plan *plan)
         text_add(&words, "the label, a quantity");
     if (label->name) {
         add_names(&words, label->classes, label->class_count);
+        char *doubt = lookalikes_describe(label->classes, label->class_count);
+        if (doubt)
+            text_printf(&words, "; %s: data.labelMap can join them", doubt);
+        free(doubt);
         add_decision(decisions, label->name, label->index, 0, &words);
     }
     for (const struct plan_column *c = plan->columns; c < plan->columns + plan->column_count; c++) {

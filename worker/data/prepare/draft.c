@@ -23,6 +23,7 @@ struct drafter {
 void column_drop(struct plan_column *column, char *reason)
 {
     column->use = USE_DROP;
+    free(column->reason);
     column->reason = reason;
 }
 

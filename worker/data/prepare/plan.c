@@ -154,6 +154,8 @@ static bool read_column(const cJSON *object, struct plan_column *column)
         column->reason = memory_string(json_string(object, "reason", ""));
         return true;
     }
+    if (json_string(object, "reason", NULL))
+        column->reason = memory_string(json_string(object, "reason", NULL));
     int64_t width = json_integer(object, "width", 0);
     column->width = (size_t)width;
     column->gaps = (uint64_t)json_integer(object, "gaps", 0);

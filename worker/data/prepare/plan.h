@@ -51,7 +51,7 @@ struct plan_column {
     bool list;           /* A list or a tensor of `width` elements. */
     size_t first, width; /* Its features. They follow each other in the order of the columns. */
     uint64_t gaps;       /* How many the training rows have, for people. */
-    char *reason;        /* Why it is dropped. */
+    char *reason;        /* Why it is dropped; else a doubt about it, or NULL. */
 
     enum plan_storage storage; /* Of a list. */
     struct shape shape;        /* Of a tensor; else it has no axes. */

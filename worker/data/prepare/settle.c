@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/data/prepare/lookalikes.h"
 #include "worker/data/prepare/survey.h"
 
 enum {
@@ -74,6 +75,16 @@ static char *reason_to_drop(const struct word *words, size_t count, uint64_t unf
                        filled);
 }
 
+static char *find_lookalikes(const struct word *words, size_t count)
+{
+    char **values = memory_new(count + 1, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = words[i].text;
+    char *doubt = lookalikes_describe(values, count);
+    free(values);
+    return doubt;
+}
+
 static void choose_categories(struct plan_column *column, const struct wish *wish, struct word *words,
                               size_t count, uint64_t rows)
 {
@@ -81,6 +92,7 @@ static void choose_categories(struct plan_column *column, const struct wish *wis
     uint64_t least = wish->least_count ? wish->least_count : LS_MIN(rows / 100, MOST_DEFAULT_LEAST_COUNT);
     uint64_t pooled = rows - column->gaps;
     qsort(words, count, sizeof *words, by_count);
+    column->reason = find_lookalikes(words, count);
     for (; kept < LS_MIN(count, most) && words[kept].value >= least; kept++)
         pooled -= words[kept].value;
     qsort(words, kept, sizeof *words, by_text);
