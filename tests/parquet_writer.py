@@ -10,7 +10,7 @@ from pathlib import Path
 
 BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTES, FIXED = range(8)
 REQUIRED, OPTIONAL, REPEATED = range(3)
-PLAIN, RLE, BIT_PACKED, DELTA, DELTA_LENGTH, DELTA_BYTES, DICTIONARY, SPLIT = 0, 3, 4, 5, 6, 7, 8, 9
+PLAIN, RLE, BIT_PACKED, DELTA, DELTA_LENGTH, DELTA_BYTES, DICTIONARY, SPLIT, ALP = 0, *range(3, 11)
 SNAPPY, GZIP, LZO, BROTLI, LZ4, ZSTD, LZ4_RAW = range(1, 8)
 UTF8, MAP, LIST, ENUM, DECIMAL, TIMESTAMP_MILLIS, UINT_32 = 0, 1, 3, 4, 5, 9, 13
 
@@ -115,6 +115,15 @@ def hadoop_frame(*blocks):
     return struct.pack(">I", sum(map(len, blocks))) + b"".join(stored)
 
 
+def alp(count, *vectors):
+    offsets = [4 * len(vectors) + sum(map(len, vectors[:index])) for index in range(len(vectors))]
+    return bytes([0, 0, 3]) + plain("I", count, *offsets) + b"".join(vectors)
+
+
+ALP_DOUBLES = struct.pack("<BBHqB", 4, 3, 1, -35, 8) + bytes([0, 9, 50]) + struct.pack("<Hd", 1, 1 / 3)
+ALP_FLOATS = struct.pack("<BBHiB", 0, 0, 0, -4, 3) + packed(3, *range(8)), struct.pack(
+    "<BBHiB", 1, 0, 0, 5, 0
+)
 X, ONE_TWO_THREE = [leaf("x", INT32)], plain("i", 1, 2, 3)
 
 
@@ -205,6 +214,8 @@ SOUND = {
         ["00010203-0405-0607-0809-0a0b0c0d0e0f"],
     ),
     "split float16": single(leaf("x", FIXED, more={2: 2, 10: {15: {}}}), b"\0\0\x3c\xc0", [1.0, -2.0], SPLIT),
+    "alp doubles": single(leaf("x", DOUBLE), alp(3, ALP_DOUBLES), [-3.5, 1 / 3, 1.5], ALP),
+    "alp floats": single(leaf("x", FLOAT), alp(10, *ALP_FLOATS), [*range(-4, 4), 0.5, 0.5], ALP),
     "deltas": single(leaf("x", INT64), deltas(7, 5, 90), [7, 5, 90], DELTA),
     "delta lengths": single(
         leaf("x", BYTES, converted=UTF8), deltas(1, 2) + b"abc", ["a", "bc"], DELTA_LENGTH

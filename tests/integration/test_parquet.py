@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import arrow_tools
-from support import BUILD, public_data
+from support import BUILD, manifest, public_data
+from tables import parameters_of
 
 REFERENCE = Path(__file__).parent / "parquet_scripts/reference.py"
 REALS = {"halffloat": "f", "float": "f", "double": "d"}
@@ -122,7 +123,7 @@ def test_random_tables(lockstep, tmp_path, count):
         check_values(lockstep, path, reference)
         check_skipping(path, reference, step=[1, 7, 5000][seed % 3], skipped=[1, 5, 40, 100, 699][seed % 5])
         bounded |= check_bounds(path, reference)
-    assert bounded >= {"int64", "uint64", "string"}
+    assert len(bounded) > 10
 
 
 def test_dictionary_indices_that_nearly_count_up(lockstep, tmp_path):
@@ -131,3 +132,23 @@ def test_dictionary_indices_that_nearly_count_up(lockstep, tmp_path):
     arrow_tools.run(script % values, tmp_path / "a.parquet")
     lines = lockstep("data", "cat", tmp_path / "a.parquet").stdout.splitlines()
     assert [json.loads(line)["x"] for line in lines] == values
+
+
+TENSORS = """
+import sys, numpy as np, pyarrow as pa, pyarrow.parquet as pq
+x = np.random.default_rng(0).standard_normal((300, 2, 3))
+y = x.reshape(-1, 6) @ np.arange(6) > 0
+for name, rows in ("nested", x), ("flat", x.reshape(-1, 6)):
+    pq.write_table(pa.table({"x": rows.tolist(), "y": y}), f"{sys.argv[1]}/{name}.parquet", row_group_size=70)
+"""
+
+
+def test_rectangular_lists_of_lists_train_as_their_flat_numbers(lockstep, tmp_path):
+    arrow_tools.run(TENSORS, tmp_path)
+    parameters = []
+    for name in "nested", "flat":
+        data = {"train": {"path": tmp_path / f"{name}.parquet"}, "label": "y"}
+        result = lockstep.run(manifest(f"parquet-{name}", data=data, model={"type": "logistic", "l2": 0.01}))
+        parameters.append(parameters_of(result["checkpoint"]).tolist())
+    assert parameters[0] == parameters[1] and len(parameters[0]) == 7
+    assert parameters[0][5] > parameters[0][3] > parameters[0][1]

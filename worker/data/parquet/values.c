@@ -246,6 +246,11 @@ static ls_status read_split(struct values *values, size_t count, void *out, stru
     return direct ? LS_OK : parquet_convert(values->leaf, joined, count, out, &values->strings, err);
 }
 
+static ls_status read_alp(struct values *values, size_t count, void *out, struct ls_error *err)
+{
+    return parquet_alp_read(&values->alp, count, out, err);
+}
+
 static bool start_plain(struct values *values)
 {
     enum physical physical = values->leaf->physical;
@@ -304,6 +309,12 @@ static bool start_split(struct values *values)
     return room(values) % values->leaf->width == 0;
 }
 
+static bool start_alp(struct values *values)
+{
+    values->read = read_alp;
+    return parquet_alp_start(&values->alp, values->leaf->width, values->at, values->end);
+}
+
 enum {
     INTEGERS = 1 << PHYSICAL_INT32 | 1 << PHYSICAL_INT64,
     REALS = 1 << PHYSICAL_FLOAT | 1 << PHYSICAL_DOUBLE,
@@ -322,6 +333,7 @@ static const struct {
     [ENCODING_DELTA_BYTES] = { start_delta_strings, 1 << PHYSICAL_BYTES | 1 << PHYSICAL_FIXED },
     [ENCODING_DICTIONARY] = { start_indexed, ANY_TYPE },
     [ENCODING_SPLIT] = { start_split, INTEGERS | REALS | 1 << PHYSICAL_FIXED },
+    [ENCODING_ALP] = { start_alp, REALS },
 };
 
 ls_status parquet_values_start(struct values *values, int encoding, const uint8_t *start, const uint8_t *end,
@@ -382,4 +394,5 @@ void parquet_values_free(struct values *values)
     arena_clear(&values->dictionary.strings);
     arena_clear(&values->strings);
     buffer_free(&values->previous);
+    buffer_free(&values->alp.vector);
 }

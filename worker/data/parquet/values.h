@@ -1,7 +1,7 @@
 /* The values of a column's current page, in any encoding, as elements. Gaps are not among them. */
 #pragma once
 
-#include "worker/data/parquet/buffer.h"
+#include "worker/data/parquet/alp.h"
 #include "worker/data/parquet/delta.h"
 #include "worker/data/parquet/runs.h"
 #include "worker/data/parquet/schema.h"
@@ -22,6 +22,7 @@ struct values {
     const uint8_t *at, *end;
     size_t stream_length, taken; /* For BYTE_STREAM_SPLIT. */
     struct runs runs;
+    struct alp alp;
     struct delta numbers, prefixes;
     struct buffer previous; /* The string that the next one may share a prefix with. */
     size_t previous_length;
