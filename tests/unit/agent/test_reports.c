@@ -46,7 +46,7 @@ static void bad_points_name_the_cause(void **state)
         { "{\"name\":\"a\\u0000\",\"value\":1,\"step\":1}", "NUL" },
         { "{\"name\":\"\xff\",\"value\":1,\"step\":1}", "UTF-8" },
         { "{\"name\":\"a\",\"value\":null,\"step\":1}", "value must" },
-        { "{\"name\":\"a\",\"value\":1}", "step must" },
+        { "{\"name\":\"a\",\"value\":1}", "step is missing" },
         { "{\"name\":\"a\",\"value\":1,\"step\":9223372036854775808}", "step must" },
         { "{\"name\":\"a\",\"value\":1,\"step\":1,\"step\":2}", "twice" },
         { "{\"name\":\"a\",\"value\":1,\"step\":1,\"time\":1700000000000}", "time must" },
