@@ -129,6 +129,24 @@ static void errors(void **state)
     expect_all(*state, examples, LS_COUNT(examples));
 }
 
+static void one_column_of_decimal_commas(void **state)
+{
+    static const struct example examples[] = {
+        { "price\n1,5\n-2,25\n3\nNA\n4,05\n", "price|1.5|-2.25|3|null|4.05" },
+        { "\"price, net\"\r\n1,5\r\n2,5\r\n", "price, net|1.5|2.5" },
+        { "1,5\n-0,25\n", "|1.5|-0.25" },
+        { "1,5\n2,25\n", "|1.5|2.25", "{csv: {decimal: ','}}" },
+        { "1,5\n2,25\n", "|1.5|2.25", "{csv: {separator: ;}}" },
+        { "1,5\n2,25\n", "|1,5|2,25" },
+        { "Title\n\n1,5\n2,25\n", "|1,5|2,25" },
+        { "# remark\n1,5\n2,25\n", "|1,5|2,25" },
+        { "Title\na,b\n1,5\n2,25\n", "a,b|1,5|2,25" },
+        { "Title\n1,5\n2,25\n", "|1,5|2,25", "{label: 1}" },
+        { "Title\n1,5\n2,25\n", "|1,5|2,25", "{csv: {separator: ','}}" },
+    };
+    expect_all(*state, examples, LS_COUNT(examples));
+}
+
 static void utf16_in_both_orders(void **state)
 {
     uint16_t text[] = u"\ufeffé€😀\tb\tc\r\n1.5\t2\t0\r\n3.5\t-4\t1";
@@ -177,6 +195,7 @@ int main(void)
         scratch_test(headers),
         scratch_test(values),
         scratch_test(errors),
+        scratch_test(one_column_of_decimal_commas),
         scratch_test(utf16_in_both_orders),
         scratch_test(later_files_follow_the_first),
         scratch_test(surprises_past_the_sample_name_their_setting),

@@ -151,6 +151,56 @@ static bool is_title(const struct reading *reading, const struct record *record)
            (record->width == 1 && width > 2);
 }
 
+/* Whether the manifest or the first file says that there is one column (1), or that there are more (-1). */
+static int expects_one_column(const struct csv_sample *sample)
+{
+    const struct table_request *request = sample->request;
+    const cJSON *names = json_get(request->csv, "columns");
+    if (sample->first)
+        return sample->first->field_count == 1 ? 1 : -1;
+    if (request->label || cJSON_GetArraySize(names) > 1)
+        return -1;
+    return text_equal(json_string(request->csv, "decimal", NULL), ",");
+}
+
+/* 1,5 may as well be two whole numbers, so more must speak for it: a lone name right above, or -0,5. */
+static bool has_decimal_commas(const struct reading *unsplit)
+{
+    int expected = expects_one_column(unsplit->sample);
+    bool evidence = expected > 0;
+    size_t numbers = 0;
+    for (size_t i = 0; expected >= 0 && i < unsplit->count; i++) {
+        const struct record *record = &unsplit->records[i];
+        struct csv_walk walk = walk_record(unsplit, record);
+        double value = 0;
+        if (!csv_walk_next(&walk) || is_comment(record) || value_is_gap_word(walk.cell.text))
+            continue;
+        struct string text = walk.cell.text;
+        if (record->cells == 1 && value_number(text, ',', &value)) {
+            evidence = evidence || text_starts_with(text.data, "-0,");
+            numbers++;
+        } else if (numbers > 0 || record->cells > 1 ||
+                   (!walk.cell.quoted && memchr(text.data, ',', text.length))) {
+            return false;
+        } else {
+            evidence = evidence || (i + 1 < unsplit->count && record[1].line == record->line + 1);
+        }
+    }
+    return evidence && numbers > 0;
+}
+
+static struct reading *guess_reading(const struct csv_sample *sample)
+{
+    struct reading *best = best_reading(sample);
+    if (best->separator != ',' || best->usual_cells > 2 ||
+        !memchr(sample->begin, ',', (size_t)(sample->end - sample->begin)))
+        return best;
+    struct reading *unsplit = read_with(sample, ';');
+    bool one_column = has_decimal_commas(unsplit);
+    free(one_column ? best : unsplit);
+    return one_column ? unsplit : best;
+}
+
 static struct string without_line_end(const struct record *record)
 {
     size_t length = (size_t)(record->end - record->begin) - 1;
@@ -384,7 +434,7 @@ ls_status csv_layout_find(const struct csv_sample *sample, struct csv_layout *ou
     ls_status rc = read_separator(&rest, &out->separator, err);
     if (rc != LS_OK)
         return rc;
-    struct reading *reading = out->separator ? read_with(&rest, out->separator) : best_reading(&rest);
+    struct reading *reading = out->separator ? read_with(&rest, out->separator) : guess_reading(&rest);
     out->separator = reading->separator;
     rc = reading->count ? describe(reading, out, err) : LS_OK;
     free(reading);
