@@ -399,6 +399,10 @@ spec:
                         type: string
                         pattern: '^[A-Za-z0-9][-_.:A-Za-z0-9]*$'
                         maxLength: 31
+                      escape:
+                        description: Whether a backslash escapes a quote within quotes, as Spark writes it. Detected when absent.
+                        type: string
+                        enum: [backslash, none]
                       headerRows:
                         description: How many rows the header takes. The first has the names; others, such as units, are skipped.
                         type: integer

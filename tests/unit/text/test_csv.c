@@ -147,6 +147,22 @@ static void one_column_of_decimal_commas(void **state)
     expect_all(*state, examples, LS_COUNT(examples));
 }
 
+static void backslashes_before_quotes(void **state)
+{
+    static const struct example examples[] = {
+        { "n,x\n\"say \\\"hi\\\", twice\",1\n\"5\\\"\",2\n\"a,\\\\\",3\nC:\\d,4\n\"\",5\n",
+          "n,x|\"say \\\"hi\\\", twice\",1|\"5\\\"\",2|\"a,\\\\\",3|\"C:\\\\d\",4|null,5" },
+        { "n,x\n\"5\\\", long\",1\nb,2\n", "n,x|\"5\\\", long\",1|\"b\",2" },
+        { "n,x\n\"C:\\d\\\",1\n\"\\\\host\",2\n", "n,x|\"C:\\\\d\\\\\",1|\"\\\\\\\\host\",2" },
+        { "n,x\n\"a\\\"\"b\",1\n", "n,x|\"a\\\\\\\"b\",1" },
+        { "n,x\n\"a\\\\b\",1\n", "n,x|\"a\\\\b\",1", "{csv: {escape: backslash}}" },
+        { "n,x\n5\" nail,1\n\"a \\\"b\\\"\",2\n",
+          "!line 3: \\\" may be an escaped quote; set data.csv.escape" },
+        { "1,2\n", "!data.csv.escape must be", "{csv: {escape: x}}" },
+    };
+    expect_all(*state, examples, LS_COUNT(examples));
+}
+
 static void utf16_in_both_orders(void **state)
 {
     uint16_t text[] = u"\ufeffé€😀\tb\tc\r\n1.5\t2\t0\r\n3.5\t-4\t1";
@@ -196,6 +212,7 @@ int main(void)
         scratch_test(values),
         scratch_test(errors),
         scratch_test(one_column_of_decimal_commas),
+        scratch_test(backslashes_before_quotes),
         scratch_test(utf16_in_both_orders),
         scratch_test(later_files_follow_the_first),
         scratch_test(surprises_past_the_sample_name_their_setting),

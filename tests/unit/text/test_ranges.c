@@ -40,6 +40,12 @@ static void parts_give_each_row_once_and_the_right_line(void **state)
         text_add(&note, line % 500 ? "x,7\n" : "\"\"x\"\",7\n");
     text_add(&note, "\""); /* At the start of a line, it might as well open a cell. */
     check_parts(*state, note.data, 2002, "\n");
+    note.length = 0;
+    text_add(&note, "\"x\n");
+    for (int line = 0; line < 2000; line++)
+        text_add(&note, line % 500 ? "x,7\n" : "5\\\" x,7\n");
+    text_add(&note, "\\\\\"");
+    check_parts(*state, note.data, 2002, "\n");
     text_free(&note);
 }
 

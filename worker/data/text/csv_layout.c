@@ -23,7 +23,7 @@ struct record {
 /* The first records that are not blank, as one separator splits them. */
 struct reading {
     const struct csv_sample *sample;
-    char separator;
+    struct csv_dialect dialect;
     size_t usual_cells, usual_count; /* Most records have so many cells; and how many do. */
     size_t width;                    /* The greatest among those. */
     double score;
@@ -33,7 +33,7 @@ struct reading {
 
 static struct csv_walk walk_record(const struct reading *reading, const struct record *record)
 {
-    return csv_walk_start(record->begin, reading->sample->end, reading->separator);
+    return csv_walk_start(record->begin, reading->sample->end, reading->dialect);
 }
 
 static bool is_typed(struct string text)
@@ -83,11 +83,26 @@ static void find_usual(struct reading *reading)
     }
 }
 
+/* In "C:\data\" the backslash escapes nothing, so the other dialect must fit where the expected one fails. */
+static struct csv_dialect choose_dialect(const struct csv_sample *sample, char separator)
+{
+    const char *given = json_string(sample->request->csv, "escape", NULL);
+    if (given)
+        return (struct csv_dialect){ separator, text_equal(given, "backslash") };
+    struct csv_dialect expected = { separator, sample->first_has_backslashes };
+    struct csv_dialect other = { separator, !expected.backslashes };
+    return csv_has_escape(sample->begin, sample->end) &&
+                   csv_misquotes(sample->begin, sample->end, sample->whole, expected) &&
+                   !csv_misquotes(sample->begin, sample->end, sample->whole, other)
+               ? other
+               : expected;
+}
+
 static struct reading *read_with(const struct csv_sample *sample, char separator)
 {
     struct reading *reading = memory_new(1, sizeof *reading);
     reading->sample = sample;
-    reading->separator = separator;
+    reading->dialect = choose_dialect(sample, separator);
     take_records(reading);
     find_usual(reading);
     return reading;
@@ -192,7 +207,7 @@ static bool has_decimal_commas(const struct reading *unsplit)
 static struct reading *guess_reading(const struct csv_sample *sample)
 {
     struct reading *best = best_reading(sample);
-    if (best->separator != ',' || best->usual_cells > 2 ||
+    if (best->dialect.separator != ',' || best->usual_cells > 2 ||
         !memchr(sample->begin, ',', (size_t)(sample->end - sample->begin)))
         return best;
     struct reading *unsplit = read_with(sample, ';');
@@ -341,7 +356,7 @@ static ls_status find_header(const struct reading *reading, const struct record 
     if (is.words == 0 && is.numbers == 0)
         return judge_text(reading, top, &is, header, err);
     bool default_names = is.counting && is.from_zero && is.numbers >= 2;
-    bool indexed = top->filled == top->width - 1 && *top->begin == reading->separator;
+    bool indexed = top->filled == top->width - 1 && *top->begin == reading->dialect.separator;
     if (is.words > 0)
         *header =
             is.numbers == 0 || is.label_name || is.known_name || (is.words > is.numbers && !is.recurs) ||
@@ -391,7 +406,8 @@ static ls_status describe(const struct reading *reading, struct csv_layout *out,
     out->width = header && !is_comment(top) && top->cells < reading->width ? top->cells
                  : header ? LS_MAX(top->width, reading->width)
                           : reading->width;
-    out->width -= header && is_comment(top) && reading->separator == ' ' && top->width > reading->width;
+    out->width -=
+        header && is_comment(top) && reading->dialect.separator == ' ' && top->width > reading->width;
     if (rc == LS_OK && out->width > CSV_MOST_COLUMNS)
         return ls_fail(err, LS_INVALID, "line %zu: more than the limit of %d columns", top->line,
                        CSV_MOST_COLUMNS);
@@ -431,23 +447,25 @@ ls_status csv_layout_find(const struct csv_sample *sample, struct csv_layout *ou
 {
     struct csv_sample rest = *sample;
     *out = (struct csv_layout){ .body = sample->end };
-    ls_status rc = read_separator(&rest, &out->separator, err);
+    ls_status rc = read_separator(&rest, &out->dialect.separator, err);
     if (rc != LS_OK)
         return rc;
-    struct reading *reading = out->separator ? read_with(&rest, out->separator) : guess_reading(&rest);
-    out->separator = reading->separator;
+    struct reading *reading =
+        out->dialect.separator ? read_with(&rest, out->dialect.separator) : guess_reading(&rest);
+    out->dialect = reading->dialect;
     rc = reading->count ? describe(reading, out, err) : LS_OK;
     free(reading);
     return rc;
 }
 
-const char *csv_pass_filler(const char *at, const char *end, char separator, size_t width)
+const char *csv_pass_filler(const char *at, const char *end, struct csv_dialect dialect, size_t width)
 {
+    char separator = dialect.separator;
     if (text_starts_with(at, "```\n") || text_starts_with(at, "```\r\n")) /* Copied from Markdown. */
         return strchr(at, '\n') + 1;
     bool spaced = at[0] == '#' && at[1] == ' ', blank = true;
     bool comment = spaced || (at[0] == '#' && separator != ' ' && width > 1);
-    struct csv_walk walk = csv_walk_start(at, end, separator);
+    struct csv_walk walk = csv_walk_start(at, end, dialect);
     for (size_t count = 0; (blank || comment) && csv_walk_next(&walk); count++) {
         blank = blank && walk.cell.text.length == 0;
         comment = comment && !walk.cell.unclosed &&

@@ -12,11 +12,12 @@ struct csv_sample {
     bool whole;              /* Nothing follows. */
     const struct table_request *request;
     const struct table_schema *first; /* Of the source's first file, or NULL. */
+    bool first_has_backslashes;
 };
 
 /* Points into the sample. */
 struct csv_layout {
-    char separator;
+    struct csv_dialect dialect;
     size_t width;         /* 0 if the sample has no record. */
     struct string header; /* Without its line end; empty if there is none. */
     bool header_has_words;
@@ -27,4 +28,4 @@ LS_MUST_USE ls_status csv_layout_find(const struct csv_sample *sample, struct cs
                                       struct ls_error *err);
 
 /* The record's end if it is no row, being blank or a comment; else NULL. */
-const char *csv_pass_filler(const char *at, const char *end, char separator, size_t width);
+const char *csv_pass_filler(const char *at, const char *end, struct csv_dialect dialect, size_t width);

@@ -68,7 +68,7 @@ static void read_names(struct field *fields, const struct csv_layout *layout, co
     const char *at = layout->header.data;
     if (at[0] == '#' && at[1] == ' ') /* numpy.savetxt writes its header so. */
         at += 2;
-    struct csv_walk walk = csv_walk_start(at, end, layout->separator);
+    struct csv_walk walk = csv_walk_start(at, end, layout->dialect);
     for (size_t i = 0; i < layout->width; i++) {
         if (csv_walk_next(&walk) && walk.cell.text.length && *walk.cell.text.data) {
             fields[i].name = memory_new(walk.cell.text.length + 1, 1);
@@ -130,8 +130,8 @@ static void visit_cells(struct opening *opening, cell_visitor *visit)
     for (const char *at = layout->body; at < end;) {
         at = range_skip_mark(at);
         bool row = !csv_repeats(at, end, layout->header) &&
-                   !csv_pass_filler(at, end, layout->separator, layout->width);
-        struct csv_walk walk = csv_walk_start(at, end, layout->separator);
+                   !csv_pass_filler(at, end, layout->dialect, layout->width);
+        struct csv_walk walk = csv_walk_start(at, end, layout->dialect);
         for (size_t column = 0; csv_walk_next(&walk); column++)
             if (row && column < layout->width && !walk.cell.unclosed &&
                 (!walk.cell.last || column + 1 == layout->width) &&
@@ -227,8 +227,8 @@ static void choose_point(struct opening *opening)
         commas > points || (commas == points && opening->first && opening->first->spelling.point == ',');
     csv->spelling.point = (given ? *given == ',' : comma) ? ',' : '.';
     csv->spelling.point_declared = given != NULL;
-    csv->bare_numbers =
-        csv->bare_numbers && csv->file.separator != ' ' && csv->file.separator != csv->spelling.point;
+    csv->bare_numbers = csv->bare_numbers && csv->file.dialect.separator != ' ' &&
+                        csv->file.dialect.separator != csv->spelling.point;
 }
 
 /* Units or a second header would make every column of numbers fail, or turn it into text. */
@@ -237,10 +237,10 @@ static ls_status check_second_header(const struct opening *opening, size_t line,
     const struct csv_layout *layout = &opening->layout;
     if (!layout->header.length || layout->body == opening->sample.end ||
         csv_repeats(range_skip_mark(layout->body), opening->sample.end, layout->header) ||
-        csv_pass_filler(range_skip_mark(layout->body), opening->sample.end, layout->separator, layout->width))
+        csv_pass_filler(range_skip_mark(layout->body), opening->sample.end, layout->dialect, layout->width))
         return LS_OK;
     struct tally row = { 0 };
-    struct csv_walk walk = csv_walk_start(layout->body, opening->sample.end, layout->separator);
+    struct csv_walk walk = csv_walk_start(layout->body, opening->sample.end, layout->dialect);
     for (size_t i = 0; i < layout->width && csv_walk_next(&walk); i++)
         if (opening->csv->types[i].kind != KIND_TEXT &&
             !value_is_missing(&opening->csv->spelling, walk.cell.text))
@@ -256,10 +256,12 @@ static ls_status check_second_header(const struct opening *opening, size_t line,
 static void write_notes(const struct opening *opening, size_t skipped)
 {
     const struct csv *csv = opening->csv;
-    json_set_string(csv->notes, "separator", (char[]){ csv->file.separator, '\0' });
+    json_set_string(csv->notes, "separator", (char[]){ csv->file.dialect.separator, '\0' });
     json_set_bool(csv->notes, "header", opening->layout.header.length > 0);
     json_set_string(csv->notes, "decimal", (char[]){ csv->spelling.point, '\0' });
     json_set_string(csv->notes, "encoding", csv->file.encoding);
+    if (csv->file.dialect.backslashes)
+        json_set_string(csv->notes, "escape", "backslash");
     if (skipped)
         json_set_number(csv->notes, "skipRows", (double)skipped);
 }
@@ -312,7 +314,8 @@ static ls_status examine(struct opening *opening, const struct range *range, str
     /* Spark writes a lone header for an empty partition, which must not settle later files' types. */
     if (layout->width == 0 || (sample->whole && layout->body + strspn(layout->body, "\r\n") == sample->end))
         return LS_OK;
-    csv->file.separator = layout->separator;
+    csv->file.dialect = layout->dialect;
+    csv->escape_declared = json_get(opening->settings, "escape") != NULL;
     rc = guess_columns(opening, err);
     if (rc != LS_OK)
         return rc;
@@ -358,6 +361,7 @@ static ls_status open_csv(const struct reader_request *request, struct reader **
                                .sample = { .request = request->table,
                                            .first = first ? &first->schema : NULL } };
     struct range range = { 0 };
+    opening.sample.first_has_backslashes = first && opening.first->file.dialect.backslashes;
     ls_status rc = guess_check_settings(opening.settings, err);
     if (rc == LS_OK)
         rc = ranges_open(request->in, json_string(opening.settings, "encoding", NULL), &csv->file, err);

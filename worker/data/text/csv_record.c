@@ -15,11 +15,23 @@ static bool is_no_break(const char *at)
     return at[0] == '\xc2' && at[1] == '\xa0';
 }
 
-static const char *closing_quote(const char *opening, const char *end)
+bool csv_is_escaped(const char *begin, const char *at)
 {
-    for (const char *at = opening + 1; (at = memchr(at, '"', (size_t)(end - at))); at += 2)
+    const char *run = at;
+    while (run > begin && run[-1] == '\\')
+        run--;
+    return (at - run) % 2;
+}
+
+static const char *closing_quote(const char *opening, const char *end, bool backslashes)
+{
+    for (const char *at = opening + 1; (at = memchr(at, '"', (size_t)(end - at))); at++) {
+        if (backslashes && csv_is_escaped(opening, at))
+            continue;
         if (at[1] != '"')
             return at;
+        at++;
+    }
     return NULL;
 }
 
@@ -32,11 +44,12 @@ static inline struct string trim(const char *begin, const char *end)
     return (struct string){ begin, (size_t)(end - begin) };
 }
 
-const char *csv_read_cell(const char *at, const char *end, char separator, struct csv_cell *out)
+const char *csv_read_cell(const char *at, const char *end, struct csv_dialect dialect, struct csv_cell *out)
 {
+    char separator = dialect.separator;
     while (is_padding(*at, separator))
         at++;
-    const char *begin = at, *quote = *at == '"' ? closing_quote(at, end) : NULL;
+    const char *begin = at, *quote = *at == '"' ? closing_quote(at, end, dialect.backslashes) : NULL;
     if (*at == '"' && !quote) {
         *out = (struct csv_cell){ .text = { at, 1 }, .last = true, .unclosed = true };
         return end;
@@ -47,6 +60,7 @@ const char *csv_read_cell(const char *at, const char *end, char separator, struc
     *out = (struct csv_cell){ .text = trim(after, at) };
     if (quote) {
         out->quoted = out->text.length == 0;
+        out->backslashes = out->quoted && dialect.backslashes;
         out->stray = !out->quoted && memchr(begin, '\n', (size_t)(quote - begin));
         out->text = out->quoted ? trim(begin + 1, quote) : trim(begin, at);
     }
@@ -63,23 +77,41 @@ size_t csv_unquote(const struct csv_cell *cell, char *out)
 {
     size_t length = 0;
     for (const char *at = cell->text.data, *end = at + cell->text.length; at < end; at++) {
-        at += cell->quoted && (*at == '"' || (*at == '\r' && at + 1 < end && at[1] == '\n'));
+        if (cell->quoted && at + 1 < end)
+            at += *at == '"' || (*at == '\r' && at[1] == '\n') ||
+                  (cell->backslashes && *at == '\\' && (at[1] == '"' || at[1] == '\\'));
         out[length++] = *at;
     }
     return length;
 }
 
-struct csv_walk csv_walk_start(const char *record, const char *end, char separator)
+struct csv_walk csv_walk_start(const char *record, const char *end, struct csv_dialect dialect)
 {
-    return (struct csv_walk){ .at = range_skip_mark(record), .end = end, .separator = separator };
+    return (struct csv_walk){ .at = range_skip_mark(record), .end = end, .dialect = dialect };
 }
 
 bool csv_walk_next(struct csv_walk *walk)
 {
     if (walk->cell.last)
         return false;
-    walk->at = csv_read_cell(walk->at, walk->end, walk->separator, &walk->cell);
+    walk->at = csv_read_cell(walk->at, walk->end, walk->dialect, &walk->cell);
     return true;
+}
+
+bool csv_has_escape(const char *begin, const char *end)
+{
+    return memmem(begin, (size_t)(end - begin), "\\\"", 2) != NULL;
+}
+
+bool csv_misquotes(const char *begin, const char *end, bool whole, struct csv_dialect dialect)
+{
+    struct csv_cell cell;
+    for (const char *at = range_skip_mark(begin); at < end;) {
+        at = csv_read_cell(at, end, dialect, &cell);
+        if (cell.unclosed ? whole : !cell.quoted && memchr(cell.text.data, '"', cell.text.length))
+            return true;
+    }
+    return false;
 }
 
 size_t csv_count_lines(const char *begin, const char *end)

@@ -18,7 +18,7 @@ static ls_status blame_column(const struct csv *csv, size_t column, struct ls_er
 static bool blame_width(const struct csv *csv, const struct range *range, struct ls_error *err)
 {
     size_t cells = 0, filled = 0, width = csv->base.schema.field_count;
-    struct csv_walk walk = csv_walk_start(range->at, range->end, csv->file.separator);
+    struct csv_walk walk = csv_walk_start(range->at, range->end, csv->file.dialect);
     while (csv_walk_next(&walk)) {
         cells++;
         filled = walk.cell.text.length ? cells : filled;
@@ -40,14 +40,15 @@ static inline const char *read_bare_number(const struct csv *csv, const char *at
                  (end - at > 15 || (end - at > 1 && (at[0] == '0' || (at[0] < '0' && at[1] == '0'))))))
         return NULL;
     end += *end == '\r';
-    return *end == '\n' || *end == csv->file.separator ? end + 1 : NULL;
+    return *end == '\n' || *end == csv->file.dialect.separator ? end + 1 : NULL;
 }
 
 static ls_status put_cell(const struct csv *csv, struct sheet *sheet, struct slot *slot,
                           const struct csv_cell *cell, struct ls_error *err)
 {
     struct string text = cell->text;
-    if (cell->quoted && (memchr(text.data, '"', text.length) || memchr(text.data, '\r', text.length))) {
+    if (cell->quoted && (memchr(text.data, '"', text.length) || memchr(text.data, '\r', text.length) ||
+                         (cell->backslashes && memchr(text.data, '\\', text.length)))) {
         text = (struct string){ sheet->unescaped_end, csv_unquote(cell, sheet->unescaped_end) };
         sheet->unescaped_end += text.length;
         *sheet->unescaped_end++ = '\0';
@@ -69,6 +70,16 @@ static ls_status refuse_quote(const struct csv *csv, const struct range *range, 
     return blame_column(csv, column, err);
 }
 
+/* Backslashes that the sample did not show leave a quote in or around a cell. */
+static bool hints_at_escapes(const struct csv *csv, const char *record, const char *next,
+                             const struct csv_cell *cell)
+{
+    if (cell->quoted || cell->text.length == 0 || csv->file.dialect.backslashes || csv->escape_declared)
+        return false;
+    return (*cell->text.data == '"' || cell->text.data[cell->text.length - 1] == '"') &&
+           csv_has_escape(record, next);
+}
+
 static ls_status parse_row(const struct csv *csv, struct sheet *sheet, const char *at, struct ls_error *err)
 {
     struct range *range = &sheet->range;
@@ -80,9 +91,12 @@ static ls_status parse_row(const struct csv *csv, struct sheet *sheet, const cha
         const char *next = bare ? read_bare_number(csv, at, slot, row) : NULL;
         if (!next) {
             struct csv_cell cell;
-            next = csv_read_cell(at, range->end, csv->file.separator, &cell);
+            next = csv_read_cell(at, range->end, csv->file.dialect, &cell);
             if (cell.unclosed && !range->ended)
                 return LS_OK;
+            if (hints_at_escapes(csv, range->at, next, &cell))
+                return ls_fail(err, LS_INVALID,
+                               "\\\" may be an escaped quote; set data.csv.escape to backslash or none");
             if (cell.unclosed || cell.stray)
                 return refuse_quote(csv, range, column, err);
             if (slot && put_cell(csv, sheet, slot, &cell, err) != LS_OK)
@@ -108,14 +122,14 @@ static bool is_totals(const struct csv *csv, const struct range *range, const ch
     if (!range->ended || range->stop < csv->file.size || csv->types[0].declared ||
         csv->base.schema.field_count < 2)
         return false;
-    struct csv_walk walk = csv_walk_start(at, range->end, csv->file.separator);
+    struct csv_walk walk = csv_walk_start(at, range->end, csv->file.dialect);
     if (!csv_walk_next(&walk) || !value_is_one_of(walk.cell.text, names))
         return false;
     for (size_t column = 1; csv_walk_next(&walk); column++)
         if (column < csv->base.schema.field_count && csv->types[column].kind == KIND_TEXT &&
             walk.cell.text.length)
             return false;
-    return walk.at + strspn(walk.at, (const char[]){ ' ', '\r', '\n', csv->file.separator, '\0' }) ==
+    return walk.at + strspn(walk.at, (const char[]){ ' ', '\r', '\n', csv->file.dialect.separator, '\0' }) ==
            range->end;
 }
 
@@ -127,7 +141,7 @@ static ls_status parse_record(struct sheet *sheet, struct ls_error *err)
     if (csv_repeats(at, range->end, (struct string){ csv->header.data, csv->header.length }))
         next = strchr(at + csv->header.length, '\n') + 1;
     else if (!is_digit(*at))
-        next = csv_pass_filler(at, range->end, csv->file.separator, csv->base.schema.field_count);
+        next = csv_pass_filler(at, range->end, csv->file.dialect, csv->base.schema.field_count);
     if (!next && !is_digit(*at) && is_totals(csv, range, at))
         return ls_fail(err, LS_INVALID,
                        "seems to be a row of totals; delete it, or keep it by making the first column text "

@@ -8,7 +8,7 @@ enum { GLANCE_BYTES = 4 << 10 };
 
 struct quoting {
     char separator;
-    bool inside, sure;
+    bool backslashes, inside, sure;
 };
 
 static bool is_padding(char c, char separator)
@@ -36,7 +36,7 @@ static bool may_close(const char *after, char separator)
 static void pass_lines(struct quoting *state, const char *begin, const char *end)
 {
     for (const char *at = begin; state->separator && (at = memchr(at, '"', (size_t)(end - at)));) {
-        const char *run = at;
+        const char *run = at + (state->backslashes && csv_is_escaped(begin, at));
         at += strspn(at, "\"");
         if ((at - run) % 2 == 0)
             continue;
@@ -81,7 +81,8 @@ static ls_status search(const struct ranges *file, uint64_t near, uint64_t back,
                         struct ls_error *err)
 {
     struct range range;
-    struct quoting state = { .separator = file->separator }, ignored = { 0 };
+    struct quoting state = { .separator = file->dialect.separator, .backslashes = file->dialect.backslashes },
+                   ignored = { 0 };
     ls_status rc = range_open_raw(file, near - back, file->size, &range, err);
     if (rc == LS_OK)
         rc = pass_beyond(&range, near - back, &ignored, err);
@@ -93,7 +94,7 @@ static ls_status search(const struct ranges *file, uint64_t near, uint64_t back,
         rc = pass_beyond(&range, place_of(&range), &state, err);
     if (!state.inside)
         *cut = place_of(&range);
-    *sure = state.sure || !file->separator;
+    *sure = state.sure || !file->dialect.separator;
     range_close(&range);
     return rc;
 }
@@ -105,8 +106,8 @@ ls_status cuts_find(const struct ranges *file, size_t index, uint64_t *out, stru
         return LS_OK;
     uint64_t body = index * file->range_bytes, near = file->head_bytes + body;
     bool sure = false;
-    ls_status rc =
-        search(file, near, file->separator ? LS_MIN(body, (uint64_t)GLANCE_BYTES) : 0, out, &sure, err);
+    ls_status rc = search(file, near, file->dialect.separator ? LS_MIN(body, (uint64_t)GLANCE_BYTES) : 0, out,
+                          &sure, err);
     if (rc == LS_OK && !sure)
         rc = search(file, near, LS_MIN(body, (uint64_t)CUTS_REACH), out, &sure, err);
     return rc;

@@ -130,6 +130,8 @@ static const char *find_want(const cJSON *setting)
         return cJSON_IsObject(setting) ? NULL : "a map such as {zip: text}";
     if (text_equal(key, "decimal"))
         return is_either(setting, ".", ",") ? NULL : "\".\" or \",\"";
+    if (text_equal(key, "escape"))
+        return is_either(setting, "backslash", "none") ? NULL : "backslash or none";
     if (text_equal(key, "dates"))
         return is_either(setting, "dayFirst", "monthFirst") ? NULL : "dayFirst or monthFirst";
     return NULL;

@@ -287,11 +287,12 @@ static void finish_last_line(struct text *text, size_t from)
 static ls_status refuse_length(struct range *range, struct ls_error *err)
 {
     ls_error_set(err, "longer than the limit of %d MiB%s", RANGES_LONGEST_LINE >> 20,
-                 range->file->separator ? ", or a quote is never closed" : "");
+                 range->file->dialect.separator ? ", or a quote is never closed" : "");
     if (range->raw)
         return ls_wrap(err, LS_INVALID, "the line at byte %llu", (unsigned long long)range->offset);
     /* Lines are kept for a sample, or else as the start of a quoted cell. */
-    return range_refuse(range, range->line + (range->file->separator ? 0 : count_lines(&range->lines)), err);
+    return range_refuse(range,
+                        range->line + (range->file->dialect.separator ? 0 : count_lines(&range->lines)), err);
 }
 
 /* Reads until a line ends after `kept`, and sets *whole after the last that does. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "worker/data/input.h"
 #include "worker/data/table.h"
+#include "worker/data/text/csv_record.h"
 
 enum { RANGES_LONGEST_LINE = 64 << 20 };
 
@@ -19,7 +20,7 @@ struct ranges {
     uint64_t size, range_bytes;
     size_t count;
     size_t head_lines, head_bytes; /* What the first range skips. The bytes may be too many. */
-    char separator;                /* Of CSV, whose quoted cells are not cut; else 0. */
+    struct csv_dialect dialect;    /* Of CSV, whose quoted cells are not cut; else zeros. */
 };
 
 /* One range, block by block. */
