@@ -7,6 +7,8 @@ lockstep_library(ls_data RECURSE USES ls_run PkgConfig::HDF5 PkgConfig::ISAL Pkg
 target_link_libraries(ls_data PUBLIC ls_http_client PkgConfig::FETCHING)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 target_link_libraries(ls_data PUBLIC ls_collective PkgConfig::XXHASH)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+target_link_libraries(ls_data PUBLIC PkgConfig::UTF8PROC)
 # The loops over a column's cells are written for the compiler to vectorise.
 set_source_files_properties(prepare/cells.c prepare/encoder.c prepare/filter.c prepare/float_scaling.c
                             prepare/measure.c prepare/source.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

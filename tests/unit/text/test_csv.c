@@ -30,6 +30,8 @@ static void dialects(void **state)
           "n,x|\"5\\\" nail\",1|\"say \\\"hi\\\"\",2|\"#7\",null" },
         { "city\nNew York\nSan Jose\nSan Jose\n", "city|\"New York\"|\"San Jose\"|\"San Jose\"" },
         { "n;x\ncaf\xe9 \x80\x81;1\ncafé;2\n", "n,x|\"café €\xc2\x81\",1|\"café\",2" },
+        { "anne\u0301e,x\nZu\u0308rich,1\n\u1112\u1161\u11ab,2\n\u0438\u0306²,3\n",
+          "année,x|\"Zürich\",1|\"한\",2|\"й²\",3" },
         { "n,x\n\x93\xfa\x96\x7b,1\n", "n,x|\"日本\",1", "{csv: {encoding: shift_jis}}" },
     };
     expect_all(*state, examples, LS_COUNT(examples));

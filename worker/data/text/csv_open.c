@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "worker/data/number.h"
+#include "worker/data/text/accents.h"
 #include "worker/data/text/csv.h"
 #include "worker/data/text/csv_layout.h"
 #include "worker/data/text/cuts.h"
@@ -72,7 +73,12 @@ static void read_names(struct field *fields, const struct csv_layout *layout, co
     for (size_t i = 0; i < layout->width; i++) {
         if (csv_walk_next(&walk) && walk.cell.text.length && *walk.cell.text.data) {
             fields[i].name = memory_new(walk.cell.text.length + 1, 1);
-            csv_unquote(&walk.cell, fields[i].name);
+            struct string name = { fields[i].name, csv_unquote(&walk.cell, fields[i].name) };
+            char *composed = accents_compose(&name);
+            if (composed) {
+                free(fields[i].name);
+                fields[i].name = composed;
+            }
         } else {
             fields[i].name = text_format("Unnamed: %zu", i);
         }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/data/text/accents.h"
 #include "worker/data/text/guess.h"
 #include "worker/data/text/jsonl.h"
 #include "worker/data/text/jsonl_scan.h"
@@ -92,8 +93,10 @@ static ls_status note_line(struct survey *survey, const char *line, char *room, 
             rc = jsonl_unescape(&key, &room, err);
         if (rc == LS_OK && value.escaped)
             rc = jsonl_unescape(&value, &room, err);
+        char *composed = accents_compose(&key.text);
         if (rc == LS_OK)
             rc = find_key(survey, key.text, &seen, err);
+        free(composed);
         if (rc == LS_OK)
             rc = note_value(survey, seen, &value, err);
     }

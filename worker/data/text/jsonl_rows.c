@@ -74,7 +74,7 @@ static ls_status put_member(struct sheet *sheet, struct token *key, struct token
     if (key->escaped && jsonl_unescape(key, &sheet->unescaped_end, err) != LS_OK)
         return LS_INVALID;
     if ((size_t)++ * field >= columns->count || !name_is(&columns->fields[*field], key->text))
-        *field = name_index_find(&columns->index, columns->fields, key->text);
+        *field = name_index_find(&columns->index, columns->fields, sheet_compose(sheet, key->text));
     if (*field < 0 && !columns->closed && value->kind != TOKEN_NULL) {
         ls_error_set(err, "is not among the first rows' keys; give it a type in data.csv.types, or list the "
                           "columns to use in data.features");

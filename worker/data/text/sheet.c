@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/data/text/accents.h"
 
 /* A read fits the processor's second cache. */
 enum { MOST_CELLS = 64 << 10, MOST_ROWS = 4096 };
@@ -58,8 +59,28 @@ ls_status sheet_open(const struct reader *reader, const struct ranges *file, con
     return rc;
 }
 
+struct string sheet_compose(struct sheet *sheet, struct string text)
+{
+    char *composed = accents_compose(&text);
+    if (!composed)
+        return text;
+    if (sheet->composed_count == sheet->composed_room) {
+        sheet->composed_room = 2 * sheet->composed_room + 16;
+        sheet->composed = memory_resize(sheet->composed, sheet->composed_room, sizeof *sheet->composed);
+    }
+    sheet->composed[sheet->composed_count++] = composed;
+    return text;
+}
+
+static void forget_composed(struct sheet *sheet)
+{
+    while (sheet->composed_count > 0)
+        free(sheet->composed[--sheet->composed_count]);
+}
+
 static void clear(struct sheet *sheet)
 {
+    forget_composed(sheet);
     for (struct slot *slot = sheet->slots; slot < sheet->slots + sheet->pick_count; slot++) {
         if (slot->has_gaps)
             memset(slot->gaps, 0, sheet->capacity);
@@ -133,6 +154,8 @@ void sheet_close(struct reader_cursor *cursor)
         text_free(&slot->element_gaps);
     }
     range_close(&sheet->range);
+    forget_composed(sheet);
+    free(sheet->composed);
     free(sheet->lines);
     free(sheet->by_field);
     free(sheet->slots);
@@ -157,14 +180,14 @@ void sheet_put_gap(const struct sheet *sheet, struct slot *slot)
         put_gap(sheet->count, slot);
 }
 
-ls_status sheet_put(const struct sheet *sheet, struct slot *slot, struct string text,
+ls_status sheet_put(struct sheet *sheet, struct slot *slot, struct string text,
                     const struct spelling *spelling, struct ls_error *err)
 {
     for (size_t row = sheet->count; slot; slot = slot->also) {
         union value value = { 0 };
         bool gap = text.length == 0;
         if (slot->type.kind == KIND_TEXT)
-            slot->values.strings[row] = text;
+            slot->values.strings[row] = sheet_compose(sheet, text);
         else if (!gap && value_parse(text, &slot->type, spelling, &value, &gap, err) != LS_OK)
             return LS_INVALID;
         else if (gap)

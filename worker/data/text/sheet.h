@@ -35,6 +35,8 @@ struct sheet {
     size_t pick_count;
     char *unescaped, *unescaped_end; /* Has room for all of the range's present lines. */
     size_t unescaped_room;
+    char **composed; /* Strings that the present rows point to. */
+    size_t composed_count, composed_room;
 };
 
 /* Parses the record at range.at as row `count`, or passes it if it is no row, and advances. Leaves range.at
@@ -50,7 +52,10 @@ LS_MUST_USE ls_status sheet_read(struct sheet *sheet, sheet_parser *parse, size_
 void sheet_blame(const struct reader_cursor *cursor, size_t row, struct ls_error *err);
 void sheet_close(struct reader_cursor *cursor);
 
+/* The text with its accents composed. It lasts as long as the present rows. */
+struct string sheet_compose(struct sheet *sheet, struct string text);
+
 /* Each sets row `count` of the slot, and of those that follow through `also`. */
 void sheet_put_gap(const struct sheet *sheet, struct slot *slot);
-LS_MUST_USE ls_status sheet_put(const struct sheet *sheet, struct slot *slot, struct string text,
+LS_MUST_USE ls_status sheet_put(struct sheet *sheet, struct slot *slot, struct string text,
                                 const struct spelling *spelling, struct ls_error *err);
