@@ -169,3 +169,9 @@ def test_new_rows_spell_gaps_as_the_training_rows_did(lockstep, tmp_path):
     output = lockstep("predict", "gap-words", "--data", tmp_path / "new.csv", "--probabilities").stdout
     word, gap, other = output.splitlines()[-3:]
     assert word == gap != other
+
+
+def test_whole_numbers_are_printed_whole(lockstep, tmp_path):
+    (tmp_path / "table.csv").write_text("age,size\n39,1.5\n-7,2\n0,1e300\n")
+    lines = lockstep("data", "cat", tmp_path / "table.csv").stdout.splitlines()
+    assert lines == ['{"age":39,"size":1.5}', '{"age":-7,"size":2}', '{"age":0,"size":1e+300}']

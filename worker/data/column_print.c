@@ -149,7 +149,10 @@ static void put_real(struct text *out, const struct column *column, size_t index
     char digits[SHORTEST_SIZE];
     bool narrow = column->field->element == ELEMENT_FLOAT;
     double value = narrow ? column->values.floats[index] : column->values.doubles[index];
-    if (isfinite(value))
+    bool whole = fabs(value) <= 0x1p53 && value == trunc(value) && (value != 0 || !signbit(value));
+    if (whole && column->field->guessed) /* The file did not call it a float. */
+        put_integer(out, (int64_t)value, 1);
+    else if (isfinite(value))
         put(out, digits, narrow ? shortest_float(digits, (float)value) : shortest_double(digits, value));
     else
         text_printf(out, as_json ? "\"%s\"" : "%s",
