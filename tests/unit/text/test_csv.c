@@ -189,7 +189,7 @@ static void later_files_follow_the_first(void **state)
 
 static void surprises_past_the_sample_name_their_setting(void **state)
 {
-    static const char *const cells[] = { "cat", "007", "9007199254740993" };
+    static const char *const cells[] = { "cat", "007", "9007199254740993", "9007199254740993.0" };
     for (size_t i = 0; i < LS_COUNT(cells); i++) {
         struct text file = { 0 };
         text_add(&file, "a,b\n");

@@ -37,7 +37,7 @@ static inline const char *read_bare_number(const struct csv *csv, const char *at
     at += *at == ' ';
     const char *end = number_parse_double(at, csv->spelling.point, slot->values.doubles + row);
     if (!end || (!slot->type.rounds &&
-                 (end - at > 15 || (end - at > 1 && (at[0] == '0' || (at[0] < '0' && at[1] == '0'))))))
+                 (end - at > 15 || (at[at[0] < '0'] == '0' && is_digit(at[(at[0] < '0') + 1])))))
         return NULL;
     end += *end == '\r';
     return *end == '\n' || *end == csv->file.dialect.separator ? end + 1 : NULL;

@@ -24,8 +24,8 @@ static bool add_number(struct tally *tally, struct string text)
     double value = 0;
     int64_t whole = 0;
     bool doubtful = false;
-    enum digits digits = value_digits(text, &whole);
-    if (digits == DIGITS_NONE) {
+    enum digits digits = value_whole(text, &whole);
+    if (digits == DIGITS_NONE || memchr(text.data, '.', text.length)) {
         if (value_number(text, '.', &value))
             tally->points += memchr(text.data, '.', text.length) != NULL;
         else if (value_grouped_number(text, '.', &value, &doubtful))

@@ -109,6 +109,14 @@ enum digits value_digits(struct string text, int64_t *out)
     return value > 1ULL << 53 ? DIGITS_INT64 : DIGITS_SHORT;
 }
 
+enum digits value_whole(struct string text, int64_t *out)
+{
+    if (text.length < 3 || memcmp(text.data + text.length - 2, ".0", 2) != 0)
+        return value_digits(text, out);
+    enum digits digits = value_digits((struct string){ text.data, text.length - 2 }, out);
+    return digits > DIGITS_UINT64 ? DIGITS_NONE : digits;
+}
+
 static ls_status refuse(struct string text, const char *why, struct ls_error *err)
 {
     char shown[EXCERPT_SIZE];
@@ -123,7 +131,7 @@ static ls_status parse_number(struct string text, const struct value_type *type,
     int64_t whole = 0;
     uint8_t truth = 0;
     bool doubtful = false;
-    if (!type->rounds && value_digits(text, &whole) > DIGITS_SHORT)
+    if (!type->rounds && value_whole(text, &whole) > DIGITS_SHORT)
         return refuse(text,
                       "would lose digits as a number, unlike the first rows; make the column text, integer "
                       "or number in data.csv.types",
@@ -153,7 +161,7 @@ static ls_status parse_number(struct string text, const struct value_type *type,
 static ls_status parse_integer(struct string text, const struct value_type *type, int64_t *out,
                                struct ls_error *err)
 {
-    enum digits digits = value_digits(text, out);
+    enum digits digits = value_whole(text, out);
     bool fits =
         digits == DIGITS_SHORT || digits == DIGITS_INT64 || (digits == DIGITS_PADDED && type->declared);
     if (type->kind == KIND_UNSIGNED)

@@ -51,6 +51,8 @@ enum digits { DIGITS_NONE, DIGITS_SHORT, DIGITS_INT64, DIGITS_UINT64, DIGITS_LON
 /* What it takes to keep a whole number as it is written. DIGITS_SHORT fit a double; DIGITS_PADDED are like
  * 007. */
 enum digits value_digits(struct string text, int64_t *out);
+/* Likewise, but 5.0 is whole too, as pandas writes the integers of a column with gaps. */
+enum digits value_whole(struct string text, int64_t *out);
 
 /* Reads text that is not missing as any kind but KIND_TEXT. An error says which setting would settle it. */
 LS_MUST_USE ls_status value_parse(struct string text, const struct value_type *type,
