@@ -175,3 +175,18 @@ def test_whole_numbers_are_printed_whole(lockstep, tmp_path):
     (tmp_path / "table.csv").write_text("age,size\n39,1.5\n-7,2\n0,1e300\n")
     lines = lockstep("data", "cat", tmp_path / "table.csv").stdout.splitlines()
     assert lines == ['{"age":39,"size":1.5}', '{"age":-7,"size":2}', '{"age":0,"size":1e+300}']
+
+
+def test_categories_that_training_never_saw_are_counted(lockstep, tmp_path):
+    def save(name, cities, kind):
+        rows = [[cities[row % 2], f"k{row}" if row < 5 else kind[row % 2], row % 2] for row in range(300)]
+        (tmp_path / name).write_text(write([["city", "kind", "label"]] + rows), encoding="utf-8")
+        return tmp_path / name
+
+    data = {"train": {"path": str(save("train.csv", ["Zürich", "Bern"], "ab"))}}
+    lockstep.run(manifest("unseen", data=data, workers=1, model={"type": "logistic"}, training={"epochs": 1}))
+    same = lockstep("evaluate", "unseen", "--data", save("mac.csv", ["Zu\u0308rich", "Bern"], "ab"))
+    assert "seen" not in same.stderr
+    other = lockstep("evaluate", "unseen", "--data", save("upper.csv", ["Zürich", "BERN"], "AB"))
+    assert 'column "city": 150 of 300 values were never seen in training' in other.stderr
+    assert 'column "kind": 300 of 300 values were rare or never seen in training' in other.stderr

@@ -323,6 +323,21 @@ static void put_categories(const struct step *step, const struct selection *bloc
     }
 }
 
+void encoder_count_unknown(const struct encoder *encoder, const struct selection *selection, uint64_t *counts)
+{
+    for (size_t pick = 0; pick < encoder->count; pick++) {
+        const struct step *step = &encoder->steps[pick];
+        const struct column *stored = &selection->columns[pick];
+        for (size_t i = 0; step->column->use == USE_ONEHOT && i < selection->count; i++) {
+            char room[TEXT_NUMBER_SIZE];
+            size_t row = selection_row(selection, i);
+            if (!cell_is_gap(stored, row) &&
+                !dictionary_find(&step->categories, cell_spelling(stored, row, room)))
+                counts[step->column - encoder->plan->columns]++;
+        }
+    }
+}
+
 static ls_status put_block(const struct encoder *e, const struct selection *block, struct dataset *set,
                            struct ls_error *err)
 {

@@ -29,6 +29,10 @@ static inline size_t selection_row(const struct selection *selection, size_t i)
     return selection->rows ? selection->rows[i] : selection->first + i;
 }
 
+/* Adds to counts[i] the values of the plan's column i that are none of its categories. */
+void encoder_count_unknown(const struct encoder *encoder, const struct selection *selection,
+                           uint64_t *counts);
+
 /* Appends the rows' features to `out`, which may be { 0 }, and leaves their labels unset. */
 LS_MUST_USE ls_status encoder_append(const struct encoder *encoder, const struct selection *selection,
                                      struct builder *out, struct ls_error *err);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "worker/data/prepare/survey.h"
 #include "worker/math/hash.h"
@@ -132,6 +133,22 @@ static void count_classes(struct preparation *p, const struct survey *survey)
             dictionary_find(&survey->tallies[survey->places - 1].words, string_of(label->classes[i]))->value;
 }
 
+/* The plan does not list the values that training pooled, so beside a pool only a majority is a sign. */
+static void warn_of_unknown(const struct source *source, const struct survey *survey, uint64_t rows)
+{
+    if (source->request.gang && collective_rank(source->request.gang) != 0)
+        return;
+    for (size_t i = 0; i < source->plan->column_count; i++) {
+        const struct plan_column *column = &source->plan->columns[i];
+        bool pooled = column->other >= 0;
+        if (survey->unknown[i] > (pooled ? rows / 2 : 0))
+            log_warning("%s: column \"%s\": %" PRIu64 " of %" PRIu64
+                        " values were %s in training; check their case and spelling",
+                        source->request.data->splits[source->split].path, column->name, survey->unknown[i],
+                        rows, pooled ? "rare or never seen" : "never seen");
+    }
+}
+
 static ls_status conclude(struct preparation *p, struct source *source, const struct survey *survey,
                           const struct draft *draft, struct ls_error *err)
 {
@@ -143,6 +160,8 @@ static ls_status conclude(struct preparation *p, struct source *source, const st
         rc = settle(source, survey, draft, all.rows[SPLIT_TRAIN], err);
     if (rc == LS_OK && draft)
         count_classes(p, survey);
+    if (rc == LS_OK)
+        warn_of_unknown(source, survey, all.rows[source->split]);
     if (rc == LS_OK)
         open_feeds(p, source, survey, &all);
     return rc;

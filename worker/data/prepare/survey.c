@@ -16,6 +16,7 @@ struct surveyor {
     const struct draft *draft;
     size_t runs, rank, ranks, moment_count;
     uint64_t *digests;       /* [runs, 1 + places]: the weight of the next row, and the digests. */
+    uint64_t *unknown;       /* [runs, places] */
     struct moments *moments; /* [runs, moment_count] */
     struct tally *tallies;   /* [threads, places] */
 };
@@ -23,7 +24,7 @@ struct surveyor {
 /* One thread's work on one run of parts. */
 struct pass {
     const struct surveyor *s;
-    uint64_t *weight, *digests;
+    uint64_t *weight, *digests, *unknown;
     struct moments *moments;
     struct tally *tallies, *labels;
     struct scan scan;
@@ -96,6 +97,8 @@ static ls_status survey_rows(struct pass *p, struct ls_error *err)
                  : labeller_apply(&source->labeller, &selection, p->labels, targets, err);
         if (rc == LS_OK && p->s->draft && split == SPLIT_TRAIN)
             rc = measure_rows(p, &selection, err);
+        if (rc == LS_OK && source->split != SPLIT_TRAIN)
+            encoder_count_unknown(source->encoder, &selection, p->unknown);
     }
     return rc;
 }
@@ -123,6 +126,7 @@ static ls_status survey_run(void *context, size_t number, size_t thread, struct 
     struct pass p = { .s = s,
                       .weight = s->digests + run * (1 + places),
                       .digests = s->digests + run * (1 + places) + 1,
+                      .unknown = s->unknown + run * places,
                       .moments = s->moments + run * s->moment_count,
                       .tallies = s->tallies + thread * places,
                       .labels = s->draft ? &s->survey->own_labels[thread] : NULL };
@@ -139,8 +143,10 @@ static void join_runs(const struct surveyor *s)
     uint64_t weight = 1;
     for (size_t run = 0; run < s->runs; run++) {
         const uint64_t *digests = s->digests + run * (1 + survey->places);
-        for (size_t i = 0; i < survey->places; i++)
+        for (size_t i = 0; i < survey->places; i++) {
             survey->digests[i] += weight * digests[1 + i];
+            survey->unknown[i] += s->unknown[run * survey->places + i];
+        }
         weight *= digests[0];
         for (size_t i = 0; i < s->moment_count; i++)
             moments_merge(&survey->moments[i], s->moments[run * s->moment_count + i]);
@@ -167,6 +173,8 @@ static ls_status pool(const struct surveyor *s, struct ls_error *err)
         rc = crew_pool(gang, s->digests, s->runs * (1 + s->survey->places), err);
     if (rc == LS_OK)
         rc = crew_pool(gang, s->moments, s->runs * s->moment_count * sizeof *s->moments / 8, err);
+    if (rc == LS_OK && source->split != SPLIT_TRAIN)
+        rc = crew_pool(gang, s->unknown, s->runs * s->survey->places, err);
     return rc == LS_OK && s->draft ? tallies_pool(gang, s->survey->tallies, s->survey->places, err) : rc;
 }
 
@@ -187,6 +195,7 @@ ls_status survey_take(struct survey *survey, struct source *source, const struct
     size_t places = source->plan->column_count + 1, threads = (size_t)source->request.threads;
     *survey = (struct survey){ .places = places,
                                .digests = memory_new(places, sizeof(uint64_t)),
+                               .unknown = memory_new(places, sizeof(uint64_t)),
                                .tallies = memory_new(places, sizeof(struct tally)),
                                .own_labels = memory_new(threads, sizeof(struct tally)),
                                .threads = threads };
@@ -201,6 +210,7 @@ ls_status survey_take(struct survey *survey, struct source *source, const struct
     survey->moments = memory_large(s.moment_count + 1, sizeof *s.moments, "the statistics", err);
     s.moments = memory_large(s.runs * s.moment_count + 1, sizeof *s.moments, "the statistics", err);
     s.digests = memory_new(s.runs + 1, (1 + places) * sizeof *s.digests);
+    s.unknown = memory_new(s.runs + 1, places * sizeof *s.unknown);
     s.tallies = memory_new(threads * places, sizeof *s.tallies);
     ls_status rc = survey->moments && s.moments ? LS_OK : LS_IO;
     if (rc == LS_OK)
@@ -212,6 +222,7 @@ ls_status survey_take(struct survey *survey, struct source *source, const struct
         join_runs(&s);
     free(s.moments);
     free(s.digests);
+    free(s.unknown);
     free(s.tallies);
     return rc;
 }
@@ -223,6 +234,7 @@ void survey_free(struct survey *survey)
     for (size_t i = 0; i < survey->threads; i++)
         dictionary_free(&survey->own_labels[i].words);
     free(survey->digests);
+    free(survey->unknown);
     free(survey->tallies);
     free(survey->first_moments);
     free(survey->moments);

@@ -11,6 +11,7 @@
 struct survey {
     size_t places;
     uint64_t *digests;
+    uint64_t *unknown; /* Values that are no category. Counted for sources of held-out rows. */
     struct tally *tallies;
     size_t *first_moments; /* A column's are [first_moments[i], first_moments[i + 1]). */
     struct moments *moments;
