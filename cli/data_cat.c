@@ -69,6 +69,8 @@ static ls_status cat(int argc, char **argv, struct ls_error *err)
         rc = print_all(&lines, table, &shard, err);
     data_lines_free(&lines);
     table_close(table);
+    if (rc != LS_OK)
+        fetch_name_sources(source.fetcher, err);
     data_source_free(&source);
     cJSON_Delete(columns);
     return rc;

@@ -128,6 +128,7 @@ static ls_status count_rows(struct inspection *in, struct ls_error *err)
 /* Data that was only pointed at is described even if the defaults cannot train on it. */
 static ls_status describe_unfit(struct inspection *in, struct ls_error *err)
 {
+    fetch_name_sources(in->source.fetcher, err);
     json_set_string(in->report, "problem", err->text);
     return add_preparation(in, TARGET_NONE, err) == LS_OK ? LS_OK : count_rows(in, err);
 }
@@ -175,6 +176,8 @@ static ls_status run_inspect(int argc, char **argv, struct ls_error *err)
         data_report_print(in.report);
     free(text);
     table_close(in.table);
+    if (rc != LS_OK)
+        fetch_name_sources(in.source.fetcher, err);
     data_source_free(&in.source);
     cJSON_Delete(in.report);
     cJSON_Delete(in.manifest);

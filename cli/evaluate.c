@@ -136,6 +136,8 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
         rc = score(&checkpoint, &source, &figures, err);
     if (rc == LS_OK)
         print_figures(&figures, as_json);
+    if (rc != LS_OK)
+        fetch_name_sources(fetcher, err);
     fetch_close(fetcher);
     checkpoint_free(&checkpoint);
     return rc;

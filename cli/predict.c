@@ -127,6 +127,8 @@ static ls_status carry_out(struct request *request, struct ls_error *err)
     if (rc == LS_OK)
         rc = predict_table(&p, output, err);
     prediction_free(&p);
+    if (rc != LS_OK)
+        fetch_name_sources(request->source.fetcher, err);
     data_source_free(&request->source);
     checkpoint_free(&checkpoint);
     cJSON_Delete(keep);

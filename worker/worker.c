@@ -172,6 +172,7 @@ void worker_run(struct stop_control *control, struct exit_record *record)
         rc = work(&w, record, &err);
     if (rc != LS_OK) {
         record->outcome = outcome_of(rc, atomic_load(&control->requested));
+        fetch_name_sources(w.sources.fetcher, &err);
         TEXT_COPY(record->message, err.text);
         log_error("%s", err.text);
     }

@@ -374,3 +374,19 @@ def test_a_slow_volumes_files_are_copied_and_only_changed_ones_again(cli, tmp_pa
     assert samples() == 4100
     links = sorted((path.name, path.stat().st_nlink) for path in fast.rglob("*.svm"))
     assert links == [("a.svm", 2), ("a.svm", 2), ("b.svm", 1), ("b.svm", 1)]
+
+
+def test_a_readers_error_names_the_url_and_not_its_copy(cli, server):
+    model = cli.run(training("sound", {"train": {"path": server.put("a.svm", BODY)}}))["checkpoint"]
+    url = server.put("bad.svm", BODY + b"1 2:1 2:1\n")
+    signed = url + "?signature=secret"
+    commands = (
+        ["data", "cat"],
+        ["data", "inspect"],
+        ["predict", model, "--data"],
+        ["evaluate", model, "--data"],
+    )
+    messages = [cli(*command, signed, status=2).stderr for command in commands]
+    messages.append(cli.run(training("bad", {"train": {"path": signed}}), status=2)["message"])
+    for message in messages:
+        assert f"{url}: line 4001" in message and "entries" not in message and "secret" not in message

@@ -68,6 +68,15 @@ def test_a_key_a_prefix_or_a_glob_reads_as_it_does_locally(cli, tmp_path, path, 
     assert len(output.splitlines()) == expected
 
 
+def test_a_readers_error_names_the_object(cli, minio):
+    minio.put("data/broken/day=1/a.svm", b"1 1:1\n1 2:1 2:1\n")
+    for path in "broken", "broken/*/*.svm":
+        assert (
+            ": s3://data/broken/day=1/a.svm: line 2"
+            in cli("data", "cat", f"s3://data/{path}", status=2).stderr
+        )
+
+
 def test_hive_partitions_are_columns(cli, minio):
     minio.put("data/visits/year=2023/city=São Paulo%2FSP/part-0.csv", b"a,b\n1,2\n")
     row = json.loads(cli("data", "cat", "s3://data/visits").stdout)

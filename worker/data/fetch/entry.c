@@ -95,6 +95,8 @@ void entry_close_all(struct fetcher *f)
         beat_stop(lease->beat);
         free(lease->note);
         free(lease->path);
+        free(lease->local);
+        free(lease->shown);
         free(lease);
     }
 }

@@ -12,8 +12,9 @@
 /* Keeps an entry from eviction. */
 struct lease {
     struct lease *next;
-    char *note; /* The path of entry.json. */
-    char *path; /* What to read in place of the source. */
+    char *note;          /* The path of entry.json. */
+    char *path;          /* What to read in place of the source. */
+    char *local, *shown; /* How its files' paths start, and what people know that start as. May be NULL. */
     struct beat *beat;
 };
 

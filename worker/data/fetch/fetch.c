@@ -104,6 +104,31 @@ static ls_status fill_or_wait(struct version *v, struct origin *o, struct ls_err
     return rc;
 }
 
+/* Under data/, an entry has a URL's one file, a bucket's keys, or a volume's whole paths. */
+static void name_lease(struct lease *lease, const struct origin *o, const char *version)
+{
+    lease->local =
+        o->kind == &origin_http ? memory_string(lease->path) : entry_path(o->fetcher, version, "data/");
+    if (o->kind == &origin_s3)
+        lease->shown = text_format("s3://%.*s/", (int)strcspn(o->shown + 5, "/"), o->shown + 5);
+    else
+        lease->shown = memory_string(o->kind == &origin_http ? o->shown : "/");
+}
+
+void fetch_name_sources(const struct fetcher *fetcher, struct ls_error *err)
+{
+    for (const struct lease *lease = fetcher ? fetcher->leases : NULL; lease; lease = lease->next) {
+        struct text named = { 0 };
+        const char *rest = err->text;
+        for (const char *at; lease->local && (at = strstr(rest, lease->local));
+             rest = at + strlen(lease->local))
+            text_printf(&named, "%.*s%s", (int)(at - rest), rest, lease->shown);
+        text_add(&named, rest);
+        TEXT_COPY(err->text, named.data);
+        text_free(&named);
+    }
+}
+
 static ls_status obtain(struct origin *o, struct ls_error *err)
 {
     const struct fetch_settings *settings = &o->fetcher->settings;
@@ -116,6 +141,7 @@ static ls_status obtain(struct origin *o, struct ls_error *err)
     if (rc == LS_OK)
         rc = fill_or_wait(&v, o, err);
     if (rc == LS_OK) {
+        name_lease(o->fetcher->leases, o, v.chosen);
         version_note_latest(&v, o);
         version_note_for_run(&v, o);
     }

@@ -35,4 +35,7 @@ struct fetcher *fetch_open(const struct fetch_settings *settings);
  * fetch_close. A gang's processes make the same calls in the same order. */
 LS_MUST_USE ls_status fetch_source(struct fetcher *fetcher, struct spec_source *source, struct ls_error *err);
 
+/* Rewrites the cache's paths in a reader's error as the sources that they stand for. Accepts NULL. */
+void fetch_name_sources(const struct fetcher *fetcher, struct ls_error *err);
+
 void fetch_close(struct fetcher *fetcher); /* Accepts NULL. */
