@@ -14,6 +14,7 @@ enum { WRITE_BYTES = 64 << 10 };
 struct prediction {
     struct plan *plan;
     struct table *table;
+    bool only_header;
     struct predictor *predictor;
     struct table_pick *picks; /* The predictor's, and then those to keep. */
     size_t kept_count;
@@ -81,7 +82,7 @@ static ls_status predict_table(struct prediction *p, const char *path, struct ls
         return rc;
     rc = output_file_open(&p->output, path, err);
     predict_lines_header(&p->lines);
-    for (size_t part = 0; rc == LS_OK && part < parts && !p->output.unwanted; part++)
+    for (size_t part = 0; rc == LS_OK && part < parts && !p->only_header && !p->output.unwanted; part++)
         rc = predict_part(p, part, err);
     if (rc == LS_OK)
         rc = output_file_write(&p->output, &p->lines.pending, err);
@@ -119,7 +120,8 @@ static ls_status carry_out(struct request *request, struct ls_error *err)
         rc = trained_plan(&checkpoint, &p.plan, err);
     if (rc == LS_OK)
         rc = predict_source_open(&request->source, request->data, p.plan,
-                                 json_get(checkpoint.description, "data"), keep, &p.table, err);
+                                 json_get(checkpoint.description, "data"), keep, &p.table, &p.only_header,
+                                 err);
     if (rc == LS_OK)
         rc = predictor_of_network(&checkpoint, p.plan, p.table, request->each_class, &p.predictor, err);
     if (rc == LS_OK)

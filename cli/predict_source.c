@@ -1,5 +1,8 @@
 #include "cli/predict_source.h"
 
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "worker/data/prepare/encoder.h"
 
 static cJSON *list_columns(const struct plan *plan, const cJSON *keep)
@@ -47,10 +50,62 @@ static ls_status try_open(struct data_source *source, const struct plan *plan, b
     return rc;
 }
 
+/* The cells of a table that has one row and no more, or else NULL. */
+static cJSON *read_lone_row(const struct table *table)
+{
+    size_t width = table_schema(table)->field_count;
+    struct table_pick *picks = memory_new(width, sizeof *picks);
+    for (size_t i = 0; i < width; i++)
+        picks[i] = (struct table_pick){ i, true };
+    struct table_cursor *cursor = NULL;
+    struct ls_error ignored;
+    struct rows rows;
+    bool lone = table_part_count(table) == 1 &&
+                table_cursor_open(table, 0, picks, width, &cursor, &ignored) == LS_OK &&
+                table_cursor_read(cursor, 2, &rows, &ignored) == LS_OK && rows.count == 1;
+    cJSON *cells = cJSON_CreateArray();
+    for (size_t i = 0; lone && i < width; i++) {
+        const struct column *column = &rows.columns[i];
+        if (column->field->of_path || column->field->element != ELEMENT_STRING)
+            continue;
+        struct string cell = column->values.strings[0];
+        char *name = cell.length ? text_format("%.*s", (int)cell.length, cell.data) : text_format("%zu", i);
+        cJSON_AddItemToArray(cells, cJSON_CreateString(name));
+        free(name);
+    }
+    if (!lone || table_cursor_read(cursor, 1, &rows, &ignored) != LS_OK || rows.count > 0) {
+        cJSON_Delete(cells);
+        cells = NULL;
+    }
+    table_cursor_close(cursor);
+    free(picks);
+    return cells;
+}
+
+/* The reader passes over a CSV file without rows, so its one line is read as a row, to see if it names the
+ * model's columns. */
+static bool open_lone_header(struct data_source *source, const struct plan *plan, struct table **out)
+{
+    cJSON *csv = cJSON_CreateObject(), *names = NULL;
+    struct table *table = NULL;
+    struct ls_error ignored;
+    json_set_bool(csv, "header", false);
+    if (data_source_reopen(source, csv, &table, &ignored) == LS_OK &&
+        text_equal(table_schema(table)->format, "csv"))
+        names = read_lone_row(table);
+    table_close(table);
+    if (names)
+        json_set(csv, "columns", names);
+    bool found = names && try_open(source, plan, true, csv, out, &ignored) == LS_OK;
+    cJSON_Delete(csv);
+    return found;
+}
+
 /* A file whose own header names the columns is taken as it is: the training's skipRows would drop its rows.
  */
 ls_status predict_source_open(struct data_source *source, const char *path, const struct plan *plan,
-                              const cJSON *data, const cJSON *keep, struct table **out, struct ls_error *err)
+                              const cJSON *data, const cJSON *keep, struct table **out, bool *only_header,
+                              struct ls_error *err)
 {
     source->request.columns = source->columns = list_columns(plan, keep);
     source->request.missing = plan->missing;
@@ -68,7 +123,8 @@ ls_status predict_source_open(struct data_source *source, const char *path, cons
     if (rc == LS_INVALID && forget_label(unlabelled, plan) &&
         try_open(source, plan, false, unlabelled, out, &ignored) == LS_OK)
         rc = LS_OK;
+    *only_header = rc == LS_INVALID && plan->named && open_lone_header(source, plan, out);
     cJSON_Delete(detecting);
     cJSON_Delete(unlabelled);
-    return rc;
+    return *only_header ? LS_OK : rc;
 }

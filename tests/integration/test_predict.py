@@ -87,6 +87,13 @@ def test_a_failure_leaves_the_output_as_it_was(predict, tmp_path):
     }
 
 
+def test_a_header_alone_gives_a_header_alone(predict):
+    assert predict("x,colour\n") == "prediction\n"
+    assert predict("\ufeff;id;colour;x\r\n\r\n", "--keep", "id") == "id,prediction\n"
+    assert predict("x,colour", "--json") == ""
+    assert "has no rows" in predict("x,color\n", status=2)
+
+
 def test_a_missing_column_is_named(predict):
     assert '"colour"' in predict("x,color\n1,red\n", status=2)
     assert '--keep: there is no column "id"' in predict("x,colour\n1,red\n", "--keep", "id", status=2)
