@@ -96,6 +96,17 @@ static void report_provenance(struct worker *w, int threads)
     reporter_post(w->reporter, "/v1/provenance", facts);
 }
 
+static void warn_of_unused_transforms(struct worker *w)
+{
+    static const char message[] = "spec.data.transforms has no effect: with spec.checkpoint.from, rows are "
+                                  "prepared as they were for that checkpoint";
+    const cJSON *wanted = w->spec.data.transforms;
+    if (cJSON_GetArraySize(wanted) == 0 || cJSON_Compare(wanted, json_get(w->start, "data.transforms"), true))
+        return;
+    log_warning("%s", message);
+    reporter_event(w->reporter, "TransformsIgnored", message);
+}
+
 /* The checkpoint that the attempt starts from comes first, since it says how to prepare the rows. */
 static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
 {
@@ -104,6 +115,8 @@ static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
         rc = checkpoint_read_description(w->point.path, &w->start, err);
     else if (rc == LS_OK && w->spec.checkpoint.from)
         rc = warm_start_fetch(&w->job, &w->identity, w->data_folder, &w->start, err);
+    if (rc == LS_OK && w->start && !w->point.path && w->job.rank == 0)
+        warn_of_unused_transforms(w);
     const struct inputs_request request = { w->data_folder, threads, json_get(w->start, "plan"),
                                             w->point.path != NULL,
                                             w->point.path ? json_get(w->start, "order") : NULL };

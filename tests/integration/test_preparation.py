@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import arrow_tools
+from integration.local_runs import reasons_of
 from support import manifest, public_data
 from tables import layers_of
 
@@ -371,6 +372,19 @@ def test_a_stored_plan_is_followed(lockstep, tmp_path):
     spec["data"]["train"]["path"] = tmp_path / "b.csv"
     heir = lockstep.run(manifest("heir", checkpoint={"from": first["uid"]}, **spec))
     assert plan_of(heir["checkpoint"]) == plan_of(first["checkpoint"])
+
+
+def test_new_transforms_on_a_stored_plan_are_said_to_be_ignored(lockstep, tmp_path):
+    write(tmp_path / "a.csv", x=range(50), y=range(50))
+
+    def reasons(name, transform, **spec):
+        data = {"train": {"path": tmp_path / "a.csv"}, "transforms": [{"type": transform}]}
+        run = lockstep.run(manifest(name, model={"type": "linear"}, data=data, **spec))
+        return reasons_of(lockstep, run["uid"])
+
+    assert "TransformsIgnored" not in reasons("logged", "log")
+    assert "TransformsIgnored" not in reasons("same", "log", checkpoint={"from": "logged"})
+    assert "TransformsIgnored" in reasons("other", "none", checkpoint={"from": "logged"})
 
 
 def test_adult_trains_as_it_is_once_its_labels_are_mapped(lockstep):

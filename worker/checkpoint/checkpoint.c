@@ -12,6 +12,9 @@ cJSON *checkpoint_describe(const cJSON *spec, const struct job *job)
     for (size_t i = 0; i < LS_COUNT(fields); i++)
         if (json_get(spec, fields[i]))
             json_set(description, fields[i], json_copy(json_get(spec, fields[i])));
+    /* With checkpoint.from, the plan was not made from this run's transforms. */
+    if (job->spec->data.transforms && !job->spec->checkpoint.from)
+        json_set(description, "data.transforms", json_copy(job->spec->data.transforms));
     json_set(description, "plan", plan_write(job->plan));
     json_set(description, "order", residence_describe(job));
     json_set_bool(description, "sparse", job->model.sparse);
