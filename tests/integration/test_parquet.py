@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shutil
 import struct
 import subprocess
 from fractions import Fraction
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import arrow_tools
-from support import BUILD, manifest, public_data
+from support import BUILD, ROOT, manifest, public_data
 from tables import parameters_of
 
 REFERENCE = Path(__file__).parent / "parquet_scripts/reference.py"
@@ -152,3 +153,19 @@ def test_rectangular_lists_of_lists_train_as_their_flat_numbers(lockstep, tmp_pa
         parameters.append(parameters_of(result["checkpoint"]).tolist())
     assert parameters[0] == parameters[1] and len(parameters[0]) == 7
     assert parameters[0][5] > parameters[0][3] > parameters[0][1]
+
+
+SALES = """
+import sys, numpy as np, pandas as pd
+rng = np.random.default_rng(0)
+columns = dict(year=[2022, 2023], amount=[5.0, 20.0, 900.0], discount=[0.1, np.nan], zip=[1067, 10115, 80331])
+sales = pd.DataFrame({name: rng.choice(values, 3000) for name, values in columns.items()})
+sales["returned"] = (sales["zip"] == 10115) | (sales["amount"] > 100)
+sales.to_parquet(sys.argv[1], partition_cols=["year"])
+"""
+
+
+def test_the_example_trains_on_a_folder_from_pandas(lockstep, tmp_path):
+    arrow_tools.run(SALES, tmp_path / "sales")
+    example = shutil.copy(ROOT / "manifests/examples/sales-parquet.yaml", tmp_path)
+    assert json.loads(lockstep("run", example, "--json").stdout)["metrics"]["test/accuracy"] > 0.99
