@@ -153,6 +153,12 @@ static ls_status predict(int argc, char **argv, struct ls_error *err)
     ls_status rc = options_parse(argc, argv, options, &models, err);
     if (rc == LS_OK && (models.count != 1 || !request.data))
         rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH");
+    if (rc == LS_OK && request.output &&
+        (text_ends_with(request.output, ".parquet") || text_ends_with(request.output, ".gz")))
+        rc = ls_fail(
+            err, LS_INVALID,
+            "--output %s: predictions are written as plain CSV or JSON Lines; end the name in .csv or .jsonl",
+            request.output);
     request.model = models.items[0];
     return rc == LS_OK ? carry_out(&request, err) : rc;
 }

@@ -80,6 +80,8 @@ def test_a_failure_leaves_the_output_as_it_was(predict, tmp_path):
     (tmp_path / "out.csv").write_text("before")
     message = predict("x,colour\n" + "1,red\n" * 70_000 + "one,red\n", "-o", tmp_path / "out.csv", status=2)
     assert "line 70002" in message and '"one"' in message
+    for name in "out.parquet", "out.csv.gz":
+        assert "CSV or JSON Lines" in predict("x,colour\n1,red\n", "-o", tmp_path / name, status=2)
     assert "replace the input" in predict("x,colour\n1,red\n", "-o", tmp_path / "rows", status=2)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
         "out.csv": "before",
