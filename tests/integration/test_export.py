@@ -266,3 +266,14 @@ def test_petastorm_tensors_beside_images_and_scalars(lockstep, train, agree):
     found = agree(checkpoint, path, {name: np.array([row[name] for row in rows]) for name in features})
     assert found["inputs"]["matrix"] == ["float", "batch", 32, 16, 3]
     assert found["inputs"]["image_png"] == ["uint8", "batch", 32, 16, 3]
+
+
+def test_a_code_is_the_same_with_the_point_that_pandas_adds(train, agree, tmp_path):
+    codes = {"1": 9, "-2.0": -9, "3": 9, "3.0": -9}
+    (tmp_path / "old.csv").write_text("code,y\n" + "".join(f"{c},{y}\n" for c, y in codes.items()) * 20)
+    checkpoint = train(
+        {"type": "linear"}, tmp_path / "old.csv", transforms=[{"columns": ["code"], "type": "onehot"}]
+    )
+    (tmp_path / "new.csv").write_text("code\n1.0\n-2\n3\n3.0\n")
+    found = agree(checkpoint, tmp_path / "new.csv", read_columns(tmp_path / "new.csv"))
+    assert list(found["ours"].astype(float)) == pytest.approx(list(codes.values()), abs=2)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/data/prepare/dictionary.h"
 
 /* The columns that are used, and their inputs. */
 struct input {
@@ -119,11 +120,26 @@ static void add_spelling(struct spellings *spellings, char *key, ptrdiff_t place
     spellings->places[spellings->count++] = place;
 }
 
+static void add_twins(struct spellings *spellings, const struct plan_column *column)
+{
+    struct dictionary known = { 0 };
+    for (size_t i = 0; i < spellings->count; i++)
+        dictionary_add(&known, string_of(spellings->keys[i]));
+    for (size_t i = 0; i < column->category_count; i++) {
+        char *twin = plan_twin_spelling(column->categories[i]);
+        if (twin && !dictionary_find(&known, string_of(twin)))
+            add_spelling(spellings, twin, (ptrdiff_t)i, 0);
+        else
+            free(twin);
+    }
+    dictionary_free(&known);
+}
+
 /* CSV is read without the space after a separator, which other readers keep; so both spellings are known. */
 static const char *place_text(struct onnx_graph *graph, const struct input *input, const cJSON *missing)
 {
     const struct plan_column *column = input->column;
-    size_t room = 2 * (column->category_count + (size_t)cJSON_GetArraySize(missing) + 1);
+    size_t room = 2 * (2 * column->category_count + (size_t)cJSON_GetArraySize(missing) + 1);
     struct spellings all = { memory_new(room, sizeof *all.keys), memory_new(room, sizeof *all.places), 0 };
     const cJSON *word;
     bool padded = false;
@@ -132,6 +148,7 @@ static const char *place_text(struct onnx_graph *graph, const struct input *inpu
     add_spelling(&all, memory_string(""), column->gap, all.count);
     cJSON_ArrayForEach(word, missing)
         add_spelling(&all, memory_string(word->valuestring), column->gap, all.count);
+    add_twins(&all, column);
     for (size_t i = 0; i < all.count; i++)
         padded = padded || all.keys[i][0] == ' ';
     for (size_t i = 0, count = all.count; missing && i < count; i++)

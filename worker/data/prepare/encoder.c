@@ -90,6 +90,20 @@ static void spread_scalings(struct step *step)
     }
 }
 
+/* The categories come last, so that one that is also another's twin keeps its own place. */
+static void list_categories(struct step *step)
+{
+    const struct plan_column *column = step->column;
+    for (size_t i = 0; i < column->category_count; i++) {
+        char *twin = plan_twin_spelling(column->categories[i]);
+        if (twin)
+            dictionary_add(&step->categories, string_of(twin))->value = i;
+        free(twin);
+    }
+    for (size_t i = 0; i < column->category_count; i++)
+        dictionary_add(&step->categories, string_of(column->categories[i]))->value = i;
+}
+
 static ls_status add_step(struct encoder *e, const struct plan_column *column,
                           const struct table_schema *schema, struct ls_error *err)
 {
@@ -109,8 +123,7 @@ static ls_status add_step(struct encoder *e, const struct plan_column *column,
         column->width <= MOST_SPREAD)
         spread_scalings(step);
     step->misfit = is_misfit(column, field);
-    for (size_t i = 0; i < column->category_count; i++)
-        dictionary_add(&step->categories, string_of(column->categories[i]))->value = i;
+    list_categories(step);
     e->has_categories |= column->use == USE_ONEHOT;
     e->picks[e->count++] = (struct table_pick){ at, field->guessed && column->type == PLAN_TEXT };
     return LS_OK;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "worker/data/builder.h"
@@ -257,4 +258,14 @@ bool plan_is_plain(const struct plan *plan)
                 return false;
     }
     return true;
+}
+
+char *plan_twin_spelling(const char *category)
+{
+    const char *digits = category + (*category == '-'), *end = digits + strspn(digits, "0123456789");
+    if (end == digits)
+        return NULL;
+    if (!*end)
+        return text_format("%s.0", category);
+    return text_equal(end, ".0") ? text_format("%.*s", (int)(end - category), category) : NULL;
 }

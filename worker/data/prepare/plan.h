@@ -98,6 +98,10 @@ cJSON *plan_describe(const struct plan *plan);
 /* Sets each column's `first`, and the plan's layout and features, from the columns' uses and widths. */
 LS_MUST_USE ls_status plan_lay_out(struct plan *plan, struct ls_error *err);
 
+/* "7.0" for the category "7" and the reverse, since pandas writes whole numbers the first way in a column
+ * with gaps. Else NULL. The caller frees it. */
+char *plan_twin_spelling(const char *category);
+
 /* Whether the features are the stored numbers as they are, or pixels. */
 bool plan_is_plain(const struct plan *plan);
 
