@@ -234,3 +234,11 @@ def test_a_column_that_cannot_be_read_leaves_the_others(cat, refusal, parquet, f
     for message in refusal(parquet / folder), refusal(parquet / folder, "--columns", "b"):
         assert all(cause in message for cause in causes), message
     assert cat(parquet / folder, "--columns", "a") == [{"a": 1}, {"a": 2}]
+
+
+@pytest.mark.parametrize(
+    "start, kind", [(b"ARROW1\0\0", "Feather"), (b"\x80\x04\x95", "pickle"), (b"\x80\x05\x95", "pickle")]
+)
+def test_the_other_formats_of_pandas_are_named(lockstep, tmp_path, start, kind):
+    (tmp_path / "rows").write_bytes(start + bytes(64))
+    assert f"this is a {kind}" in lockstep("data", "cat", tmp_path / "rows", status=2).stderr

@@ -22,6 +22,9 @@ static const struct {
     { "\xfd\x37zXZ", "compressed with xz; unpack it, or use gzip" },
     { "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip" },
     { "\x1f\x8b", "gzipped twice; unpack it once" },
+    { "ARROW1", "a Feather or Arrow file; save it as Parquet" },
+    { "\x80\x04\x95", "a pickle, which is never loaded; save it as Parquet" },
+    { "\x80\x05\x95", "a pickle, which is never loaded; save it as Parquet" },
     { "version https://git-lfs", "a Git LFS pointer; fetch the data with git lfs pull" },
     { "<!DOCTYPE", "a web page" },
 };
