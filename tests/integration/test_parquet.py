@@ -169,3 +169,15 @@ def test_the_example_trains_on_a_folder_from_pandas(lockstep, tmp_path):
     arrow_tools.run(SALES, tmp_path / "sales")
     example = shutil.copy(ROOT / "manifests/examples/sales-parquet.yaml", tmp_path)
     assert json.loads(lockstep("run", example, "--json").stdout)["metrics"]["test/accuracy"] > 0.99
+
+
+INDEXED = """
+import sys, pandas as pd
+rows = pd.DataFrame(dict(shop=list("ab") * 20, week=range(40), price=range(40), sold=[True, False] * 20))
+rows.set_index(["shop", "week"]).to_parquet(sys.argv[1])
+"""
+
+
+def test_an_index_that_pandas_saved_is_not_the_default_label(lockstep, tmp_path):
+    arrow_tools.run(INDEXED, tmp_path / "a.parquet")
+    assert re.search(r"sold .* the label", lockstep("data", "inspect", tmp_path / "a.parquet").stdout)

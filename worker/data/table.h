@@ -31,6 +31,7 @@ struct table_schema {
     size_t field_count;
     bool named;         /* If not, the names are the indices, as for CSV without a header. */
     ptrdiff_t label;    /* The field that the format itself makes the label, or -1. */
+    size_t index_start; /* The stored fields from this one on are an index that pandas saved. Else 0. */
     const cJSON *notes; /* What was detected, such as the separator, for people. May be NULL. */
 };
 

@@ -7,11 +7,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "worker/data/parquet/thrift.h"
 
-enum { MAGIC_SIZE = 4, TAIL_SIZE = 8, MOST_FOOTER_BYTES = 256 << 20, MOST_GROUP_ROWS = INT32_MAX };
+enum {
+    MAGIC_SIZE = 4,
+    TAIL_SIZE = 8,
+    MOST_FOOTER_BYTES = 256 << 20,
+    MOST_INDEX_BYTES = 4096,
+    MOST_GROUP_ROWS = INT32_MAX
+};
 
 ls_status parquet_read_at(int fd, uint64_t offset, void *out, size_t length, struct ls_error *err)
 {
@@ -157,15 +164,53 @@ static bool sorts_bytes_wrongly(struct string writer)
            (text_starts_with(name, "parquet-cpp-arrow version ") && name[26] < '4' && name[27] == '.');
 }
 
+/* pandas' note describes every column, so only its list of index columns is parsed. */
+static size_t find_index_start(struct string note, const struct parquet_schema *schema)
+{
+    static const char key[] = "\"index_columns\":";
+    const char *at = note.length ? memmem(note.data, note.length, key, strlen(key)) : NULL;
+    if (!at)
+        return 0;
+    at += strlen(key);
+    char *list = text_format("%.*s", (int)LS_MIN(note.data + note.length - at, MOST_INDEX_BYTES), at);
+    cJSON *names = cJSON_Parse(list); /* Unlike json_parse, it stops at the list's end. */
+    free(list);
+    size_t start = schema->field_count;
+    for (int i = cJSON_GetArraySize(names) - 1; i >= 0 && start > 0; i--)
+        start -=
+            text_equal(cJSON_GetStringValue(cJSON_GetArrayItem(names, i)), schema->fields[start - 1].name);
+    cJSON_Delete(names);
+    return start < schema->field_count ? start : 0;
+}
+
+/* From a copy of the reader, since the rows do not depend on these notes being sound. */
+static void read_notes(struct thrift in, const struct thrift_field *list, struct footer *out)
+{
+    enum { KEY = 1, VALUE = 2 };
+    for (size_t left = thrift_structs(&in, list); left > 0 && !in.failed; left--) {
+        struct string key = { 0 }, value = { 0 };
+        for (struct thrift_field field = { 0 }; thrift_next(&in, &field);) {
+            if (field.id == KEY || field.id == VALUE)
+                *(field.id == KEY ? &key : &value) = thrift_binary(&in, &field);
+            else
+                thrift_skip(&in, &field);
+        }
+        if (key.length == strlen("pandas") && memcmp(key.data, "pandas", key.length) == 0)
+            out->index_start = find_index_start(value, out->schema);
+    }
+}
+
 static ls_status read_metadata(const uint8_t *bytes, size_t length, struct parquet_schema *known,
                                struct footer *out, struct ls_error *err)
 {
-    enum { SCHEMA = 2, GROUPS = 4, WRITER = 6, ORDERS = 7 };
+    enum { SCHEMA = 2, GROUPS = 4, NOTES = 5, WRITER = 6, ORDERS = 7 };
     struct thrift in = { .at = bytes, .end = bytes + length };
     bool has_groups = false;
     ls_status rc = LS_OK;
     for (struct thrift_field field = { 0 }; rc == LS_OK && thrift_next(&in, &field);) {
         const uint8_t *start = in.at;
+        if (field.id == NOTES && out->schema)
+            read_notes(in, &field, out);
         if (field.id == GROUPS && out->schema && !has_groups) {
             has_groups = true;
             rc = read_groups(&in, &field, bytes, out, err);

@@ -17,6 +17,7 @@ struct footer {
     struct parquet_schema *schema;
     struct row_group *groups; /* Those that have rows. */
     size_t group_count;
+    size_t index_start;       /* As in table_schema. */
     bool *known_order;        /* For each chunk: its statistics follow its type's order. NULL if none do. */
     bool sorts_bytes_wrongly; /* The writer is known to compare some unsigned and decimal values wrongly. */
 };

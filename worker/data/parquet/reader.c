@@ -76,6 +76,7 @@ static ls_status open_reader(const struct reader_request *request, struct reader
                     .fields = schema->fields,
                     .field_count = schema->field_count,
                     .named = true,
+                    .index_start = file->footer.index_start,
                     .label = -1 },
         .part_count = file->footer.group_count,
     };

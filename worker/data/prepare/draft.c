@@ -41,7 +41,8 @@ static ls_status find_default_label(const struct table_schema *schema, size_t *f
         for (size_t i = 0; i < schema->field_count; i++)
             if (strcasecmp(schema->fields[i].name, names[n]) == 0)
                 return schema_find_name(schema, schema->fields[i].name, field, err);
-    *field = schema->label >= 0 ? (size_t)schema->label : schema->field_count - 1;
+    *field = schema->label >= 0 ? (size_t)schema->label
+                                : (schema->index_start ? schema->index_start : schema->field_count) - 1;
     while (*field > 0 && (schema->fields[*field].of_path ||
                           text_starts_with(schema->fields[*field].name, "__index_level_")))
         --*field;
