@@ -369,7 +369,8 @@ static ls_status put_block(const struct encoder *e, const struct selection *bloc
             put_categories(&e->steps[pick], block, pick, set->values + at, stride);
         } else {
             rc = column->list ? cells_check_width(block, pick, column, err) : LS_OK;
-            if (rc == LS_OK && put_float_lists(&e->steps[pick], block, pick, set->values + at, stride))
+            if (rc == LS_OK && column->use != USE_PIXELS &&
+                put_float_lists(&e->steps[pick], block, pick, set->values + at, stride))
                 continue;
             for (size_t i = 0; i < block->count && rc == LS_OK; i++, at += stride)
                 rc = column->use == USE_PIXELS ? put_pixels(column, block, pick, i, set, at, err)
