@@ -128,6 +128,8 @@ static ls_status carry_out(struct request *request, struct ls_error *err)
         rc = choose_columns(&p, keep, err);
     if (rc == LS_OK)
         rc = predict_table(&p, output, err);
+    if (rc == LS_OK)
+        p.predictor->warn(p.predictor);
     prediction_free(&p);
     if (rc != LS_OK)
         fetch_name_sources(request->source.fetcher, err);

@@ -15,6 +15,7 @@ struct predictor {
     /* `rows` is the cursor's last read. *out lasts until the next call. */
     ls_status (*predict)(struct predictor *predictor, const struct table_cursor *cursor,
                          const struct rows *rows, const struct column **out, struct ls_error *err);
+    void (*warn)(const struct predictor *predictor); /* Of what was odd in all the rows so far. */
     void (*free)(struct predictor *predictor);
 };
 

@@ -15,8 +15,9 @@ struct network_predictor {
     struct builder features;
     struct field *fields;
     struct column *columns;
-    struct string *labels; /* [most_rows] */
-    float *numbers;        /* [field_count, most_rows] */
+    struct string *labels;   /* [most_rows] */
+    float *numbers;          /* [field_count, most_rows] */
+    uint64_t *unknown, rows; /* As in encoder_count_unknown, and among how many rows. */
 };
 
 /* With two classes, the one output is the second's score. */
@@ -70,6 +71,8 @@ static ls_status predict(struct predictor *base, const struct table_cursor *curs
     ls_status rc = encoder_append(p->encoder, &all, &p->features, err);
     if (rc != LS_OK)
         return rc;
+    encoder_count_unknown(p->encoder, &all, p->unknown);
+    p->rows += rows->count;
     const struct examples examples = { p->features.set, p->features.set.labels };
     network_load_range(p->network, &examples, 0, rows->count);
     const float *outputs = network_forward(p->network, p->checkpoint->parameters);
@@ -84,6 +87,12 @@ static ls_status predict(struct predictor *base, const struct table_cursor *curs
     return LS_OK;
 }
 
+static void warn(const struct predictor *base)
+{
+    const struct network_predictor *p = (const struct network_predictor *)base;
+    encoder_warn_of_unknown(p->plan, p->unknown, p->rows, "new");
+}
+
 static void free_predictor(struct predictor *base)
 {
     struct network_predictor *p = (struct network_predictor *)base;
@@ -96,6 +105,7 @@ static void free_predictor(struct predictor *base)
     free(p->columns);
     free(p->labels);
     free(p->numbers);
+    free(p->unknown);
     free(p);
 }
 
@@ -129,9 +139,10 @@ ls_status predictor_of_network(const struct checkpoint *checkpoint, const struct
     if (each_class && !model->classes)
         return ls_fail(err, LS_INVALID, "this model predicts a quantity, so it has no probabilities");
     struct network_predictor *p = memory_new(1, sizeof *p);
-    *p = (struct network_predictor){ .base = { .predict = predict, .free = free_predictor },
+    *p = (struct network_predictor){ .base = { .predict = predict, .warn = warn, .free = free_predictor },
                                      .checkpoint = checkpoint,
-                                     .plan = plan };
+                                     .plan = plan,
+                                     .unknown = memory_new(plan->column_count, sizeof *p->unknown) };
     *out = &p->base;
     ls_status rc = encoder_new(plan, table_schema(table), &p->encoder, err);
     if (rc != LS_OK)

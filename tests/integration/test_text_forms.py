@@ -190,3 +190,5 @@ def test_categories_that_training_never_saw_are_counted(lockstep, tmp_path):
     other = lockstep("evaluate", "unseen", "--data", save("upper.csv", ["Zürich", "BERN"], "AB"))
     assert 'column "city": 150 of 300 values were never seen in training' in other.stderr
     assert 'column "kind": 300 of 300 values were rare or never seen in training' in other.stderr
+    predicted = lockstep("predict", "unseen", "--data", tmp_path / "upper.csv")
+    assert 'column "city": 150 of 300 values were never seen in training' in predicted.stderr

@@ -1,10 +1,12 @@
 #include "worker/data/prepare/encoder.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "worker/data/prepare/cells.h"
 #include "worker/data/prepare/dictionary.h"
@@ -348,6 +350,20 @@ void encoder_count_unknown(const struct encoder *encoder, const struct selection
                 !dictionary_find(&step->categories, cell_spelling(stored, row, room)))
                 counts[step->column - encoder->plan->columns]++;
         }
+    }
+}
+
+/* The plan does not list the values that training pooled, so beside a pool only a majority is a sign. */
+void encoder_warn_of_unknown(const struct plan *plan, const uint64_t *counts, uint64_t rows,
+                             const char *origin)
+{
+    for (size_t i = 0; i < plan->column_count; i++) {
+        const struct plan_column *column = &plan->columns[i];
+        bool pooled = column->other >= 0;
+        if (counts[i] > (pooled ? rows / 2 : 0))
+            log_warning("%s rows: column \"%s\": %" PRIu64 " of %" PRIu64
+                        " values were %s in training; check their case and spelling",
+                        origin, column->name, counts[i], rows, pooled ? "rare or never seen" : "never seen");
     }
 }
 

@@ -32,6 +32,9 @@ static inline size_t selection_row(const struct selection *selection, size_t i)
 /* Adds to counts[i] the values of the plan's column i that are none of its categories. */
 void encoder_count_unknown(const struct encoder *encoder, const struct selection *selection,
                            uint64_t *counts);
+/* Logs the counts that are a sign of trouble among so many rows. `origin` says which rows they are. */
+void encoder_warn_of_unknown(const struct plan *plan, const uint64_t *counts, uint64_t rows,
+                             const char *origin);
 
 /* Appends the rows' features to `out`, which may be { 0 }, and leaves their labels unset. */
 LS_MUST_USE ls_status encoder_append(const struct encoder *encoder, const struct selection *selection,

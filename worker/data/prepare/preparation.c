@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "worker/data/prepare/survey.h"
 #include "worker/math/hash.h"
@@ -133,20 +132,10 @@ static void count_classes(struct preparation *p, const struct survey *survey)
             dictionary_find(&survey->tallies[survey->places - 1].words, string_of(label->classes[i]))->value;
 }
 
-/* The plan does not list the values that training pooled, so beside a pool only a majority is a sign. */
 static void warn_of_unknown(const struct source *source, const struct survey *survey, uint64_t rows)
 {
-    if (source->request.gang && collective_rank(source->request.gang) != 0)
-        return;
-    for (size_t i = 0; i < source->plan->column_count; i++) {
-        const struct plan_column *column = &source->plan->columns[i];
-        bool pooled = column->other >= 0;
-        if (survey->unknown[i] > (pooled ? rows / 2 : 0))
-            log_warning("%s: column \"%s\": %" PRIu64 " of %" PRIu64
-                        " values were %s in training; check their case and spelling",
-                        source->request.data->splits[source->split].path, column->name, survey->unknown[i],
-                        rows, pooled ? "rare or never seen" : "never seen");
-    }
+    if (!source->request.gang || collective_rank(source->request.gang) == 0)
+        encoder_warn_of_unknown(source->plan, survey->unknown, rows, split_names[source->split]);
 }
 
 static ls_status conclude(struct preparation *p, struct source *source, const struct survey *survey,
