@@ -92,6 +92,30 @@ def test_two_nodes_share_a_volume(cluster):
 
 
 @together
+def test_two_nodes_stream_a_table_that_they_download_once(cluster):
+    rows = 'print "city,age,label"; for (i = 0; i < 4000; i++) print "c" i % 7 "," i % 50 "," (i % 7 < 3)'
+    script = (
+        f"""cd "$LOCKSTEP_CHECKPOINT_DIR" && awk 'BEGIN {{ {rows} }}' >t.csv && exec httpd -fvv -p 8080"""
+    )
+    cluster.apply(cluster.shell_run("files", script))
+    cluster.wait("files", phase="Running")
+    (server,) = cluster.pods("files")
+    data = {
+        "train": {"path": f"http://{server['status']['podIP']}:8080/t.csv"},
+        "testFraction": 0.2,
+        "shuffle": "stream",
+    }
+    cluster.apply(spread_run(cluster, "fetcher", data=data))
+    status = cluster.wait("fetcher", phase="Succeeded")
+    assert (status["attempt"], status["metrics"]["test/accuracy"]) == (0, 1)
+    assert len(nodes_of(cluster, "fetcher")) == 2
+    logs = [cluster.kubectl("logs", pod["metadata"]["name"]).stdout for pod in cluster.pods("fetcher")]
+    assert "train is streamed" in "".join(logs)
+    assert sum("into the cache" in log for log in logs) == 1, logs
+    cluster.kubectl("delete", "trainingrun", "files", "--wait=false")
+
+
+@together
 def test_two_runs_at_once_on_one_claim(cluster):
     names = ["twin-a", "2.twin-b"]
     uids = [cluster.apply(short_run(name, volume={"claimName": "twins"})) for name in names]
