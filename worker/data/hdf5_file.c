@@ -167,12 +167,15 @@ static ls_status check_array(struct hdf5_array *array, hid_t file, hid_t creatio
     return rc;
 }
 
-static ls_status open_array(hid_t file, const char *name, bool all_written, struct hdf5_array *out, struct ls_error *err)
+static ls_status open_array(hid_t file, const char *name, bool all_written, struct hdf5_array *out,
+                            struct ls_error *err)
 {
     bool external = false;
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_elink_cb(access, refuse_link, &external);
-    struct hdf5_array array = { .id = H5Dopen2(file, name, access), .all_written = all_written, .chunk_rows = 1 };
+    struct hdf5_array array = { .id = H5Dopen2(file, name, access),
+                                .all_written = all_written,
+                                .chunk_rows = 1 };
     ls_status rc = LS_OK;
     if (external) {
         rc = ls_fail(err, LS_INVALID, "is behind an external link, and other files are never read");

@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "worker/walk.h"
 #include "worker/sync/strategy.h"
+#include "worker/walk.h"
 
 enum { FEWEST_WEIGHTS = 1 << 16, ROWS_AT_A_TIME = 256, LOOK_AHEAD = 8 };
 enum { EXCHANGED_KEYS = 1 << 18, SLICE_KEYS = 16, SUMMED_COUNTS = 4096 };

@@ -91,7 +91,8 @@ static void bad_values_and_sizes_are_refused(void **state)
     add(file, "words", H5T_C_S1, SHAPE(2), H5P_DEFAULT, NULL);
     H5Pclose(chunked);
     H5Fclose(file);
-    expect(*state, "{features: [nan]}", "!file: row [1]: column \"nan\": element 0: a value is missing or NaN");
+    expect(*state, "{features: [nan]}",
+           "!file: row [1]: column \"nan\": element 0: a value is missing or NaN");
     expect(*state, "{features: [large]}", "!row [1]: column \"large\": 1e+300 gives no finite");
     expect(*state, "{features: [huge]}", "!far more than a file");
     expect(*state, "{features: [holes]}", "!only 0 of its 2 chunks");

@@ -70,7 +70,10 @@ static void describe_type(const struct hdf5_array *array, struct hdf5_column *co
         column->element = ELEMENT_BYTE;
     else
         column->element = is_unsigned && bits == 64 ? ELEMENT_UNSIGNED : ELEMENT_INTEGER;
-    const char *kind = class == H5T_FLOAT ? "float" : class == H5T_ENUM ? "enum" : is_unsigned ? "uint" : "int";
+    const char *kind = class == H5T_FLOAT  ? "float"
+                       : class == H5T_ENUM ? "enum"
+                       : is_unsigned       ? "uint"
+                                           : "int";
     snprintf(column->stored, sizeof column->stored, "%s%zu", kind, bits);
 }
 
@@ -96,7 +99,8 @@ static ls_status send_column(int socket, const struct hdf5_member *member, struc
     return rc;
 }
 
-static ls_status send_choice(int socket, hid_t file, const struct table_request *request, struct ls_error *err)
+static ls_status send_choice(int socket, hid_t file, const struct table_request *request,
+                             struct ls_error *err)
 {
     struct hdf5_choice *choice = memory_new(1, sizeof *choice);
     ls_status rc = hdf5_choose(file, request, choice, err);
@@ -150,27 +154,32 @@ static ls_status move_window(struct window *window, size_t first, size_t end, st
     return read_rows(window, from / row, (stop - from) / row, values + kept * size, err);
 }
 
-static ls_status send_rows(int socket, struct window *window, size_t first_row, size_t rows, struct ls_error *err)
+static ls_status send_rows(int socket, struct window *window, size_t first_row, size_t rows,
+                           struct ls_error *err)
 {
     size_t first = first_row * window->column.width, count = rows * window->column.width;
     size_t size = element_size(window->column.element);
     if (count == 0)
         return LS_OK;
     ls_status rc = first + count > window->end ? move_window(window, first, first + count, err) : LS_OK;
-    return rc == LS_OK ? sandbox_send(socket, window->values + (first - window->first) * size, count * size, err) : rc;
+    return rc == LS_OK
+               ? sandbox_send(socket, window->values + (first - window->first) * size, count * size, err)
+               : rc;
 }
 
 static ls_status send_slabs(int socket, hid_t file, const struct hdf5_order *order, const char *columns,
                             struct ls_error *err)
 {
-    struct window *windows = memory_new(order->column_count, sizeof *windows), *end = windows + order->column_count;
+    struct window *windows = memory_new(order->column_count, sizeof *windows),
+                  *end = windows + order->column_count;
     ls_status rc = LS_OK;
     for (struct window *window = windows; rc == LS_OK && window < end; window++) {
         memcpy(&window->column, columns, sizeof window->column);
         window->name = columns + sizeof window->column;
         columns = window->name + strlen(window->name) + 1;
         rc = hdf5_array_reopen(file, window->name, &window->array, err);
-        if (rc == LS_OK && (!window->array.rank || window->array.count != window->column.rows * window->column.width))
+        if (rc == LS_OK &&
+            (!window->array.rank || window->array.count != window->column.rows * window->column.width))
             rc = ls_fail(err, LS_INVALID, "dataset \"%s\" changed while it was being read", window->name);
     }
     for (size_t row = order->first_row; rc == LS_OK && row < order->end_row; row += order->slab_rows)

@@ -69,7 +69,8 @@ static ls_status receive_column(struct hdf5_reader *reader, int socket, size_t l
     if (column->element > ELEMENT_DOUBLE || column->axes > FIELD_MOST_AXES)
         return refuse_answer(err);
     if (column->width > DATASET_MOST_FEATURES)
-        return ls_fail(err, LS_INVALID, "a row has more than the limit of %d features", DATASET_MOST_FEATURES);
+        return ls_fail(err, LS_INVALID, "a row has more than the limit of %d features",
+                       DATASET_MOST_FEATURES);
     reader->fields[index] = (struct field){
         .name = (char *)(column + 1),
         .element = column->element,
@@ -201,7 +202,8 @@ static ls_status open_cursor(const struct reader *base, size_t part, const struc
     return rc;
 }
 
-static ls_status receive_slab(const struct hdf5_cursor *cursor, struct column_buffer *slab, struct ls_error *err)
+static ls_status receive_slab(const struct hdf5_cursor *cursor, struct column_buffer *slab,
+                              struct ls_error *err)
 {
     const struct hdf5_reader *reader = (const struct hdf5_reader *)cursor->base.reader;
     size_t rows = cursor->slab_end - cursor->slab_first, length = 0;

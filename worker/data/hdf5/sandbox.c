@@ -30,15 +30,17 @@ struct parcel {
 static void parcel_init(struct parcel *parcel)
 {
     *parcel = (struct parcel){ .content = { &parcel->byte, 1 } };
-    parcel->message = (struct msghdr){
-        .msg_iov = &parcel->content, .msg_iovlen = 1, .msg_control = parcel->rights, .msg_controllen = sizeof parcel->rights
-    };
+    parcel->message = (struct msghdr){ .msg_iov = &parcel->content,
+                                       .msg_iovlen = 1,
+                                       .msg_control = parcel->rights,
+                                       .msg_controllen = sizeof parcel->rights };
 }
 
 static bool send_all(int socket, const void *data, size_t length)
 {
     for (size_t done = 0; done < length;) {
-        ssize_t sent = TEMP_FAILURE_RETRY(send(socket, (const char *)data + done, length - done, MSG_NOSIGNAL));
+        ssize_t sent =
+            TEMP_FAILURE_RETRY(send(socket, (const char *)data + done, length - done, MSG_NOSIGNAL));
         if (sent < 0)
             return false;
         done += (size_t)sent;
@@ -100,7 +102,8 @@ static void run_forker(sandbox_job *job, const void *context)
     for (;;) {
         struct parcel parcel;
         parcel_init(&parcel);
-        if (TEMP_FAILURE_RETRY(recvmsg(CHILD_SOCKET, &parcel.message, 0)) <= 0 || !CMSG_FIRSTHDR(&parcel.message))
+        if (TEMP_FAILURE_RETRY(recvmsg(CHILD_SOCKET, &parcel.message, 0)) <= 0 ||
+            !CMSG_FIRSTHDR(&parcel.message))
             _exit(0);
         int socket;
         memcpy(&socket, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof socket);
@@ -147,7 +150,9 @@ ls_status sandbox_connect(const struct sandbox *sandbox, int *socket, struct ls_
     struct parcel parcel;
     parcel_init(&parcel);
     struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.message);
-    *rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS };
+    *rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
+                                .cmsg_level = SOL_SOCKET,
+                                .cmsg_type = SCM_RIGHTS };
     memcpy(CMSG_DATA(rights), &ends[1], sizeof(int));
     bool sent = TEMP_FAILURE_RETRY(sendmsg(sandbox->control, &parcel.message, MSG_NOSIGNAL)) > 0;
     ls_status rc = sent ? LS_OK : ls_fail(err, LS_IO, "start the HDF5 reader: %m");

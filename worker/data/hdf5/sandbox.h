@@ -1,6 +1,6 @@
-/* Jobs in child processes, for a library that a damaged file can crash or hang. A fork copies locks that other
- * threads hold, so one process is forked early, and that one forks a child for each job. Each of them ends by
- * itself once its socket is closed, and so never outlives this process. */
+/* Jobs in child processes, for a library that a damaged file can crash or hang. A fork copies locks that
+ * other threads hold, so one process is forked early, and that one forks a child for each job. Each of them
+ * ends by itself once its socket is closed, and so never outlives this process. */
 #pragma once
 
 #include <stdatomic.h>
