@@ -37,7 +37,7 @@ def endless_run(lockstep, tmp_path, data, **spec):
         (None, ["bad.svm", "No such file"]),
         ("1 1:1\n0 2:1\n1 3:x\n", ["bad.svm", "line 3", "not a number"]),
         ("1 1:1\n1 2:1\n", ["bad.svm", "every row has the label 1"]),
-        ("1 1:1\n0.5 2:1\n", ["bad.svm", "row 2", "model.type linear"]),
+        ("1 1:1\n0.5 2:1\n", ["bad.svm", "line 2", "model.type linear"]),
     ],
 )
 def test_bad_data_fails_once_and_says_where(lockstep, tmp_path, content, expected):
@@ -55,7 +55,7 @@ def test_bad_data_fails_once_and_says_where(lockstep, tmp_path, content, expecte
 
 
 @pytest.mark.parametrize(
-    "rows, expected", [({"classes": 5}, "which no training row has"), ({"features": 3}, "have 3 features")]
+    "rows, expected", [({"classes": 5}, "which no training row has"), ({"features": 3}, "has 4 columns")]
 )
 def test_held_out_rows_must_fit_the_model(lockstep, tmp_path, data, rows, expected):
     data["test"] = write_csv(tmp_path / "test.csv", *make_rows(**rows))

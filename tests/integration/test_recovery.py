@@ -220,14 +220,13 @@ def test_a_killed_command_is_noticed_by_the_next(lockstep, tmp_path, data):
 
 
 def test_a_stall_is_blamed_on_the_frozen_rank(lockstep, tmp_path, data):
-    with started(
-        lockstep,
-        tmp_path,
-        long_run("stall", data, workers=3, stallSeconds=3, training={"epochs": 200, "batchSize": 4}),
-    ) as process:
+    document = long_run("stall", data, workers=3, stallSeconds=3, training={"epochs": 1000000})
+    with started(lockstep, tmp_path, document) as process:
         await_step(process)
         signal_rank(lockstep, 1, signal.SIGSTOP)
-        result = outcome_of(process)
+        signal_rank(lockstep, 1, 0, attempt=1)  # Only waits for it.
+        process.terminate()
+        result = outcome_of(process, status=1)
     events = lockstep.sql(
         f"select message from events where run_uid = '{result['uid']}' and reason = 'Stalled'"
     )

@@ -48,6 +48,8 @@ os.wait()
 
 @contextmanager
 def worker(code, environment=None, prefix=(), **options):
+    if prefix and environment:  # As in a container, it is in its cgroup before it looks like a worker.
+        prefix, environment = [*prefix, "env", *(f"{k}={v}" for k, v in environment.items())], {}
     command = [*prefix, sys.executable, "-S", "-c", code]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=environment, **pipes, **options) as process:
