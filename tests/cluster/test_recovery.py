@@ -61,7 +61,8 @@ class Stage:
     def start(self, name, **spec):
         """The run crawls until its CPU limit is lifted, so that a fault finds it under way."""
         defaults = {
-            "data": {"train": TEN_THOUSAND_IMAGES},
+            # Else a tight memory limit would choose streaming, and so another order.
+            "data": {"train": TEN_THOUSAND_IMAGES, "shuffle": "global"},
             "model": {"type": "mlp", "hidden": [256]},
             "optimizer": {"type": "adam"},
             "training": {"epochs": 4, "batchSize": ROWS // STEPS, "threads": 1},

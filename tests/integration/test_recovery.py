@@ -29,11 +29,11 @@ def data(tmp_path):
 
 
 def long_run(name, data, **spec):
-    """About two seconds of steps."""
+    """A few seconds of steps."""
     defaults = {
         "workers": 2,
         "model": {"type": "mlp"},
-        "training": {"epochs": 1500, "batchSize": 4, "threads": 1},
+        "training": {"epochs": 3000, "batchSize": 4, "threads": 1},
     }
     return manifest(name, data=data, **{**defaults, **spec})
 

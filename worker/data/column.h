@@ -41,9 +41,9 @@ struct field {
     enum meaning meaning;
     enum form form;
     int scale;
-    bool utc;                            /* A time or timestamp is in UTC, not in some local time. */
     size_t axes, shape[FIELD_MOST_AXES]; /* Of a tensor, as its first row has it; else no axes. */
     size_t depth;  /* For lists of lists, how many levels they have, from 2 to FIELD_MOST_AXES; else 0. */
+    bool utc;      /* A time or timestamp is in UTC, not in some local time. */
     bool guessed;  /* The format has no types, so the column can also be read as text. */
     bool raw;      /* From a format of ready-made features, which are not standardised by default. */
     bool of_path;  /* A Hive partition: the names of folders give its values. */
