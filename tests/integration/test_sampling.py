@@ -137,7 +137,13 @@ def test_a_container_that_meets_its_limits(database, cgroup, monkeypatch):
         if (cgroup["memory"] / f"memory.{name}").exists():
             (cgroup["memory"] / f"memory.{name}").write_text(str(32 * MEBIBYTE))
     uid = database.put_run()
-    glutton = "import sys; sys.stdin.readline(); b'x' * (200 << 20)"
+    glutton = f"""
+import sys
+while "throttled_time 0" in open("{cgroup['cpu']}/cpu.stat").read():
+    pass
+sys.stdin.readline()
+b"x" * (200 << 20)
+"""
     with Agent(database.grant(uid), uid, pod=True) as agent:
         with worker(glutton, worker_environment(uid, 0), entering(cgroup)) as victim:
             wait_for("a row", lambda: database.rows("SELECT 1 FROM resources"), pause=0.2)
