@@ -11,11 +11,13 @@
 
 enum { MOST_NOTICES = 8, NOTICE_SIZE = 1024 };
 
+enum { WAIT_LAPSES_SECONDS = 3 };
+
 struct board {
     pthread_mutex_t lock;
     struct outbox *outbox;
     struct run_progress progress;
-    double progressed_at_seconds;
+    double progressed_at_seconds, told_at_seconds;
     bool told;         /* The worker posts its own progress. */
     int64_t loss_step; /* Of a loss that was taken from its scalars. */
     int64_t rejected;
@@ -52,6 +54,7 @@ void board_set_progress(struct board *board, const struct run_progress *progress
     if (progress->ticks != board->progress.ticks || !board->told)
         board->progressed_at_seconds = clock_monotonic_seconds();
     board->told = true;
+    board->told_at_seconds = clock_monotonic_seconds();
     board->progress = *progress;
     if (!progress->activity[0])
         TEXT_COPY(board->progress.activity, "training");
@@ -173,6 +176,9 @@ cJSON *board_status(struct board *board)
     struct outbox_counts counts = outbox_counts(board->outbox);
     pthread_mutex_lock(&board->lock);
     board->progress.seconds_since_progress = clock_monotonic_seconds() - board->progressed_at_seconds;
+    /* A worker that waits keeps saying so. One that froze in a wait would shift the blame to its peer. */
+    if (clock_monotonic_seconds() - board->told_at_seconds > WAIT_LAPSES_SECONDS)
+        board->progress.awaited_rank = -1;
     cJSON *status = progress_write(&board->progress);
     json_set_number(status, "refusedPoints", (double)counts.refused_points);
     json_set_number(status, "refusedRecords", (double)counts.refused_records);

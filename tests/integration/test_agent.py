@@ -138,6 +138,7 @@ def test_status_tells_how_long_the_worker_has_been_still(agent):
     assert still["secondsSinceProgress"] > 1 and progress.items() <= still.items()
     agent.post({**progress, "ticks": 2}, "progress")
     assert agent.status()["secondsSinceProgress"] < still["secondsSinceProgress"]
+    wait_for("a silent worker to wait for nobody", lambda: agent.status()["awaitedRank"] == -1)
 
 
 def test_reports_stand_in_for_progress_until_the_worker_posts_its_own(agent):
