@@ -63,7 +63,7 @@ class Stage:
         defaults = {
             # Else a tight memory limit would choose streaming, and so another order.
             "data": {"train": TEN_THOUSAND_IMAGES, "shuffle": "global"},
-            "model": {"type": "mlp", "hidden": [256]},
+            "model": {"type": "mlp", "hidden": [768]},
             "optimizer": {"type": "adam"},
             "training": {"epochs": 4, "batchSize": ROWS // STEPS, "threads": 1},
             "checkpoint": {"everySteps": 100},
