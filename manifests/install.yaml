@@ -91,6 +91,21 @@ spec:
                 (self.model.type == 'linear' || has(self.model.task) && self.model.task == 'regression')
               fieldPath: .goal.metric
               message: regression reports rmse, and classification reports accuracy and auc
+            - rule: "!has(self.optimizer.type) || self.optimizer.type != 'lbfgs' || self.sync.strategy == 'allreduce'"
+              fieldPath: .optimizer.type
+              message: >-
+                lbfgs needs the exact gradient of all rows in each step, so it runs only with the strategy allreduce;
+                use adam, adagrad or sgd
+            - rule: has(self.model) || self.sync.strategy == 'allreduce'
+              fieldPath: .sync.strategy
+              message: strategies are for a built-in trainer; your own combines its workers by itself
+            - rule: >-
+                self.sync.strategy != 'easgd' || !has(self.sync.alpha) ||
+                double(self.workers) * self.sync.alpha <= 1.0
+              fieldPath: .sync.alpha
+              message: >-
+                is unstable: with workers * alpha above 1, the centre overshoots the workers; lower it, or leave it out
+                for 0.9 / workers
             - rule: self.seed == oldSelf.seed
               fieldPath: .seed
               message: &fixed >-
@@ -116,6 +131,21 @@ spec:
               message: *fixed
             - rule: self.sync.transport == oldSelf.sync.transport
               fieldPath: .sync.transport
+              message: *fixed
+            - rule: >-
+                has(self.sync.period) == has(oldSelf.sync.period) &&
+                (!has(self.sync.period) || self.sync.period == oldSelf.sync.period)
+              fieldPath: .sync.period
+              message: *fixed
+            - rule: >-
+                has(self.sync.alpha) == has(oldSelf.sync.alpha) &&
+                (!has(self.sync.alpha) || self.sync.alpha == oldSelf.sync.alpha)
+              fieldPath: .sync.alpha
+              message: *fixed
+            - rule: >-
+                has(self.sync.staleness) == has(oldSelf.sync.staleness) &&
+                (!has(self.sync.staleness) || self.sync.staleness == oldSelf.sync.staleness)
+              fieldPath: .sync.staleness
               message: *fixed
             - rule: self.evaluation == oldSelf.evaluation
               fieldPath: .evaluation
@@ -626,15 +656,70 @@ spec:
                     minimum: 1
                     maximum: 256
               sync:
-                description: How the workers combine their work.
+                description: How the workers combine their work. Settings of other strategies are ignored.
                 type: object
                 default: {}
                 properties:
                   strategy:
-                    description: "`allreduce` sums the workers' gradients in every step."
+                    description: >-
+                      `allreduce` sums the gradients in every step. `local-sgd` averages the workers' models every period,
+                      and `easgd` draws them towards a centre. With `asgd` and `downpour` no worker waits for another.
+                      `parameter-server` spreads the model over the workers.
                     type: string
-                    enum: [allreduce]
+                    enum: [allreduce, local-sgd, easgd, asgd, downpour, parameter-server]
                     default: allreduce
+                  period:
+                    description: >-
+                      For local-sgd, easgd, asgd and downpour, a worker's steps between exchanges. `lockstep validate`
+                      shows the default.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000
+                  alpha:
+                    description: >-
+                      For easgd, the share of its distance from the centre that a worker gives up in an exchange. The
+                      default is 0.9 / workers.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1
+                  staleness:
+                    description: >-
+                      For parameter-server, by how many steps a row that is read may lack the other workers' updates, from 0,
+                      which is synchronous, to `unbounded`.
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maximum: 1000000
+                    maxLength: 9
+                    pattern: '^unbounded$'
+                  cache:
+                    description: For parameter-server, each worker's copy of the rows that it uses most.
+                    type: object
+                    properties:
+                      enabled:
+                        description: Whether there is one. The default is true.
+                        type: boolean
+                      size:
+                        description: How much it may hold, in Ki, Mi or Gi. The default is 64Mi.
+                        type: string
+                        maxLength: 8
+                        pattern: '^[1-9][0-9]{0,5}(Ki|Mi|Gi)$'
+                      refresh:
+                        description: >-
+                          Whether rows in use are fetched again by `clock`, the default, or by `age`. The staleness bound
+                          holds with either.
+                        type: string
+                        enum: [clock, age]
+                      everySteps:
+                        description: For `clock`, the steps after which a row is fetched again.
+                        type: integer
+                        minimum: 1
+                        maximum: 1000000
+                      everyMilliseconds:
+                        description: For `age`, the time after which a row is fetched again.
+                        type: integer
+                        minimum: 1
+                        maximum: 86400000
                   transport:
                     description: >-
                       `volume` uses a mapped file within a node and direct file I/O between nodes; `file` uses direct
@@ -685,6 +770,11 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 1000000000000
+                  offline:
+                    description: >-
+                      Training only saves snapshots. They are scored afterwards, and their metrics land at the step and the
+                      time of each. A goal is then timed, but stops nothing.
+                    type: boolean
               checkpoint:
                 description: When a built-in trainer saves. It also does when it is told to stop, and at the end.
                 type: object

@@ -9,6 +9,24 @@ base:
     model: {type: logistic}
 cases:
 - {name: only data and model}
+- name: lbfgs with asgd
+  spec: {optimizer: {type: lbfgs}, sync: {strategy: asgd}}
+  refused: spec.optimizer.type
+- name: an unstable alpha
+  spec: {workers: 4, sync: {strategy: easgd, alpha: 0.3}}
+  refused: spec.sync.alpha
+- {name: the greatest stable alpha, spec: {workers: 4, sync: {strategy: easgd, alpha: 0.25}}}
+- {name: a whole alpha, spec: {sync: {strategy: easgd, alpha: 1}}}
+- {name: the settings of another strategy, spec: {workers: 4, sync: {alpha: 0.5, period: 3, staleness: 2}}}
+- name: every setting of the parameter server
+  spec:
+    sync:
+      strategy: parameter-server
+      staleness: unbounded
+      cache: {enabled: true, size: 1Gi, refresh: age, everySteps: 2, everyMilliseconds: 50}
+    evaluation: {offline: true}
+- {name: a staleness below 0, spec: {sync: {staleness: -1}}, refused: spec.sync.staleness}
+- {name: a staleness in other words, spec: {sync: {staleness: infinite}}, refused: spec.sync.staleness}
 - name: every field
   spec:
     workers: 512

@@ -95,15 +95,34 @@ static ls_status refuse_divergence(struct driver *d, double loss, struct ls_erro
                        : "lower spec.optimizer.learningRate, or scale the features");
 }
 
+static int64_t steps_between_evaluations(const struct driver *d)
+{
+    return d->job->spec->evaluate_every_steps ? d->job->spec->evaluate_every_steps
+                                              : d->trainer->steps_per_epoch;
+}
+
+/* The next step at which the spec asks for something that needs all ranks. */
+static int64_t horizon(const struct driver *d)
+{
+    int64_t step = d->record->result.step, next = d->trainer->total_steps;
+    const int64_t intervals[] = { steps_between_evaluations(d), d->job->spec->checkpoint.every_steps };
+    for (size_t i = 0; i < LS_COUNT(intervals); i++)
+        if (intervals[i])
+            next = LS_MIN(next, (step / intervals[i] + 1) * intervals[i]);
+    return next;
+}
+
 /* Evaluates and reports as the step calls for, whatever else happens at it: so a checkpoint changes no
  * result. */
 static ls_status review(struct driver *d, const struct step_outcome *outcome, struct run_result *figures,
                         bool *last, struct ls_error *err)
 {
     bool report_due = meter_add(&d->meter, outcome);
-    int64_t step = d->record->result.step, every = d->job->spec->evaluate_every_steps;
+    int64_t step = d->record->result.step;
     *last = step >= d->trainer->total_steps || outcome->converged;
-    bool evaluation_due = *last || step % (every ? every : d->trainer->steps_per_epoch) == 0;
+    bool evaluation_due = *last || (!outcome->apart && step % steps_between_evaluations(d) == 0);
+    if (outcome->apart && !isfinite(outcome->loss))
+        return refuse_divergence(d, outcome->loss, err);
     if (!report_due && !evaluation_due && isfinite(outcome->loss))
         return LS_OK;
     if (outcome->exact) {
@@ -157,15 +176,36 @@ static ls_status save(struct driver *d, enum save_kind kind, struct run_result *
     return rc;
 }
 
-/* Sets the record's outcome once there is no step to follow. */
+/* Acts on the votes of ranks that are together, and sets the record's outcome once there is no step to
+ * follow. */
+static ls_status settle(struct driver *d, const struct step_outcome *outcome, bool stopping, bool last,
+                        struct run_result *figures, struct ls_error *err)
+{
+    int64_t every = d->job->spec->checkpoint.every_steps;
+    if (last) {
+        d->record->outcome = EXIT_DONE;
+        return save(d, SAVE_FINAL, figures, err);
+    }
+    if (outcome->votes[VOTE_STOP] > 0) {
+        d->record->outcome = EXIT_STOPPED;
+        d->record->blamed_rank =
+            stopping ? d->job->rank : (int)(outcome->votes[VOTE_STOPPING_RANKS] / outcome->votes[VOTE_STOP]);
+        return save(d, SAVE_TO_STOP, figures, err);
+    }
+    bool due = outcome->votes[VOTE_SAVE] > 0 || (every && outcome->step % every == 0);
+    return due ? save(d, SAVE_PERIODIC, figures, err) : LS_OK;
+}
+
 static ls_status take_step(struct driver *d, struct ls_error *err)
 {
     struct stop_control *stop = d->setup->stop;
-    struct step_outcome outcome = { .lap_start = clock_monotonic_seconds() };
+    struct step_outcome outcome = { .horizon = horizon(d),
+                                    .step = d->record->result.step + 1,
+                                    .lap_start = clock_monotonic_seconds() };
     struct run_result figures;
     double began = outcome.lap_start;
     bool stopping = atomic_load(&stop->requested), last = false;
-    outcome.votes[VOTE_SAVE] = keeper_wants(&d->keeper, d->record->result.step + 1);
+    outcome.votes[VOTE_SAVE] = keeper_wants(&d->keeper);
     outcome.votes[VOTE_STOP] = stopping;
     outcome.votes[VOTE_STOPPING_RANKS] = stopping ? (float)d->job->rank : 0;
     figures.metric_count = 0; /* Clearing all of it would take longer than a small model's step. */
@@ -178,18 +218,7 @@ static ls_status take_step(struct driver *d, struct ls_error *err)
     long long step_ms = (long long)(1000 * (outcome.lap_start - began));
     if (step_ms > atomic_load(&stop->longest_step_ms))
         atomic_store(&stop->longest_step_ms, step_ms);
-
-    if (last) {
-        d->record->outcome = EXIT_DONE;
-        return save(d, SAVE_FINAL, &figures, err);
-    }
-    if (outcome.votes[VOTE_STOP] > 0) {
-        d->record->outcome = EXIT_STOPPED;
-        d->record->blamed_rank =
-            stopping ? d->job->rank : (int)(outcome.votes[VOTE_STOPPING_RANKS] / outcome.votes[VOTE_STOP]);
-        return save(d, SAVE_TO_STOP, &figures, err);
-    }
-    return outcome.votes[VOTE_SAVE] > 0 ? save(d, SAVE_PERIODIC, &figures, err) : LS_OK;
+    return outcome.apart ? LS_OK : settle(d, &outcome, stopping, last, &figures, err);
 }
 
 static ls_status open_trainer(struct driver *d, const struct resume_point *point, struct ls_error *err)

@@ -11,7 +11,9 @@
 struct job {
     const struct run_spec *spec;
     struct collective *gang; /* NULL when a model is only evaluated, by one process. */
+    const struct collective_config *gang_config;
     int rank, workers;
+    int64_t first_step; /* Of this attempt. */
     struct model model;
     struct classes classes;
     const struct plan *plan;
@@ -23,6 +25,7 @@ struct job {
     int threads;
     struct network *network;
     const float *first_parameters; /* While a trainer opens: another run's, or NULL. */
+    int *blamed_rank;    /* For the rank behind an LS_PEER that did not come from the gang. May be NULL. */
     atomic_llong *ticks; /* Raised during long work, which would otherwise look like a stall. May be NULL. */
 };
 

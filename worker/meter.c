@@ -7,11 +7,13 @@ enum { REPORTS_PER_RUN = 1000, MOST_STEPS_BETWEEN = 1000 };
 bool meter_add(struct meter *meter, const struct step_outcome *outcome)
 {
     struct run_result *result = meter->result;
-    if (result->step++ == 0)
+    int64_t before = result->step;
+    result->step = outcome->step;
+    if (before == 0)
         meter->first_loss = outcome->loss;
-    bool first_of_attempt = meter->progress.step == 0;
+    bool first_of_attempt = meter->steps == 0 && !meter->progress.has_loss;
     result->samples += (int64_t)outcome->rows;
-    meter->steps++;
+    meter->steps += result->step - before;
     meter->rows += outcome->rows;
     meter->weighted_loss += outcome->loss * (double)outcome->rows;
     for (int part = 0; part < PART_COUNT; part++) {
@@ -24,7 +26,7 @@ bool meter_add(struct meter *meter, const struct step_outcome *outcome)
     meter->progress.epoch = (double)result->step / (double)meter->trainer->steps_per_epoch;
     reporter_progress(meter->reporter, &meter->progress);
     int64_t every = LS_MIN(LS_MAX(meter->trainer->total_steps / REPORTS_PER_RUN, 1), MOST_STEPS_BETWEEN);
-    return first_of_attempt || result->step % every == 0;
+    return result->step > before && (first_of_attempt || result->step / every > before / every);
 }
 
 static void report(struct meter *meter, const char *name, double value, bool from_every_rank)
@@ -32,6 +34,16 @@ static void report(struct meter *meter, const char *name, double value, bool fro
     result_set_metric(meter->result, name, value);
     if (from_every_rank || meter->speaks_for_gang)
         reporter_scalar(meter->reporter, name, meter->result->step, value);
+}
+
+static void report_own_figures(struct meter *meter)
+{
+    struct run_result figures;
+    figures.metric_count = 0;
+    if (meter->trainer->ops->add_figures)
+        meter->trainer->ops->add_figures(meter->trainer, &figures);
+    for (size_t i = 0; i < figures.metric_count; i++)
+        report(meter, figures.metrics[i].name, figures.metrics[i].value, true);
 }
 
 void meter_report(struct meter *meter, const struct run_result *figures)
@@ -53,6 +65,7 @@ void meter_report(struct meter *meter, const struct run_result *figures)
     report(meter, "samples_per_second", (double)meter->rows / seconds, false);
     for (int part = 0; part < PART_COUNT; part++)
         report(meter, part_names[part], meter->seconds[part] / (double)meter->steps, true);
+    report_own_figures(meter);
     reporter_progress(meter->reporter, &meter->progress);
 
     meter->steps = 0;

@@ -9,7 +9,7 @@
 
 struct meter {
     struct reporter *reporter;
-    const struct trainer *trainer;
+    struct trainer *trainer;
     struct run_result *result; /* Kept up to date. */
     bool speaks_for_gang;      /* Figures that are equal on all ranks come from one. */
     struct run_progress progress;
@@ -21,7 +21,7 @@ struct meter {
     double weighted_loss, seconds[PART_COUNT];
 };
 
-/* Counts a step. True when a report is due. */
+/* Counts the steps that have passed. True when a report is due. */
 bool meter_add(struct meter *meter, const struct step_outcome *outcome);
 
 /* Reports the steps since the last report, along with `figures`, which are at the present step. */

@@ -28,6 +28,7 @@ struct worker {
     const char *agent_url, *data_folder, *exchange_folder;
     atomic_llong ticks;
     struct reporter *reporter;
+    struct collective_config gang_config;
     struct job job;
     struct sources sources;
     struct resume_point point;
@@ -62,7 +63,8 @@ static ls_status read_environment(struct worker *w, struct ls_error *err)
 
 static ls_status join_gang(struct worker *w, struct ls_error *err)
 {
-    struct collective_config config = {
+    w->job.gang_config = &w->gang_config;
+    w->gang_config = (struct collective_config){
         .rank = w->identity.rank,
         .size = w->identity.workers,
         .transport = w->spec.transport,
@@ -74,7 +76,7 @@ static ls_status join_gang(struct worker *w, struct ls_error *err)
         .secret = getenv(ENV_GANG_SECRET),
         .name = getenv(ENV_GANG_NAME),
     };
-    return collective_open(&config, &w->job.gang, err);
+    return collective_open(&w->gang_config, &w->job.gang, err);
 }
 
 static void report_provenance(struct worker *w, int threads)
@@ -150,6 +152,8 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
 
     reporter_progress(w->reporter, &(struct run_progress){ .activity = "loading" });
     rc = prepare(w, (int)threads, err);
+    w->job.first_step = w->point.step;
+    w->job.blamed_rank = &record->blamed_rank;
     if (w->point.path)
         record->result = w->point.note.result;
     if (rc != LS_OK)
@@ -189,7 +193,7 @@ void worker_run(struct stop_control *control, struct exit_record *record)
         TEXT_COPY(record->message, err.text);
         log_error("%s", err.text);
     }
-    if (record->outcome == EXIT_PEER && w.job.gang)
+    if (record->outcome == EXIT_PEER && w.job.gang && record->blamed_rank < 0)
         record->blamed_rank = collective_blamed_rank(w.job.gang);
     inputs_free(&w.inputs, &w.job);
     fetch_close(w.sources.fetcher);

@@ -21,7 +21,9 @@ static void set_owned(cJSON *variables, const char *name, char *value)
 
 bool environment_is_networked(const struct run *run)
 {
-    return run->spec.custom || text_equal(run->spec.transport, "tcp");
+    const char *strategy = run->spec.sync.strategy;
+    return run->spec.custom || text_equal(run->spec.transport, "tcp") || text_equal(strategy, "asgd") ||
+           text_equal(strategy, "downpour") || text_equal(strategy, "parameter-server");
 }
 
 cJSON *environment_for_agent(const struct run *run, int rank, const char *volume)

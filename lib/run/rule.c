@@ -127,7 +127,7 @@ static struct value parse_operand(struct parser *p)
     if (take(p, "self"))
         return parse_path(p);
     bool presence = take(p, "has(");
-    if (!presence && !take(p, "("))
+    if (!presence && !take(p, "(") && !take(p, "double("))
         return parse_literal(p);
     struct value inner = parse_or(p);
     expect(p, ")");
@@ -137,6 +137,8 @@ static struct value parse_operand(struct parser *p)
 static struct value parse_comparison(struct parser *p)
 {
     struct value left = parse_operand(p);
+    while (take(p, "*"))
+        left.number *= parse_operand(p).number;
     if (take(p, "=="))
         return truth(equal(left, parse_operand(p)));
     if (take(p, "!="))

@@ -37,8 +37,8 @@ static void read_data(struct spec_data *data, const cJSON *document)
 static void read_model(struct spec_model *model, const cJSON *document)
 {
     model->type = json_string(document, "type", "");
-    model->regression =
-        text_equal(model->type, "linear") || text_equal(json_string(document, "task", NULL), "regression");
+    model->regression = text_equal(model->type, "linear") || text_equal(model->type, "factorization") ||
+                        text_equal(json_string(document, "task", NULL), "regression");
     const cJSON *width;
     cJSON_ArrayForEach(width, json_get(document, "hidden"))
         if (model->hidden_count < RUN_MOST_HIDDEN_LAYERS)
@@ -46,6 +46,9 @@ static void read_model(struct spec_model *model, const cJSON *document)
     model->l1 = json_number(document, "l1", 0);
     model->l2 = json_number(document, "l2", 0);
     model->intercept = json_bool(document, "intercept", false);
+    model->dimension = (size_t)json_integer(document, "dimension", 0);
+    model->regularization = json_number(document, "regularization", 0);
+    model->non_negative = json_bool(document, "nonNegative", false);
 }
 
 static struct spec_optimizer read_optimizer(const cJSON *document)
@@ -88,6 +91,23 @@ static int64_t read_memory_limit(const cJSON *document)
     return cJSON_IsString(limit) ? read_bytes(limit->valuestring) : 0;
 }
 
+/* The default of alpha is not frozen with the others, since it must follow a change of the worker count. */
+static struct spec_sync read_sync(const cJSON *document, int workers)
+{
+    return (struct spec_sync){
+        .strategy = json_string(document, "strategy", "allreduce"),
+        .period = json_integer(document, "period", 1),
+        .staleness = cJSON_IsString(json_get(document, "staleness")) ? STALENESS_UNBOUNDED
+                                                                     : json_integer(document, "staleness", 0),
+        .alpha = json_number(document, "alpha", 0.9 / LS_MAX(workers, 1)),
+        .cache.enabled = json_bool(document, "cache.enabled", false),
+        .cache.bytes = read_bytes(json_string(document, "cache.size", "0")),
+        .cache.refresh = json_string(document, "cache.refresh", "clock"),
+        .cache.every_steps = json_integer(document, "cache.everySteps", 0),
+        .cache.every_ms = json_integer(document, "cache.everyMilliseconds", 0),
+    };
+}
+
 void spec_read(struct run_spec *spec, const cJSON *document)
 {
     *spec = (struct run_spec){
@@ -107,6 +127,7 @@ void spec_read(struct run_spec *spec, const cJSON *document)
         .batch_size = (size_t)json_integer(document, "training.batchSize", 0),
         .threads = (int)json_integer(document, "training.threads", 0),
         .evaluate_every_steps = json_integer(document, "evaluation.everySteps", 0),
+        .evaluate_offline = json_bool(document, "evaluation.offline", false),
         .transport = json_string(document, "sync.transport", ""),
         .sync_timeout_ms = 1000 * json_integer(document, "sync.timeoutSeconds", 0),
         .resources = json_get(document, "resources"),
@@ -133,6 +154,7 @@ void spec_read(struct run_spec *spec, const cJSON *document)
         .max_restarts = (int)json_integer(document, "maxRestarts", 0),
         .start_deadline_ms = 1000 * json_integer(document, "startDeadlineSeconds", 0),
     };
+    spec->sync = read_sync(json_get(document, "sync"), spec->workers);
     read_data(&spec->data, json_get(document, "data"));
     read_model(&spec->model, json_get(document, "model"));
 }

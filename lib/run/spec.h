@@ -31,6 +31,9 @@ struct spec_model {
     size_t hidden[RUN_MOST_HIDDEN_LAYERS], hidden_count;
     double l1, l2;
     bool intercept;
+    size_t dimension;
+    double regularization;
+    bool non_negative;
 };
 
 struct spec_schedule {
@@ -45,6 +48,22 @@ struct spec_optimizer {
     struct spec_schedule schedule;
     size_t history;
     double tolerance;
+};
+
+#define STALENESS_UNBOUNDED INT32_MAX
+
+struct spec_cache {
+    bool enabled;
+    int64_t bytes;
+    const char *refresh; /* "clock" or "age". */
+    int64_t every_steps, every_ms;
+};
+
+struct spec_sync {
+    const char *strategy;
+    int64_t period, staleness;
+    double alpha;
+    struct spec_cache cache;
 };
 
 struct spec_goal {
@@ -77,6 +96,8 @@ struct run_spec {
     size_t batch_size;
     int threads;                  /* 0 follows the CPU allowance. */
     int64_t evaluate_every_steps; /* 0 is each epoch. */
+    bool evaluate_offline;
+    struct spec_sync sync;
     const char *transport;
     int64_t sync_timeout_ms;
     const cJSON *resources, *pod_template; /* Each may be NULL. */

@@ -25,13 +25,11 @@ void keeper_free(struct keeper *keeper, struct run_result *result)
     keeper->saver = NULL;
 }
 
-bool keeper_wants(struct keeper *keeper, int64_t step)
+bool keeper_wants(struct keeper *keeper)
 {
     const struct spec_checkpoint *spec = &keeper->job->spec->checkpoint;
     if (!keeper->saver)
         return false;
-    if (spec->every_steps && step % spec->every_steps == 0)
-        return true;
     return spec->every_ms && clock_monotonic_ms() >= keeper->due_ms && !saver_is_busy(keeper->saver);
 }
 

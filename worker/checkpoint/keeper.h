@@ -20,8 +20,9 @@ LS_MUST_USE ls_status keeper_init(struct keeper *keeper, struct trainer *trainer
 /* Lets a checkpoint that is being written finish, and puts its path into `result`. */
 void keeper_free(struct keeper *keeper, struct run_result *result);
 
-/* This rank's vote on saving after `step`. Only rank 0 ever wants to, so ranks need not share a clock. */
-bool keeper_wants(struct keeper *keeper, int64_t step);
+/* This rank's vote on saving because of the time. Only rank 0 ever wants to, so ranks need not share a clock.
+ */
+bool keeper_wants(struct keeper *keeper);
 
 enum save_kind {
     SAVE_PERIODIC, /* Written beside training, which goes on if that fails. */

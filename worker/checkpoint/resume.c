@@ -127,7 +127,7 @@ ls_status resume_restore(struct snapshot *snapshot, const struct resume_point *p
     if (rc == LS_OK)
         rc = snapshot_give_back(snapshot, err);
     if (rc == LS_OK && snapshot->trainer->ops->restore)
-        rc = snapshot->trainer->ops->restore(snapshot->trainer, target.numbers, err);
+        rc = snapshot->trainer->ops->restore(snapshot->trainer, target.numbers, false, err);
     cJSON_Delete(target.numbers);
     return rc;
 }

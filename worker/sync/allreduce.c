@@ -153,13 +153,11 @@ static bool on_trial(const struct allreduce *a)
     return a->steps_taken >= FIRST_TRIAL_STEP && a->steps_taken < FIRST_TRIAL_STEP + TRIAL_STEPS;
 }
 
-static ls_status allreduce_begin(struct strategy *strategy, const struct batch *batch, bool idle,
-                                 struct ls_error *err)
+static ls_status allreduce_begin(struct strategy *strategy, const struct batch *batch, struct ls_error *err)
 {
     struct allreduce *a = (struct allreduce *)strategy;
-    (void)batch;
     (void)err;
-    if (idle)
+    if (batch_is_idle(batch))
         memset(a->gradient->values, 0, a->gradient->capacity * sizeof(float));
     a->overlapping = on_trial(a) ? a->steps_taken % 2 : a->trial_seconds[1] < a->trial_seconds[0];
     a->handed_over = 0;

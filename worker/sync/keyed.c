@@ -270,8 +270,7 @@ static size_t gradient_count(const struct keyed *k)
     return k->rows_at + k->key_count * k->job->model.layers[0].outputs;
 }
 
-static ls_status keyed_begin(struct strategy *strategy, const struct batch *batch, bool idle,
-                             struct ls_error *err)
+static ls_status keyed_begin(struct strategy *strategy, const struct batch *batch, struct ls_error *err)
 {
     struct keyed *k = (struct keyed *)strategy;
     k->key_count = 0;
@@ -281,7 +280,7 @@ static ls_status keyed_begin(struct strategy *strategy, const struct batch *batc
         order_fill(&batch->order, batch->first + at, count, rows);
         add_keys(k, rows, count);
     }
-    size_t from = idle ? 0 : k->rows_at;
+    size_t from = batch_is_idle(batch) ? 0 : k->rows_at;
     memset(k->gradient->values + from, 0, (gradient_count(k) - from) * sizeof(float));
     return rc;
 }

@@ -4,25 +4,22 @@
 
 #include "worker/job.h"
 #include "worker/optimizer/optimizer.h"
-#include "worker/train/order.h"
+#include "worker/sync/pace.h"
+#include "worker/train/batch.h"
 #include "worker/train/trainer.h"
 
 /* Numbers that are summed over the ranks along with the gradient, at no cost in round trips. */
-enum tally { TALLY_LOSS, TALLY_VOTES, TALLY_COUNT = TALLY_VOTES + VOTE_COUNT };
-
-/* A step's rows, over all ranks. */
-struct batch {
-    int64_t step;
-    struct order order;
-    size_t first, rows;          /* Places in the order. */
-    const struct dataset *share; /* If the rows are streamed, this rank's, and `order` does not apply. */
-};
+enum tally { TALLY_LOSS, TALLY_LOSSES, TALLY_VOTES, TALLY_COUNT = TALLY_VOTES + VOTE_COUNT };
 
 struct strategy {
     const struct strategy_ops *ops;
-    const float *parameters;  /* Whole, and the same on every rank, between steps. */
+    const float *parameters;  /* Whole, and the same on every rank, while they are together. */
+    struct shards *shards;    /* In its place, or NULL. */
+    struct pace *pace;        /* NULL if the ranks are together after every step. */
+    const float *working;     /* What the gradient is taken at, if that is not `parameters`. */
     struct gradient gradient; /* Set by `begin`. */
-    double update_seconds;    /* How much of the last `finish` was arithmetic, and not exchange. */
+    bool own_mean; /* The gradient is of the mean loss of this rank's rows, not its part of the batch's. */
+    double update_seconds; /* How much of the last `finish` was arithmetic, and not exchange. */
 };
 
 /* A step is begin, the backward pass with layer_done after each layer, and finish. */
@@ -30,15 +27,28 @@ struct strategy_ops {
     /* `job` and `optimizer` must outlive the strategy. The optimizer is prepared before each step. */
     ls_status (*open)(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
                       struct ls_error *err);
-    /* With `idle`, this rank has no rows and its gradient is zero. */
-    ls_status (*begin)(struct strategy *strategy, const struct batch *batch, bool idle, struct ls_error *err);
+    /* If this rank has no rows, its gradient must be zero afterwards. */
+    ls_status (*begin)(struct strategy *strategy, const struct batch *batch, struct ls_error *err);
     /* That layer's gradient is complete. May be NULL, and need not be called. */
     void (*layer_done)(struct strategy *strategy, size_t layer);
-    /* Applies the optimizer to the summed gradient, and sums `tallies` in place. */
+    /* In place of the usual forward and backward pass, if set. *loss is summed over this rank's rows. */
+    ls_status (*compute)(struct strategy *strategy, const struct batch *batch, double *loss,
+                         struct step_outcome *outcome, struct ls_error *err);
+    /* Applies the optimizer. Without a pace, it sums `tallies` in place. */
     ls_status (*finish)(struct strategy *strategy, float tallies[TALLY_COUNT], struct ls_error *err);
+    /* With a pace: all ranks have come to `step`. Settles what is under way, and sums `tallies` in place. */
+    ls_status (*meet)(struct strategy *strategy, int64_t step, float tallies[TALLY_COUNT],
+                      struct ls_error *err);
+    /* The rest is as in trainer_ops. */
     void (*list_state)(struct strategy *strategy, struct trainer_state *state);
+    void (*add_figures)(struct strategy *strategy, struct run_result *figures);
+    ls_status (*restore)(struct strategy *strategy, bool has_own, struct ls_error *err);
     void (*close)(struct strategy *strategy);
 };
+
+/* Opens the one that the spec names. */
+LS_MUST_USE ls_status strategy_open(const struct job *job, const struct optimizer *optimizer,
+                                    struct strategy **out, struct ls_error *err);
 
 extern const struct strategy_ops strategy_allreduce, strategy_keyed;
 

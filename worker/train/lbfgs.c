@@ -288,13 +288,15 @@ static void lbfgs_save_numbers(const struct trainer *trainer, cJSON *numbers)
     curvature_save_numbers(&l->curvature, numbers);
 }
 
-static ls_status lbfgs_restore(struct trainer *trainer, const cJSON *numbers, struct ls_error *err)
+static ls_status lbfgs_restore(struct trainer *trainer, const cJSON *numbers, bool has_own,
+                               struct ls_error *err)
 {
     struct lbfgs *l = (struct lbfgs *)trainer;
     l->here = (struct point){ .loss = json_number(numbers, "loss", 0),
                               .objective = json_number(numbers, "objective", 0) };
     l->measured = true;
     json_to_numbers(json_get(numbers, "recent"), l->recent, WINDOW);
+    (void)has_own;
     curvature_restore(&l->curvature, numbers);
     return move(l, 0, err);
 }

@@ -12,6 +12,8 @@ struct minibatch {
     struct optimizer optimizer;
     struct strategy *strategy;
     struct stream *stream; /* For streamed rows, from the first step on. */
+    double own_loss;       /* The mean over this rank's latest rows. */
+    bool has_own_loss;
 };
 
 static void minibatch_close(struct trainer *trainer)
@@ -29,18 +31,17 @@ static ls_status minibatch_open(const struct job *job, struct trainer **out, str
     struct minibatch *m = memory_new(1, sizeof *m);
     m->job = job;
     m->base.ops = &trainer_minibatch;
-    m->base.steps_per_epoch =
-        (int64_t)((job->splits[SPLIT_TRAIN].data.rows + spec->batch_size - 1) / spec->batch_size);
+    m->base.steps_per_epoch = batch_steps_per_epoch(job);
     m->base.total_steps = trainer_total_steps(spec, m->base.steps_per_epoch);
     ls_status rc = optimizer_init(&m->optimizer, spec, m->base.steps_per_epoch, m->base.total_steps, err);
     if (rc == LS_OK)
-        rc = (keyed_suits(job) ? &strategy_keyed : &strategy_allreduce)
-                 ->open(job, &m->optimizer, &m->strategy, err);
+        rc = strategy_open(job, &m->optimizer, &m->strategy, err);
     if (rc != LS_OK) {
         minibatch_close(&m->base);
         return rc;
     }
     m->base.parameters = m->strategy->parameters;
+    m->base.shards = m->strategy->shards;
     *out = &m->base;
     return LS_OK;
 }
@@ -73,7 +74,10 @@ static ls_status draw_share(struct minibatch *m, struct batch *batch, struct ls_
     }
     if (rc == LS_OK)
         rc = stream_next(m->stream, batch->rows, &batch->share, err);
-    return rc == LS_OK ? rc : ls_wrap(err, rc, "spec.data.train");
+    if (rc != LS_OK)
+        return ls_wrap(err, rc, "spec.data.train");
+    batch->own = (struct slice){ 0, batch->share->rows };
+    return LS_OK;
 }
 
 static void load_rows(const struct job *job, const struct batch *batch, size_t at, size_t count)
@@ -88,22 +92,23 @@ static void load_rows(const struct job *job, const struct batch *batch, size_t a
 }
 
 /* Sets the gradient from this rank's share of the batch, and returns that share's summed loss. */
-static double compute_gradient(struct minibatch *m, const struct batch *batch, struct slice share,
-                               struct step_outcome *outcome)
+static double compute_gradient(struct minibatch *m, const struct batch *batch, struct step_outcome *outcome)
 {
     const struct job *job = m->job;
     struct network *network = job->network;
     struct strategy *strategy = m->strategy;
+    const float *parameters = strategy->working ? strategy->working : strategy->parameters;
+    struct slice share = batch->own;
     double loss = 0;
     for (size_t at = share.begin; at < share.end; at += network_capacity(network)) {
         size_t count = LS_MIN(network_capacity(network), share.end - at);
         load_rows(job, batch, at, count);
         step_lap(outcome, PART_DATA);
-        network_forward(network, strategy->parameters);
-        loss += network_loss(network, 1 / (float)batch->rows);
+        network_forward(network, parameters);
+        loss +=
+            network_loss(network, 1 / (float)(strategy->own_mean ? share.end - share.begin : batch->rows));
         for (size_t layer = job->model.layer_count; layer-- > 0;) {
-            network_backward_layer(network, layer, strategy->parameters, &strategy->gradient,
-                                   at > share.begin);
+            network_backward_layer(network, layer, parameters, &strategy->gradient, at > share.begin);
             if (at + count == share.end && strategy->ops->layer_done)
                 strategy->ops->layer_done(strategy, layer);
         }
@@ -113,36 +118,71 @@ static double compute_gradient(struct minibatch *m, const struct batch *batch, s
     return loss;
 }
 
+static ls_status take_turn(struct minibatch *m, struct turn turn, float tallies[TALLY_COUNT],
+                           struct step_outcome *outcome, struct ls_error *err)
+{
+    struct strategy *strategy = m->strategy;
+    struct batch batch = batch_of_step(m->job, turn.step, turn.share);
+    double loss = 0;
+    ls_status rc = m->job->streamed[SPLIT_TRAIN] ? draw_share(m, &batch, err) : LS_OK;
+    optimizer_prepare(&m->optimizer, turn.step);
+    if (rc == LS_OK)
+        rc = strategy->ops->begin(strategy, &batch, err);
+    if (rc == LS_OK && strategy->ops->compute)
+        rc = strategy->ops->compute(strategy, &batch, &loss, outcome, err);
+    else if (rc == LS_OK)
+        loss = compute_gradient(m, &batch, outcome);
+    if (rc != LS_OK)
+        return rc;
+    if (!batch_is_idle(&batch)) {
+        m->own_loss = loss / (double)(batch.own.end - batch.own.begin);
+        m->has_own_loss = true;
+    }
+    tallies[TALLY_LOSS] = (float)(loss / (double)batch.rows);
+    rc = strategy->ops->finish(strategy, tallies, err);
+    outcome->seconds[PART_SYNC] -= strategy->update_seconds;
+    outcome->seconds[PART_COMPUTE] += strategy->update_seconds;
+    return rc;
+}
+
+/* A share, or a meeting. The step that it gives is that of the share, so the one of a meeting is always new.
+ */
+static ls_status follow_pace(struct minibatch *m, float tallies[TALLY_COUNT], struct step_outcome *outcome,
+                             struct ls_error *err)
+{
+    struct strategy *strategy = m->strategy;
+    struct turn turn;
+    bool urgent = outcome->votes[VOTE_SAVE] > 0 || outcome->votes[VOTE_STOP] > 0;
+    ls_status rc = strategy->pace->next(strategy->pace, outcome->horizon, urgent, &turn, err);
+    if (rc != LS_OK)
+        return rc;
+    step_lap(outcome, PART_SYNC);
+    outcome->step = turn.step;
+    outcome->apart = !turn.meets;
+    if (!turn.meets) {
+        rc = take_turn(m, turn, tallies, outcome, err);
+        tallies[TALLY_LOSS] = (float)m->own_loss;
+        return rc;
+    }
+    tallies[TALLY_LOSS] = (float)m->own_loss;
+    tallies[TALLY_LOSSES] = m->has_own_loss;
+    rc = strategy->ops->meet(strategy, turn.step, tallies, err);
+    tallies[TALLY_LOSS] /= LS_MAX(tallies[TALLY_LOSSES], 1);
+    return rc;
+}
+
 static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
                                 struct ls_error *err)
 {
     struct minibatch *m = (struct minibatch *)trainer;
-    const struct run_spec *spec = m->job->spec;
-    size_t rows = m->job->splits[SPLIT_TRAIN].data.rows;
-    size_t first = (size_t)(step % trainer->steps_per_epoch) * spec->batch_size;
-    struct batch batch = {
-        .step = step,
-        .order = order_of_epoch(rows, spec->data.shuffle, spec->seed, step / trainer->steps_per_epoch),
-        .first = first,
-        .rows = LS_MIN(spec->batch_size, rows - first),
-    };
-    ls_status rc = m->job->streamed[SPLIT_TRAIN] ? draw_share(m, &batch, err) : LS_OK;
-    if (rc != LS_OK)
-        return rc;
-    struct slice share = batch.share ? (struct slice){ 0, batch.share->rows } : job_share(m->job, batch.rows);
-    optimizer_prepare(&m->optimizer, step);
-    rc = m->strategy->ops->begin(m->strategy, &batch, share.begin == share.end, err);
-    if (rc != LS_OK)
-        return rc;
     float tallies[TALLY_COUNT] = { 0 };
-    tallies[TALLY_LOSS] = (float)(compute_gradient(m, &batch, share, outcome) / (double)batch.rows);
     memcpy(tallies + TALLY_VOTES, outcome->votes, sizeof outcome->votes);
-    rc = m->strategy->ops->finish(m->strategy, tallies, err);
+    ls_status rc = m->strategy->pace ? follow_pace(m, tallies, outcome, err)
+                                     : take_turn(m, (struct turn){ .step = step, .share = m->job->rank },
+                                                 tallies, outcome, err);
     memcpy(outcome->votes, tallies + TALLY_VOTES, sizeof outcome->votes);
     step_lap(outcome, PART_SYNC);
-    outcome->seconds[PART_SYNC] -= m->strategy->update_seconds;
-    outcome->seconds[PART_COMPUTE] += m->strategy->update_seconds;
-    outcome->rows = batch.rows;
+    outcome->rows = place_of_step(m, outcome->step) - place_of_step(m, step);
     outcome->loss = tallies[TALLY_LOSS];
     return rc;
 }
@@ -153,10 +193,27 @@ static void minibatch_list_state(struct trainer *trainer, struct trainer_state *
     strategy->ops->list_state(strategy, state);
 }
 
+static void minibatch_add_figures(struct trainer *trainer, struct run_result *figures)
+{
+    struct strategy *strategy = ((struct minibatch *)trainer)->strategy;
+    if (strategy->ops->add_figures)
+        strategy->ops->add_figures(strategy, figures);
+}
+
+static ls_status minibatch_restore(struct trainer *trainer, const cJSON *numbers, bool has_own,
+                                   struct ls_error *err)
+{
+    struct strategy *strategy = ((struct minibatch *)trainer)->strategy;
+    (void)numbers;
+    return strategy->ops->restore ? strategy->ops->restore(strategy, has_own, err) : LS_OK;
+}
+
 /* The place in the data and in the schedule both follow from the step, so there are no numbers to keep. */
 const struct trainer_ops trainer_minibatch = {
     .open = minibatch_open,
     .step = minibatch_step,
     .list_state = minibatch_list_state,
+    .add_figures = minibatch_add_figures,
+    .restore = minibatch_restore,
     .close = minibatch_close,
 };

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 
-enum { STATE_MOST_PIECES = 160, STATE_NAME_SIZE = 24 };
+enum { STATE_MOST_PIECES = 160, STATE_MOST_OWN_ARRAYS = 3, STATE_NAME_SIZE = 24 };
 
 struct state_piece {
     char name[STATE_NAME_SIZE]; /* Of the array. Its pieces come together, and in order. "" is the model
@@ -20,6 +20,11 @@ struct state_piece {
 struct trainer_state {
     struct state_piece pieces[STATE_MOST_PIECES];
     size_t count;
+
+    /* What differs from rank to rank, as whole arrays. Each rank keeps its own beside the checkpoint, and
+     * gets them back if the worker count is still the same. */
+    float *own_arrays[STATE_MOST_OWN_ARRAYS];
+    size_t own_count;
 };
 
 static inline void state_add(struct trainer_state *state, const char *name, size_t begin, size_t count,

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "run/exit_record.h"
 #include "worker/job.h"
+#include "worker/train/shards.h"
 #include "worker/train/state.h"
 
 enum step_part { PART_DATA, PART_COMPUTE, PART_SYNC, PART_COUNT };
@@ -11,9 +13,15 @@ enum step_part { PART_DATA, PART_COMPUTE, PART_SYNC, PART_COUNT };
  * step. */
 enum vote { VOTE_SAVE, VOTE_STOP, VOTE_STOPPING_RANKS, VOTE_COUNT };
 
-/* All but `seconds` is the same on every rank. */
+/* While the ranks are together, all but `seconds` is the same on every rank. */
 struct step_outcome {
-    size_t rows; /* Over all ranks. */
+    int64_t horizon; /* Given: the ranks must be together at this step, if not before. */
+    int64_t
+        step; /* The run's, afterwards. It comes as the next one; ranks that are apart may stay or leap. */
+    /* The ranks are at different places: the loss is this rank's, no votes were counted, and there is no
+     * model to evaluate or save. */
+    bool apart;
+    size_t rows; /* Of the steps that have passed, over all ranks. */
     double loss; /* Their mean. */
     bool exact;  /* The loss is over all rows at the new parameters, and `objective` is set. */
     double objective;
@@ -33,22 +41,25 @@ static inline void step_lap(struct step_outcome *outcome, enum step_part part)
 
 struct trainer {
     const struct trainer_ops *ops;
-    const float *parameters; /* Whole, and the same on every rank, between steps. */
+    const float *parameters; /* Whole, and the same on every rank, while they are together. */
+    struct shards *shards;   /* In its place, or NULL. */
     int64_t steps_per_epoch, total_steps;
 };
 
 struct trainer_ops {
     /* `job` must outlive the trainer. */
     ls_status (*open)(const struct job *job, struct trainer **out, struct ls_error *err);
-    /* Steps count from 0. `outcome` comes zeroed but for lap_start and this rank's votes. */
+    /* Steps count from 0. `outcome` comes zeroed but for horizon, step, lap_start and this rank's votes. */
     ls_status (*step)(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
                       struct ls_error *err);
-    /* Between steps. The arrays' addresses may change from step to step. */
+    /* While the ranks are together. The arrays' addresses may change. Not for a trainer with shards. */
     void (*list_state)(struct trainer *trainer, struct trainer_state *state);
-    /* These two may be NULL. */
+    /* These three may be NULL. The first adds this rank's own scalars, since the last call. */
+    void (*add_figures)(struct trainer *trainer, struct run_result *figures);
     void (*save_numbers)(const struct trainer *trainer, cJSON *numbers);
-    /* After the arrays have been filled in, on all ranks. */
-    ls_status (*restore)(struct trainer *trainer, const cJSON *numbers, struct ls_error *err);
+    /* After the arrays have been filled in, on all ranks. `has_own` says whether all ranks' own arrays were.
+     */
+    ls_status (*restore)(struct trainer *trainer, const cJSON *numbers, bool has_own, struct ls_error *err);
     void (*close)(struct trainer *trainer);
 };
 

@@ -43,6 +43,8 @@ static void rules_follow_cel(void **state)
         { "self.b.c in ['test', 'test/auc2']", false },
         { "self.b.c.startsWith('test/') == self.b.c.endsWith('/auc')", true },
         { "self.b.c.endsWith('a test/auc')", false },
+        { "double(self.a) * 0.5 <= 1.0", true },
+        { "double(self.a) * 0.6 <= 1.0", false },
     };
     struct ls_error err;
     bool holds;
@@ -53,7 +55,7 @@ static void rules_follow_cel(void **state)
         if (holds != cases[i].holds)
             fail_now("%s", cases[i].rule);
     }
-    assert_int_equal(rule_evaluate("self.a * 2 > 1", self, &holds, &err), LS_INVALID);
+    assert_int_equal(rule_evaluate("self.a + 2 > 1", self, &holds, &err), LS_INVALID);
     assert_int_equal(rule_evaluate("self.b.all(k, true)", self, &holds, &err), LS_INVALID);
     cJSON_Delete(self);
 }

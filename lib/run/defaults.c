@@ -1,0 +1,120 @@
+/* The defaults that depend on other fields, which the definition cannot express. */
+#include "run/manifest.h"
+
+static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer, bool is_mlp)
+{
+    bool adam = text_equal(optimizer, "adam");
+    json_set_number(defaults, "optimizer.learningRate", !adam ? 0.05 : is_mlp ? 0.001 : 0.01);
+    json_set_number(defaults, "optimizer.weightDecay", 0);
+    if (adam) {
+        json_set_number(defaults, "optimizer.beta1", 0.9);
+        json_set_number(defaults, "optimizer.beta2", 0.999);
+    }
+    if (text_equal(optimizer, "sgd"))
+        json_set_number(defaults, "optimizer.momentum", 0);
+    else
+        json_set_number(defaults, "optimizer.epsilon", 1e-8);
+    bool has_steps =
+        json_get(spec, "optimizer.schedule.everyEpochs") || json_get(spec, "optimizer.schedule.factor");
+    const char *schedule = json_string(spec, "optimizer.schedule.type", has_steps ? "step" : "constant");
+    json_set_string(defaults, "optimizer.schedule.type", schedule);
+    json_set_number(defaults, "optimizer.schedule.warmupSteps", 0);
+    if (text_equal(schedule, "step")) {
+        json_set_number(defaults, "optimizer.schedule.everyEpochs", 10);
+        json_set_number(defaults, "optimizer.schedule.factor", 0.1);
+    }
+    json_set_number(defaults, "training.epochs", 10);
+    json_set_number(defaults, "training.batchSize", 256);
+}
+
+/* Leaves only what `spec` does not say itself. */
+static void drop_given(cJSON *defaults, const cJSON *spec)
+{
+    for (cJSON *member = defaults->child, *next; member; member = next) {
+        const cJSON *given = json_member(spec, member->string);
+        next = member->next;
+        if (given && cJSON_IsObject(member))
+            drop_given(member, given);
+        if (given && !(cJSON_IsObject(member) && member->child))
+            cJSON_Delete(cJSON_DetachItemViaPointer(defaults, member));
+    }
+}
+
+/* One that uses the settings that were given. */
+static const char *implied_optimizer(const cJSON *spec, bool is_mlp)
+{
+    static const char *const minibatch_settings[] = { "optimizer.learningRate", "optimizer.schedule",
+                                                      "optimizer.weightDecay",  "optimizer.beta1",
+                                                      "optimizer.beta2",        "optimizer.epsilon",
+                                                      "training.batchSize" };
+    if (json_get(spec, "optimizer.momentum"))
+        return "sgd";
+    for (size_t i = 0; i < LS_COUNT(minibatch_settings); i++)
+        if (json_get(spec, minibatch_settings[i]))
+            return "adam";
+    if (!text_equal(json_string(spec, "sync.strategy", "allreduce"), "allreduce"))
+        return "adam";
+    return is_mlp && !json_get(spec, "optimizer.history") && !json_get(spec, "optimizer.tolerance") ? "adam"
+                                                                                                    : "lbfgs";
+}
+
+static void add_server_defaults(cJSON *defaults, const cJSON *spec)
+{
+    const char *refresh = json_string(spec, "sync.cache.refresh",
+                                      json_get(spec, "sync.cache.everyMilliseconds") ? "age" : "clock");
+    json_set_number(defaults, "sync.staleness", 0);
+    json_set_bool(defaults, "sync.cache.enabled", true);
+    json_set_string(defaults, "sync.cache.size", "64Mi");
+    json_set_string(defaults, "sync.cache.refresh", refresh);
+    if (text_equal(refresh, "age"))
+        json_set_number(defaults, "sync.cache.everyMilliseconds", 100);
+    else
+        json_set_number(defaults, "sync.cache.everySteps", 32);
+}
+
+static void add_sync_defaults(cJSON *defaults, const cJSON *spec)
+{
+    static const struct {
+        const char *strategy;
+        int period;
+    } periods[] = {
+        { "local-sgd", 16 },
+        { "easgd", 8 },
+
+        { "asgd", 8 },
+        { "downpour", 4 },
+    };
+    const char *strategy = json_string(spec, "sync.strategy", NULL);
+    for (size_t i = 0; i < LS_COUNT(periods); i++)
+        if (text_equal(strategy, periods[i].strategy))
+            json_set_number(defaults, "sync.period", periods[i].period);
+    if (text_equal(strategy, "parameter-server"))
+        add_server_defaults(defaults, spec);
+}
+
+cJSON *manifest_dependent_defaults(const cJSON *spec)
+{
+    cJSON *defaults = cJSON_CreateObject();
+    if (!json_get(spec, "model"))
+        return defaults;
+    json_set_number(defaults, "stallSeconds", 300);
+    if (!json_get(spec, "checkpoint.everySteps"))
+        json_set_number(defaults, "checkpoint.everySeconds", 60);
+    bool is_mlp = text_equal(json_string(spec, "model.type", NULL), "mlp");
+    if (is_mlp) {
+        json_set(defaults, "model.hidden", cJSON_CreateIntArray((const int[]){ 128 }, 1));
+        json_set_string(defaults, "model.task", "classification");
+    }
+    const char *optimizer = json_string(spec, "optimizer.type", implied_optimizer(spec, is_mlp));
+    json_set_string(defaults, "optimizer.type", optimizer);
+    if (text_equal(optimizer, "lbfgs")) {
+        json_set_number(defaults, "optimizer.history", 10);
+        json_set_number(defaults, "optimizer.tolerance", 1e-6);
+        json_set_number(defaults, "training.epochs", 1000);
+    } else {
+        add_minibatch_defaults(defaults, spec, optimizer, is_mlp);
+    }
+    add_sync_defaults(defaults, spec);
+    drop_given(defaults, spec);
+    return defaults;
+}

@@ -1,0 +1,16 @@
+#include "worker/sync/strategy.h"
+
+ls_status strategy_open(const struct job *job, const struct optimizer *optimizer, struct strategy **out,
+                        struct ls_error *err)
+{
+    const struct {
+        const char *name;
+        const struct strategy_ops *ops;
+    } strategies[] = {
+        { "allreduce", keyed_suits(job) ? &strategy_keyed : &strategy_allreduce },
+    };
+    for (size_t i = 0; i < LS_COUNT(strategies); i++)
+        if (text_equal(strategies[i].name, job->spec->sync.strategy))
+            return strategies[i].ops->open(job, optimizer, out, err);
+    return ls_fail(err, LS_INVALID, "there is no strategy \"%s\"", job->spec->sync.strategy);
+}
