@@ -48,15 +48,6 @@ static void allreduce_close(struct strategy *strategy)
     free(a);
 }
 
-static void update_range(struct bucket *b, const struct update_rule *rule, size_t begin, size_t end,
-                         const float *sums)
-{
-    size_t offset = begin - b->own.begin;
-    b->owner->optimizer->update(rule, end - begin, b->parameters->values + begin, sums,
-                                b->states[0] ? b->states[0] + offset : NULL,
-                                b->states[1] ? b->states[1] + offset : NULL);
-}
-
 /* A block may run from the weights into the biases, and on into the tallies. */
 static void take_sums(void *context, size_t begin, size_t count, const float *sums)
 {
@@ -64,12 +55,14 @@ static void take_sums(void *context, size_t begin, size_t count, const float *su
     const struct model *model = &b->owner->job->model;
     double started = clock_monotonic_seconds();
     size_t end = begin + count;
-    size_t biases = LS_MIN(LS_MAX(model->weight_count - b->begin, begin), end);
     size_t tallies = LS_MIN(LS_MAX(model->parameter_count - b->begin, begin), end);
-    if (begin < biases)
-        update_range(b, &b->owner->optimizer->for_weights, begin, biases, sums);
-    if (biases < tallies)
-        update_range(b, &b->owner->optimizer->for_biases, biases, tallies, sums + (biases - begin));
+    struct update update = { .begin = b->begin + begin,
+                             .count = tallies - begin,
+                             .values = b->parameters->values + begin,
+                             .gradient = sums };
+    for (size_t i = 0; i < b->owner->optimizer->state_count; i++)
+        update.states[i] = b->states[i] + (begin - b->own.begin);
+    optimizer_apply(b->owner->optimizer, &update);
     memcpy(b->parameters->values + tallies, sums + (tallies - begin), (end - tallies) * sizeof *sums);
     b->update_seconds += clock_monotonic_seconds() - started;
 }

@@ -2,17 +2,16 @@
  * list of the batch's features, so only their rows of the gradient are summed, with no keys on the wire
  * unless the rows are streamed. A node has one copy of the parameters and the optimizer's state, and its
  * ranks divide the update. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "worker/sync/rarity.h"
 #include "worker/sync/strategy.h"
-#include "worker/walk.h"
 
 enum { FEWEST_WEIGHTS = 1 << 16, ROWS_AT_A_TIME = 256, LOOK_AHEAD = 8 };
-enum { EXCHANGED_KEYS = 1 << 18, SLICE_KEYS = 16, SUMMED_COUNTS = 4096 };
+enum { EXCHANGED_KEYS = 1 << 18, SLICE_KEYS = 16 };
 
 struct keyed {
     struct strategy base;
@@ -29,7 +28,7 @@ struct keyed {
 
     uint32_t *keys, *slots; /* The batch's features, and each one's place among them. */
     size_t key_count, most_keys;
-    float *rarity; /* 1 / the chance that a feature is in a batch. NULL without penalties. */
+    struct rarity rarity;
     struct collective_buffer *exchange; /* For telling each other the features of streamed rows. */
 };
 
@@ -52,84 +51,22 @@ static void keyed_close(struct strategy *strategy)
     struct keyed *k = (struct keyed *)strategy;
     free(k->keys);
     free(k->slots);
-    free(k->rarity);
+    rarity_free(&k->rarity);
     free(k);
-}
-
-/* Adds up the ranks' counts of the features, and takes the greatest of their longest rows. */
-static ls_status merge_census(const struct job *job, uint32_t *counts, size_t *longest, struct ls_error *err)
-{
-    double sums[LS_MAX((int)SUMMED_COUNTS, (int)RUN_MOST_WORKERS)] = { 0 };
-    sums[job->rank] = (double)*longest;
-    ls_status rc = collective_sum(job->gang, sums, (size_t)job->workers, err);
-    for (int rank = 0; rank < job->workers; rank++)
-        *longest = LS_MAX(*longest, (size_t)sums[rank]);
-    for (size_t at = 0; counts && at < job->model.features && rc == LS_OK; at += SUMMED_COUNTS) {
-        size_t count = LS_MIN(SUMMED_COUNTS, job->model.features - at);
-        for (size_t i = 0; i < count; i++)
-            sums[i] = counts[at + i];
-        rc = collective_sum(job->gang, sums, count, err);
-        for (size_t i = 0; i < count; i++)
-            counts[at + i] = (uint32_t)fmin(sums[i], UINT32_MAX);
-        job_tick(job);
-    }
-    return rc;
-}
-
-/* Finds the longest training row, and with `counts`, how many rows have each feature. */
-static ls_status take_census(const struct job *job, uint32_t *counts, size_t *longest, struct ls_error *err)
-{
-    size_t rows = job->splits[SPLIT_TRAIN].data.rows;
-    bool divided = job->streamed[SPLIT_TRAIN] != NULL;
-    struct walk walk = { .job = job,
-                         .split = SPLIT_TRAIN,
-                         .left = divided ? job_share(job, rows) : (struct slice){ 0, rows } };
-    ls_status rc = LS_OK;
-    while (walk_next(&walk, ROWS_AT_A_TIME, &rc, err)) {
-        const uint64_t *starts = walk.examples.data.row_starts + walk.first;
-        for (size_t row = 0; row < walk.count; row++)
-            *longest = LS_MAX(*longest, starts[row + 1] - starts[row]);
-        for (uint64_t at = starts[0]; counts && at < starts[walk.count]; at++) {
-            uint32_t *count = counts + walk.examples.data.columns[at];
-            *count += *count < UINT32_MAX;
-        }
-    }
-    walk_close(&walk);
-    return rc == LS_OK && divided ? merge_census(job, counts, longest, err) : rc;
-}
-
-/* A weight is penalised only when its feature turns up, so then it must be penalised for the steps between.
- */
-static ls_status measure_rarity(struct keyed *k, const uint32_t *counts, struct ls_error *err)
-{
-    k->rarity = memory_large(k->job->model.features, sizeof *k->rarity, "the features' counts", err);
-    if (!k->rarity)
-        return LS_RETRY;
-    for (size_t feature = 0; feature < k->job->model.features; feature++)
-        if (counts[feature])
-            k->rarity[feature] = (float)(-1 / expm1((double)batch_rows(k->job) *
-                                                    log1p(-(double)counts[feature] / (double)k->data->rows)));
-    return LS_OK;
 }
 
 static ls_status allocate_keys(struct keyed *k, struct ls_error *err)
 {
     const struct job *job = k->job;
-    const struct run_spec *spec = job->spec;
     k->slots = memory_large(job->model.features, sizeof *k->slots, "a batch's features", err);
     if (!k->slots)
         return LS_RETRY;
-    bool penalised = spec->model.l1 > 0 || spec->model.l2 > 0 || spec->optimizer.weight_decay > 0;
-    uint32_t *counts = penalised ? k->slots : NULL; /* Slots may hold anything between steps. */
-    size_t longest = 0;
-    ls_status rc = take_census(job, counts, &longest, err);
-    if (rc == LS_OK && counts)
-        rc = measure_rarity(k, counts, err);
+    ls_status rc = rarity_measure(job, batch_rows(job), &k->rarity, err);
     if (rc == LS_OK && job->streamed[SPLIT_TRAIN])
         rc = collective_allocate(job->gang, EXCHANGED_KEYS, BUFFER_PER_RANK, &k->exchange, err);
     if (rc != LS_OK)
         return rc;
-    k->most_keys = LS_MIN(longest * batch_rows(job), job->model.features);
+    k->most_keys = LS_MIN(k->rarity.longest_row * batch_rows(job), job->model.features);
     k->keys = memory_large(k->most_keys, sizeof *k->keys, "a batch's features", err);
     if (!k->keys)
         return LS_RETRY;
@@ -285,39 +222,30 @@ static ls_status keyed_begin(struct strategy *strategy, const struct batch *batc
     return rc;
 }
 
-static void update(const struct keyed *k, const struct update_rule *rule, size_t begin, size_t count,
-                   const float *sums)
-{
-    k->optimizer->update(rule, count, k->parameters + begin, sums, k->states[0] ? k->states[0] + begin : NULL,
-                         k->states[1] ? k->states[1] + begin : NULL);
-}
-
-static void update_dense(const struct keyed *k, const struct update_rule *rule, size_t begin, size_t count,
-                         const float *sums)
+static void update_dense(const struct keyed *k, size_t begin, size_t count, const float *sums)
 {
     struct slice own = node_share(k, count);
-    update(k, rule, begin + own.begin, own.end - own.begin, sums + own.begin);
+    struct update update =
+        update_within(k->parameters, k->states, begin + own.begin, own.end - own.begin, sums + own.begin);
+    optimizer_apply(k->optimizer, &update);
 }
 
 static void update_keys(const struct keyed *k)
 {
     const struct layer *layer = &k->job->model.layers[0];
-    const struct update_rule *usual = &k->optimizer->for_weights;
-    struct update_rule rule = *usual;
     struct slice own = node_share(k, k->key_count);
     for (size_t slot = own.begin; slot < own.end; slot++) {
         size_t key = k->keys[slot], coming = k->keys[LS_MIN(slot + LOOK_AHEAD, own.end - 1)];
         __builtin_prefetch(k->parameters + layer->weights + coming * layer->outputs, 1);
         for (size_t i = 0; i < k->optimizer->state_count; i++)
             __builtin_prefetch(k->states[i] + layer->weights + coming * layer->outputs, 1);
-        if (k->rarity) { /* Capped, so that making up for many steps never throws a weight past zero. */
-            __builtin_prefetch(k->rarity + coming);
-            rule.l1 = usual->l1 * k->rarity[key];
-            rule.l2 = LS_MIN(usual->l2 * k->rarity[key], LS_MAX(1 / usual->rate, usual->l2));
-            rule.keep = LS_MAX(1 - (1 - usual->keep) * k->rarity[key], 0);
-        }
-        update(k, &rule, layer->weights + key * layer->outputs, layer->outputs,
-               k->gradient->values + k->rows_at + slot * layer->outputs);
+        if (k->rarity.of_feature)
+            __builtin_prefetch(k->rarity.of_feature + coming);
+        struct update update =
+            update_within(k->parameters, k->states, layer->weights + key * layer->outputs, layer->outputs,
+                          k->gradient->values + k->rows_at + slot * layer->outputs);
+        update.rarity = rarity_of(&k->rarity, key);
+        optimizer_apply(k->optimizer, &update);
     }
 }
 
@@ -331,9 +259,8 @@ static ls_status keyed_finish(struct strategy *strategy, float tallies[TALLY_COU
         return rc;
     memcpy(tallies, sums + k->tallies_at, TALLY_COUNT * sizeof *tallies);
     double started = clock_monotonic_seconds();
-    update_dense(k, &k->optimizer->for_weights, 0, k->biases_at, sums);
-    update_dense(k, &k->optimizer->for_biases, k->job->model.weight_count, k->tallies_at - k->biases_at,
-                 sums + k->biases_at);
+    update_dense(k, 0, k->biases_at, sums);
+    update_dense(k, k->job->model.weight_count, k->tallies_at - k->biases_at, sums + k->biases_at);
     update_keys(k);
     strategy->update_seconds = clock_monotonic_seconds() - started;
     return k->shared ? collective_barrier(k->job->gang, err) : LS_OK;

@@ -33,7 +33,8 @@ static ls_status minibatch_open(const struct job *job, struct trainer **out, str
     m->base.ops = &trainer_minibatch;
     m->base.steps_per_epoch = batch_steps_per_epoch(job);
     m->base.total_steps = trainer_total_steps(spec, m->base.steps_per_epoch);
-    ls_status rc = optimizer_init(&m->optimizer, spec, m->base.steps_per_epoch, m->base.total_steps, err);
+    ls_status rc =
+        optimizer_init(&m->optimizer, spec, &job->model, m->base.steps_per_epoch, m->base.total_steps, err);
     if (rc == LS_OK)
         rc = strategy_open(job, &m->optimizer, &m->strategy, err);
     if (rc != LS_OK) {
