@@ -23,6 +23,7 @@ if(LOCKSTEP_WERROR)
   add_compile_options(-Werror)
 endif()
 if(LOCKSTEP_SANITIZE)
+  add_compile_options(-O1) # Instrumented code takes much longer to compile at -O2.
   add_compile_options(-fsanitize=${LOCKSTEP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${LOCKSTEP_SANITIZE})
 endif()

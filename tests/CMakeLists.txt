@@ -1,4 +1,5 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+add_custom_target(unit_tests)
 
 # lockstep_unit_tests(LIBRARY...): a test for each test_*.c of this folder; other .c files are shared by them.
 function(lockstep_unit_tests)
@@ -11,6 +12,7 @@ function(lockstep_unit_tests)
     string(REGEX REPLACE "^test_" "${group}_" name ${name})
     add_executable(test_${name} ${source} ${shared})
     target_link_libraries(test_${name} PRIVATE unit_support ${ARGN})
+    add_dependencies(unit_tests test_${name})
     add_test(NAME ${name} COMMAND test_${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 180)
   endforeach()
