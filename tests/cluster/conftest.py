@@ -67,15 +67,15 @@ def cluster(installed, request):
 
 @pytest.fixture(scope="session")
 def side_by_side(installed, request):
-    def run_and_report(run):
+    def run_and_report(item):
         try:
-            run(installed)
+            item.function.run(installed, item)
         except AssertionError:
             print(installed.report())
             raise
 
-    runs = [item.function.run for item in request.session.items if is_together(item)]
+    items = filter(is_together, request.session.items)
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        outcomes = {run: pool.submit(run_and_report, run) for run in runs}
+        outcomes = {item: pool.submit(run_and_report, item) for item in items}
     installed.kubectl("delete", "trainingruns", "--all", "--wait=false")
     return outcomes

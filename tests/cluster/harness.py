@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 
-from support import BIN, ROOT, manifest, wait_for
+from support import BIN, ROOT, manifest, unavailable, wait_for
 
 SYSTEM, RUNS = "lockstep", "lockstep-tests"
 FASHION = "/usr/share/datasets/fashion-mnist"
@@ -33,6 +33,16 @@ def short_run(name, **spec):
 def endless_run(name, **spec):
     defaults = {"training": {"epochs": 100000, "batchSize": 250}, "resources": {"limits": {"cpu": "200m"}}}
     return short_run(name, **{**defaults, **spec})
+
+
+def one_pod_a_node(run):
+    """A podTemplate."""
+    apart = {
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {"lockstep.dev/run": run}},
+    }
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    return {"spec": {"affinity": affinity}}
 
 
 def condition(status, name):
@@ -70,6 +80,14 @@ class Cluster:
         defaults = {"workers": 1, "image": image, "command": ["sh", "-c", script], "resources": SMALL}
         return manifest(name, **{**defaults, **spec})
 
+    def shared_volume(self):
+        if not self.shared_class:
+            unavailable("needs two nodes, and a ReadWriteMany class in LOCKSTEP_TEST_SHARED_CLASS")
+        return {"accessMode": "ReadWriteMany", "storageClassName": self.shared_class}
+
+    def spread_run(self, name, **spec):
+        return short_run(name, volume=self.shared_volume(), podTemplate=one_pod_a_node(name), **spec)
+
     def make_claim(self, name):
         spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}}
@@ -81,6 +99,9 @@ class Cluster:
 
     def pods(self, run):
         return self.get("pods", "-l", f"lockstep.dev/run={run}")["items"]
+
+    def nodes_of(self, run):
+        return {pod["spec"]["nodeName"] for pod in self.pods(run)}
 
     def names(self, kind, uid):
         return [item["metadata"]["name"] for item in self.get(kind, "-l", f"lockstep.dev/uid={uid}")["items"]]

@@ -71,7 +71,7 @@ def make_volumes(script):
     # These must not land on the node that a test cuts off.
     volumes[0]["spec"]["claimRef"] = {"namespace": SYSTEM, "name": "data-lockstep-postgres-0"}
     volumes[1]["spec"]["claimRef"] = {"namespace": RUNS, "name": SAFE_CLAIM}
-    for number in range(6):
+    for number in range(20):
         path = f"/mnt/shared/{number}"
         call(script, "on", NODES[0], "mkdir", "-m", "777", path)
         shared = {"storageClassName": SHARED_CLASS, "hostPath": {"path": path}}

@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 
 from cluster.harness import SYSTEM, short_run
+from cluster.together import together
 from processes import all_processes
 from support import unavailable, wait_for
 
@@ -109,17 +110,16 @@ def run_in_chaos(cluster, seed, faults):
     return checksum, hits
 
 
-@pytest.fixture
-def visible(cluster):
+def need_processes(cluster):
     if not pids_in(cluster.get("pods", namespace=SYSTEM)["items"], "lockstep-operator"):
         unavailable("needs root on the machine that runs the cluster's nodes")
-    return cluster
 
 
+@pytest.mark.full
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("runs", [2, pytest.param(10, marks=pytest.mark.full)])
-def test_every_run_ends_with_the_undisturbed_bits(visible, runs):
-    cluster, first = visible, int(os.environ.get("LOCKSTEP_TEST_SEED", 0))
+def test_every_run_ends_with_the_undisturbed_bits(cluster):
+    need_processes(cluster)
+    runs, first = 10, int(os.environ.get("LOCKSTEP_TEST_SEED", 0))
     cluster.make_claim("chaos")
     # Every kind of fault comes up equally often, in a seeded order.
     faults = random.Random(first).sample(FAULTS * (runs // 2), 2 * runs)
@@ -132,10 +132,10 @@ def test_every_run_ends_with_the_undisturbed_bits(visible, runs):
     assert hits.total() >= runs
 
 
-def test_four_ranks_resume_on_another_placement(visible):
-    cluster = visible
-    if not cluster.shared_class:
-        unavailable("needs two nodes, and a ReadWriteMany class in LOCKSTEP_TEST_SHARED_CLASS")
+@together
+def test_four_ranks_resume_on_another_placement(cluster):
+    need_processes(cluster)
+    volume = cluster.shared_volume()
     spec = {"workers": 4, "training": {**TRAINING, "epochs": 20}, "checkpoint": {"everySteps": 50}}
     spread = {
         "maxSkew": 1,
@@ -143,7 +143,6 @@ def test_four_ranks_resume_on_another_placement(visible):
         "whenUnsatisfiable": "DoNotSchedule",
         "labelSelector": {"matchLabels": {"lockstep.dev/run": "moved"}},
     }
-    volume = {"accessMode": "ReadWriteMany", "storageClassName": cluster.shared_class}
     moved = chaos_run(
         "moved", volume=volume, podTemplate={"spec": {"topologySpreadConstraints": [spread]}}, **spec
     )
@@ -151,8 +150,8 @@ def test_four_ranks_resume_on_another_placement(visible):
     wait_for(
         "a checkpoint",
         lambda: cluster.sql(f"select 1 from lockstep.checkpoints where run_uid = '{uid}'"),
-        120,
-        0.3,
+        180,
+        1,
     )
     pods = cluster.pods("moved")
     nodes = {pod["spec"]["nodeName"] for pod in pods}

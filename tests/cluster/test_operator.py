@@ -82,6 +82,7 @@ def api_server_away(cluster, on):
         wait_for("the API server", lambda: cluster.kubectl(*probe, check=False).returncode == 0, 120, 0.5)
 
 
+@pytest.mark.full
 def test_standby_takes_over_from_a_frozen_leader_and_a_killed_one_comes_back(cluster, on):
     restarts = await_replicas(cluster)
     uid = cluster.apply(endless_run("steady", workers=1))

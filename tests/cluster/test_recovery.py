@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cluster import lab
-from cluster.harness import SYSTEM, TEN_THOUSAND_IMAGES, short_run
+from cluster.harness import SYSTEM, TEN_THOUSAND_IMAGES, one_pod_a_node, short_run
 from support import unavailable, wait_for
 
 STEPS, ROWS = 400, 40000
@@ -113,19 +113,14 @@ class Stage:
         return {(int(row["attempt"]), int(row["rank"])): row["text"] for row in self.cluster.sql(query)}
 
 
+@pytest.mark.full  # Kubernetes takes a minute to give a node up.
 @scenario
 def test_lost_node(stage):
     """https://github.com/kubeflow/trainer/issues/2072"""
     stage.need_lab()
     cluster = stage.cluster
-    apart = {
-        "topologyKey": "kubernetes.io/hostname",
-        "labelSelector": {"matchLabels": {"lockstep.dev/run": "lost"}},
-    }
-    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
-    volume = {"accessMode": "ReadWriteMany", "storageClassName": cluster.shared_class}
-    template = {"spec": {"affinity": affinity}}
-    uid = stage.start("lost", volume=volume, podTemplate=template, sync={"transport": "tcp"})
+    spread = {"volume": cluster.shared_volume(), "podTemplate": one_pod_a_node("lost")}
+    uid = stage.start("lost", sync={"transport": "tcp"}, **spread)
     stage.wait("lost", phase="Running", step=bool)
     cluster.patch("lost", podTemplate=None, resources={"limits": {"cpu": "200m"}})
     (stranded,) = [pod for pod in cluster.pods("lost") if pod["spec"]["nodeName"] == DOOMED_NODE]
@@ -334,6 +329,7 @@ def test_queue_admits_a_gang_that_saves_within_its_grace(stage):
     wait_for("what they printed as they saved", lambda: stage.logs(uid) == saved, 30, pause=1)
 
 
+@pytest.mark.full  # The kubelet measures volumes only every minute or two.
 @scenario
 def test_eviction_for_its_own_disk_use_counts(stage):
     pod = {"volumes": [{"name": "lockstep-tmp", "emptyDir": {"sizeLimit": "1Mi"}}]}
@@ -343,10 +339,6 @@ def test_eviction_for_its_own_disk_use_counts(stage):
     assert status["reason"] == "Evicted" and "lockstep-tmp" in status["message"]
     stage.cluster.wait_settled("hoarder")
     assert stage.story(uid)[-1] == "Evicted"
-
-
-# The kubelet measures volumes only every minute or two.
-pytest.mark.full(test_eviction_for_its_own_disk_use_counts)
 
 
 @scenario

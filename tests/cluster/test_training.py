@@ -7,11 +7,7 @@ import yaml
 
 from cluster.harness import endless_run, short_run
 from cluster.together import together
-from support import ROOT, unavailable, wait_for
-
-
-def nodes_of(cluster, run):
-    return {pod["spec"]["nodeName"] for pod in cluster.pods(run)}
+from support import ROOT, wait_for
 
 
 def assert_recorded(cluster, run, uid):
@@ -46,21 +42,9 @@ def test_first_example(cluster):
     assert facts["optimizer"] == "adam" and not cluster.has_login(uid)
 
 
-def spread_run(cluster, name, **spec):
-    if not cluster.shared_class:
-        unavailable("needs two nodes, and a ReadWriteMany class in LOCKSTEP_TEST_SHARED_CLASS")
-    apart = {
-        "topologyKey": "kubernetes.io/hostname",
-        "labelSelector": {"matchLabels": {"lockstep.dev/run": name}},
-    }
-    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
-    volume = {"accessMode": "ReadWriteMany", "storageClassName": cluster.shared_class}
-    return short_run(name, volume=volume, podTemplate={"spec": {"affinity": affinity}}, **spec)
-
-
 @together
 def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
-    runs = {"wired": spread_run(cluster, "wired", sync={"transport": "tcp"}), "mapped": short_run("mapped")}
+    runs = {"wired": cluster.spread_run("wired", sync={"transport": "tcp"}), "mapped": short_run("mapped")}
     uids = {name: cluster.apply(run) for name, run in runs.items()}
     checksums = []
     for name, uid in uids.items():
@@ -71,7 +55,7 @@ def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
         )
         checksums += [row["checksum"] for row in cluster.sql(query)]
     assert len(checksums) == 2 and checksums[0] == checksums[1]
-    assert len(nodes_of(cluster, "wired")) == 2
+    assert len(cluster.nodes_of("wired")) == 2
     assert [len(cluster.names("services", uid)) for uid in uids.values()] == [1, 0]
     for pod in cluster.pods("wired"):
         log = cluster.kubectl("logs", pod["metadata"]["name"]).stdout
@@ -83,10 +67,10 @@ def test_tcp_between_nodes_gives_the_same_checkpoint(cluster):
 
 @together
 def test_two_nodes_share_a_volume(cluster):
-    uid = cluster.apply(spread_run(cluster, "spread"))
+    uid = cluster.apply(cluster.spread_run("spread"))
     cluster.apply(short_run("together"))
     spread, together = (cluster.wait(name, phase="Succeeded") for name in ["spread", "together"])
-    assert len(nodes_of(cluster, "spread")) == 2 and len(nodes_of(cluster, "together")) == 1
+    assert len(cluster.nodes_of("spread")) == 2 and len(cluster.nodes_of("together")) == 1
     assert (spread["attempt"], spread["metrics"]["test/loss"]) == (0, together["metrics"]["test/loss"])
     assert_recorded(cluster, "spread", uid)
 
@@ -105,10 +89,10 @@ def test_two_nodes_stream_a_table_that_they_download_once(cluster):
         "testFraction": 0.2,
         "shuffle": "stream",
     }
-    cluster.apply(spread_run(cluster, "fetcher", data=data))
+    cluster.apply(cluster.spread_run("fetcher", data=data))
     status = cluster.wait("fetcher", phase="Succeeded")
     assert (status["attempt"], status["metrics"]["test/accuracy"]) == (0, 1)
-    assert len(nodes_of(cluster, "fetcher")) == 2
+    assert len(cluster.nodes_of("fetcher")) == 2
     logs = [cluster.kubectl("logs", pod["metadata"]["name"]).stdout for pod in cluster.pods("fetcher")]
     assert "train is streamed" in "".join(logs)
     assert sum("into the cache" in log for log in logs) == 1, logs
@@ -125,7 +109,7 @@ def test_two_runs_at_once_on_one_claim(cluster):
     first, second = (cluster.wait(name, phase="Succeeded") for name in names)
     assert first["metrics"]["test/loss"] == second["metrics"]["test/loss"]
     assert first["checkpoint"] != second["checkpoint"]
-    assert len(nodes_of(cluster, names[0]) | nodes_of(cluster, names[1])) == 1
+    assert len(cluster.nodes_of(names[0]) | cluster.nodes_of(names[1])) == 1
     for name, uid in zip(names, uids):
         assert_recorded(cluster, name, uid)
 
