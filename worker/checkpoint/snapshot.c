@@ -86,6 +86,8 @@ static ls_status copy_pieces(struct snapshot *s, bool taking, struct ls_error *e
 ls_status snapshot_take(struct snapshot *snapshot, struct ls_error *err)
 {
     ls_status rc = snapshot_make_room(snapshot, err);
+    if (rc == LS_OK && snapshot->trainer->ops->gather_state)
+        rc = snapshot->trainer->ops->gather_state(snapshot->trainer, err);
     return rc == LS_OK ? copy_pieces(snapshot, true, err) : rc;
 }
 

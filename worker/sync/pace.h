@@ -21,8 +21,11 @@ struct pace {
     void (*close)(struct pace *pace);
 };
 
-/* Each rank takes its own shares, and they meet at every multiple of `period`. */
-struct pace *pace_periodic(int rank, int64_t first_step, int64_t period);
+/* Each rank takes its own shares. They meet at every multiple of `period`, and within a period after every
+ * `vote_every` steps, which bounds the wait of an urgent rank. */
+struct pace *pace_periodic(int rank, int64_t first_step, int64_t period, int64_t vote_every);
+/* Whether the latest turn of such a pace was the meeting at the horizon. */
+bool pace_periodic_at_horizon(const struct pace *pace);
 
 /* Rank 0 leases out work through the server, whose handler this sets: so close the server first. With
  * `any_share` a fast rank takes more shares than a slow one. Without, each takes its own, in order. */

@@ -8,6 +8,8 @@ ls_status strategy_open(const struct job *job, const struct optimizer *optimizer
         const struct strategy_ops *ops;
     } strategies[] = {
         { "allreduce", keyed_suits(job) ? &strategy_keyed : &strategy_allreduce },
+        { "local-sgd", &strategy_periodic },
+        { "easgd", &strategy_periodic },
     };
     for (size_t i = 0; i < LS_COUNT(strategies); i++)
         if (text_equal(strategies[i].name, job->spec->sync.strategy))

@@ -19,6 +19,7 @@ struct strategy {
     const float *working;     /* What the gradient is taken at, if that is not `parameters`. */
     struct gradient gradient; /* Set by `begin`. */
     bool own_mean; /* The gradient is of the mean loss of this rank's rows, not its part of the batch's. */
+    bool averaged; /* The ranks' steps will be averaged, so the gradient is their number times that part. */
     double update_seconds; /* How much of the last `finish` was arithmetic, and not exchange. */
 };
 
@@ -40,6 +41,7 @@ struct strategy_ops {
     ls_status (*meet)(struct strategy *strategy, int64_t step, float tallies[TALLY_COUNT],
                       struct ls_error *err);
     /* The rest is as in trainer_ops. */
+    ls_status (*gather_state)(struct strategy *strategy, struct ls_error *err);
     void (*list_state)(struct strategy *strategy, struct trainer_state *state);
     void (*add_figures)(struct strategy *strategy, struct run_result *figures);
     ls_status (*restore)(struct strategy *strategy, bool has_own, struct ls_error *err);
@@ -51,6 +53,7 @@ LS_MUST_USE ls_status strategy_open(const struct job *job, const struct optimize
                                     struct strategy **out, struct ls_error *err);
 
 extern const struct strategy_ops strategy_allreduce, strategy_keyed;
+extern const struct strategy_ops strategy_periodic; /* local-sgd and easgd. */
 
 /* Whether a batch uses so few of the model's features that strategy_keyed is the one to use. It changes
  * results, so it depends on nothing but the data and the spec. */

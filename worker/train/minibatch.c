@@ -92,6 +92,13 @@ static void load_rows(const struct job *job, const struct batch *batch, size_t a
     }
 }
 
+static float gradient_scale(const struct minibatch *m, const struct batch *batch)
+{
+    if (m->strategy->own_mean)
+        return 1 / (float)(batch->own.end - batch->own.begin);
+    return (m->strategy->averaged ? (float)m->job->workers : 1) / (float)batch->rows;
+}
+
 /* Sets the gradient from this rank's share of the batch, and returns that share's summed loss. */
 static double compute_gradient(struct minibatch *m, const struct batch *batch, struct step_outcome *outcome)
 {
@@ -106,8 +113,7 @@ static double compute_gradient(struct minibatch *m, const struct batch *batch, s
         load_rows(job, batch, at, count);
         step_lap(outcome, PART_DATA);
         network_forward(network, parameters);
-        loss +=
-            network_loss(network, 1 / (float)(strategy->own_mean ? share.end - share.begin : batch->rows));
+        loss += network_loss(network, gradient_scale(m, batch));
         for (size_t layer = job->model.layer_count; layer-- > 0;) {
             network_backward_layer(network, layer, parameters, &strategy->gradient, at > share.begin);
             if (at + count == share.end && strategy->ops->layer_done)
@@ -188,6 +194,12 @@ static ls_status minibatch_step(struct trainer *trainer, int64_t step, struct st
     return rc;
 }
 
+static ls_status minibatch_gather_state(struct trainer *trainer, struct ls_error *err)
+{
+    struct strategy *strategy = ((struct minibatch *)trainer)->strategy;
+    return strategy->ops->gather_state ? strategy->ops->gather_state(strategy, err) : LS_OK;
+}
+
 static void minibatch_list_state(struct trainer *trainer, struct trainer_state *state)
 {
     struct strategy *strategy = ((struct minibatch *)trainer)->strategy;
@@ -213,6 +225,7 @@ static ls_status minibatch_restore(struct trainer *trainer, const cJSON *numbers
 const struct trainer_ops trainer_minibatch = {
     .open = minibatch_open,
     .step = minibatch_step,
+    .gather_state = minibatch_gather_state,
     .list_state = minibatch_list_state,
     .add_figures = minibatch_add_figures,
     .restore = minibatch_restore,

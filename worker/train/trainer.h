@@ -52,6 +52,8 @@ struct trainer_ops {
     /* Steps count from 0. `outcome` comes zeroed but for horizon, step, lap_start and this rank's votes. */
     ls_status (*step)(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
                       struct ls_error *err);
+    /* On all ranks, before the arrays are read for a checkpoint. May be NULL. */
+    ls_status (*gather_state)(struct trainer *trainer, struct ls_error *err);
     /* While the ranks are together. The arrays' addresses may change. Not for a trainer with shards. */
     void (*list_state)(struct trainer *trainer, struct trainer_state *state);
     /* These three may be NULL. The first adds this rank's own scalars, since the last call. */
