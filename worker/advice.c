@@ -3,15 +3,36 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "worker/sync/strategy.h"
 
 enum { FEWEST_SECONDS = 2, FEWEST_STEPS = 10 }; /* The first steps are no guide. */
 
-static const char *remedy(const struct job *job)
+static bool strategy_is(const struct job *job, const char *name)
 {
+    return text_equal(job->spec->sync.strategy, name);
+}
+
+/* How to exchange less often, or "". An exchange of local-sgd moves all of a wide sparse model, where a step
+ * of allreduce moves only a batch's rows. */
+static const char *fewer_exchanges(const struct job *job)
+{
+    if (strategy_is(job, "parameter-server"))
+        return job->spec->sync.staleness == STALENESS_UNBOUNDED ? "" : "raise spec.sync.staleness, ";
+    if (!strategy_is(job, "allreduce"))
+        return "raise spec.sync.period, ";
+    if (text_equal(job->spec->optimizer.type, "lbfgs") || keyed_suits(job))
+        return "";
+    return "set spec.sync.strategy to local-sgd, ";
+}
+
+static const char *cheaper_exchanges(const struct job *job)
+{
+    bool by_transport =
+        strategy_is(job, "allreduce") || strategy_is(job, "local-sgd") || strategy_is(job, "easgd");
     if (collective_node(job->gang).size == job->workers)
         return "make sure that each worker has a core of its own, raise spec.training.batchSize, or use "
                "fewer workers";
-    if (text_equal(job->spec->transport, "tcp"))
+    if (!by_transport || text_equal(job->spec->transport, "tcp"))
         return "raise spec.training.batchSize, or use fewer workers";
     return "set spec.sync.transport to tcp, keep the workers on one node, or raise spec.training.batchSize";
 }
@@ -46,8 +67,8 @@ bool advise_on_slow_sync(const struct job *job, const struct meter *meter)
     if (job->workers == 1 || total < FEWEST_SECONDS || meter->result->step < FEWEST_STEPS ||
         seconds[PART_SYNC] <= total / 2)
         return false;
-    char *message = text_format("sync takes %.0f%% of each step (%s); %s", 100 * seconds[PART_SYNC] / total,
-                                collective_describe(job->gang), remedy(job));
+    char *message = text_format("sync takes %.0f%% of each step (%s); %s%s", 100 * seconds[PART_SYNC] / total,
+                                collective_describe(job->gang), fewer_exchanges(job), cheaper_exchanges(job));
     say(meter, "SlowSync", message);
     return true;
 }

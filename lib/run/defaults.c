@@ -1,10 +1,18 @@
 /* The defaults that depend on other fields, which the definition cannot express. */
 #include "run/manifest.h"
 
+/* Adam takes steps of one length however noisy the gradient, so the mean of several workers' steps is shorter
+ * than one step on all their rows. The centre of easgd also trails the workers. */
+static double mlp_adam_rate(const cJSON *spec)
+{
+    const char *strategy = json_string(spec, "sync.strategy", NULL);
+    return text_equal(strategy, "easgd") ? 0.003 : text_equal(strategy, "local-sgd") ? 0.002 : 0.001;
+}
+
 static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer, bool is_mlp)
 {
     bool adam = text_equal(optimizer, "adam");
-    json_set_number(defaults, "optimizer.learningRate", !adam ? 0.05 : is_mlp ? 0.001 : 0.01);
+    json_set_number(defaults, "optimizer.learningRate", !adam ? 0.05 : is_mlp ? mlp_adam_rate(spec) : 0.01);
     json_set_number(defaults, "optimizer.weightDecay", 0);
     if (adam) {
         json_set_number(defaults, "optimizer.beta1", 0.9);
@@ -78,8 +86,8 @@ static void add_sync_defaults(cJSON *defaults, const cJSON *spec)
         const char *strategy;
         int period;
     } periods[] = {
-        { "local-sgd", 16 },
-        { "easgd", 8 },
+        { "local-sgd", 32 },
+        { "easgd", 16 },
 
         { "asgd", 8 },
         { "downpour", 4 },
