@@ -24,6 +24,7 @@ from bench import (
     page,
     saving,
     serving,
+    slow_volume,
     store,
     tracking,
 )
@@ -42,6 +43,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "rows": (linear.more_rows, "ten times the rows"),
     "start": (mlp.first_step, "from the command to its first step"),
     "cluster": (cluster.start_and_recovery, "start and recovery on Kubernetes; needs LOCKSTEP_TEST_LAB"),
+    "volume": (slow_volume.time_to_accuracy, "the strategies over GlusterFS; needs LOCKSTEP_TEST_LAB"),
     "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
     "parquet": (data.against_pyarrow, "Parquet to shuffled batches against pyarrow, on one core"),
     "stream": (data.beyond_memory, "training on ten times the memory limit; needs 4 GB of disk"),

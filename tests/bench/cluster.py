@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench.harness import Bench, Failed, Unavailable
@@ -37,7 +39,8 @@ def measure(cluster: Cluster, name: str) -> tuple[float, float]:
     return started - applied, resumed - killed
 
 
-def start_and_recovery(bench: Bench) -> Result:
+@contextmanager
+def installed_lab(bench: Bench) -> Iterator[Cluster]:
     if not (script := os.environ.get("LOCKSTEP_TEST_LAB")):
         raise Unavailable("needs the lab cluster that LOCKSTEP_TEST_LAB names")
     os.environ.setdefault("CLUSTER", "/var/tmp/lockstep-bench-lab")
@@ -46,9 +49,14 @@ def start_and_recovery(bench: Bench) -> Result:
         with lab.running(Path(script).resolve(), images):
             cluster = Cluster([script, "run"], None, lab.SHARED_CLASS, RUNS)
             cluster.install()
-            turns = [measure(cluster, f"bench-{turn}") for turn in range(bench.repeats)]
+            yield cluster
     except AssertionError as failure:
         raise Failed(str(failure)) from None
+
+
+def start_and_recovery(bench: Bench) -> Result:
+    with installed_lab(bench) as cluster:
+        turns = [measure(cluster, f"bench-{turn}") for turn in range(bench.repeats)]
     starts, recoveries = [turn[0] for turn in turns], [turn[1] for turn in turns]
     return Result(
         [
