@@ -94,6 +94,7 @@ static ls_status add_preparation(struct inspection *in, enum target target, stru
                                                  .folder = in->folder,
                                                  .seed = in->spec.seed,
                                                  .target = target,
+.of_ratings = spec_is_factorization(&in->spec.model),
                                                  .threads = LS_MAX((int)cpu_allowance(), 1) };
     struct preparation prepared;
     ls_status rc = preparation_open(&prepared, &request, err);

@@ -85,6 +85,8 @@ static void add_splits(cJSON *report, const struct preparation *p)
         json_set_number(facts, "rows", (double)feed_shape(p->feeds[split]).rows);
         json_set_number(facts, "filtered", (double)p->filtered[split]);
         json_set_number(facts, "unlabelled", (double)p->unlabelled[split]);
+        if (plan_has_ids(p->plan))
+            json_set_number(facts, "unseen", (double)p->unseen[split]);
         json_set_number(facts, "bytes", (double)feed_bytes(p->feeds[split]));
         json_set_string(facts, "fingerprint", p->fingerprints[split]);
         if (feed_table(p->feeds[split]) == feed_table(p->feeds[SPLIT_TRAIN]))
@@ -192,7 +194,8 @@ void data_report_print(const cJSON *report)
                                                   { "rows", STORE_NUMBER },
                                                   { "filtered", STORE_NUMBER },
                                                   { "unlabelled", STORE_NUMBER },
-                                                  { "bytes", STORE_NUMBER } };
+                                                  { "bytes", STORE_NUMBER },
+{ "unseen", STORE_NUMBER } };
     static const struct store_column classes[] = { { "class", STORE_TEXT }, { "rows", STORE_NUMBER } };
     const cJSON *row, *problem = json_get(report, "problem");
     int width = cJSON_GetArraySize(json_get(report, "columns"));
@@ -205,7 +208,7 @@ void data_report_print(const cJSON *report)
     print_table(json_get(report, "columns"), columns, json_get(report, "plan") ? LS_COUNT(columns) : 3,
                 SIZE_MAX);
     print_table(json_get(report, "classes"), classes, LS_COUNT(classes), MOST_CLASSES_SHOWN);
-    print_table(json_get(report, "splits"), splits, LS_COUNT(splits), SIZE_MAX);
+    print_table(json_get(report, "splits"), splits, LS_COUNT(splits) - !json_get(report, "splits.train.unseen"), SIZE_MAX);
     if (problem) {
         char *words = memory_string(problem->valuestring);
         text_disarm(words);

@@ -48,6 +48,7 @@ static ls_status score(const struct checkpoint *checkpoint, const struct spec_so
         .data = &spec.data,
         .folder = ".",
         .target = spec.model.regression ? TARGET_QUANTITY : TARGET_CLASS,
+        .ids = checkpoint->ids,
         .plan = json_get(checkpoint->description, "plan"),
         .threads = LS_MAX((int)cpu_allowance(), 1),
         .keep_bytes = (uint64_t)(memory_allowance("") / 4),

@@ -1,7 +1,9 @@
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "cli/predictor.h"
 #include "worker/data/prepare/encoder.h"
@@ -18,6 +20,7 @@ struct network_predictor {
     struct string *labels;   /* [most_rows] */
     float *numbers;          /* [field_count, most_rows] */
     uint64_t *unknown, rows; /* As in encoder_count_unknown, and among how many rows. */
+    uint64_t unseen; /* Rows with an id that training never saw. */
 };
 
 /* With two classes, the one output is the second's score. */
@@ -75,6 +78,7 @@ static ls_status predict(struct predictor *base, const struct table_cursor *curs
     p->rows += rows->count;
     const struct examples examples = { p->features.set, p->features.set.labels };
     network_load_range(p->network, &examples, 0, rows->count);
+    p->unseen += network_count_unseen(p->network);
     const float *outputs = network_forward(p->network, p->checkpoint->parameters);
     for (size_t row = 0; row < rows->count; row++) {
         rc = interpret(p, row, outputs + row * p->checkpoint->model.outputs, err);
@@ -91,6 +95,9 @@ static void warn(const struct predictor *base)
 {
     const struct network_predictor *p = (const struct network_predictor *)base;
     encoder_warn_of_unknown(p->plan, p->unknown, p->rows, "new");
+    if (p->unseen)
+        log_warning("%" PRIu64 " of %" PRIu64 " rows have an id that training never saw, and fall back to the %s", p->unseen, p->rows,
+        p->checkpoint->model.intercept ? "biases" : "mean rating");
 }
 
 static void free_predictor(struct predictor *base)

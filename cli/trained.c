@@ -43,7 +43,7 @@ ls_status trained_load(const char *reference, struct checkpoint *checkpoint, str
 
 ls_status trained_plan(const struct checkpoint *checkpoint, struct plan **out, struct ls_error *err)
 {
-    ls_status rc = plan_read(json_get(checkpoint->description, "plan"), out, err);
+    ls_status rc = plan_read(json_get(checkpoint->description, "plan"), checkpoint->ids, out, err);
     if (rc == LS_OK && ((*out)->features != checkpoint->model.features ||
                         (*out)->label.class_count != checkpoint->model.classes))
         rc = ls_fail(err, LS_INVALID, "its plan for preparing rows does not fit its weights");

@@ -88,7 +88,7 @@ spec:
             - rule: >-
                 !has(self.goal) || !has(self.model) || self.goal.metric.endsWith('/loss') ||
                 self.goal.metric.endsWith('/objective') || self.goal.metric.endsWith('/rmse') ==
-                (self.model.type == 'linear' || has(self.model.task) && self.model.task == 'regression')
+                (self.model.type in ['linear', 'factorization'] || has(self.model.task) && self.model.task == 'regression')
               fieldPath: .goal.metric
               message: regression reports rmse, and classification reports accuracy and auc
             - rule: "!has(self.optimizer.type) || self.optimizer.type != 'lbfgs' || self.sync.strategy == 'allreduce'"
@@ -96,6 +96,22 @@ spec:
               message: >-
                 lbfgs needs the exact gradient of all rows in each step, so it runs only with the strategy allreduce;
                 use adam, adagrad or sgd
+            - rule: >-
+                !has(self.model) || self.model.type != 'factorization' ||
+                !has(self.optimizer.type) || self.optimizer.type != 'lbfgs'
+              fieldPath: .optimizer.type
+              message: >-
+                lbfgs reads every id's weights many times in each step and cannot keep them non-negative, so it does not
+                train a factorization; use adagrad, adam or sgd
+            - rule: >-
+                !has(self.model) || self.model.type != 'factorization' || !has(self.data) || !has(self.data.transforms)
+              fieldPath: .data.transforms
+              message: the features of a factorization are ids, which take no transform
+            - rule: >-
+                !has(self.model) || self.model.type != 'factorization' || !has(self.data) || !has(self.data.features) ||
+                size(self.data.features) <= 2
+              fieldPath: .data.features
+              message: a factorization takes two columns, the user's and the item's
             - rule: has(self.model) || self.sync.strategy == 'allreduce'
               fieldPath: .sync.strategy
               message: strategies are for a built-in trainer; your own combines its workers by itself
@@ -505,13 +521,35 @@ spec:
                 - rule: "!has(self.task) || self.type == 'mlp'"
                   fieldPath: .task
                   message: only an mlp has a choice of task; use the type linear for regression
+                - rule: "!has(self.dimension) || self.type == 'factorization'"
+                  fieldPath: .dimension
+                  message: only a factorization has a dimension; an mlp has hidden
+                - rule: "!has(self.regularization) || self.type == 'factorization'"
+                  fieldPath: .regularization
+                  message: is for a factorization; this model has l1 and l2
+                - rule: "!has(self.nonNegative) || self.type == 'factorization'"
+                  fieldPath: .nonNegative
+                  message: only a factorization can be kept non-negative
+                - rule: self.type != 'factorization' || double(self.l1) == 0.0
+                  fieldPath: .l1
+                  message: a factorization is penalised for each rating, by regularization
+                - rule: self.type != 'factorization' || double(self.l2) == 0.0
+                  fieldPath: .l2
+                  message: a factorization is penalised for each rating, by regularization
+                - rule: "!has(self.dimension) || self.dimension > 0 || self.intercept"
+                  fieldPath: .dimension
+                  message: 0 leaves only the biases, and intercept false takes those away
+                - rule: "!has(self.dimension) || self.dimension > 0 || !has(self.nonNegative) || !self.nonNegative"
+                  fieldPath: .nonNegative
+                  message: bounds the vectors, and with dimension 0 there are none
                 properties:
                   type:
                     description: >-
                       `logistic` regression for two or more classes, `linear` regression on half the squared error,
-                      a linear `svm` on the squared hinge loss, or an `mlp` with ReLU layers.
+                      a linear `svm` on the squared hinge loss, an `mlp` with ReLU layers, or a `factorization` of
+                      (user, item, rating) rows.
                     type: string
-                    enum: [logistic, linear, svm, mlp]
+                    enum: [logistic, linear, svm, mlp, factorization]
                   hidden:
                     description: The widths of an mlp's hidden layers. The default is one of 128.
                     type: array
@@ -526,6 +564,23 @@ spec:
                     description: What an mlp predicts. The default is classification.
                     type: string
                     enum: [classification, regression]
+                  dimension:
+                    description: >-
+                      For a factorization, the length of each user's and item's vector. The default is 64, and 0 leaves
+                      the biases alone.
+                    type: integer
+                    minimum: 0
+                    maximum: 4096
+                  regularization:
+                    description: >-
+                      For a factorization, the weight of each rating's penalty on the vectors and biases that it uses.
+                      It means the same at any scale of ratings. The default is 0.1.
+                    type: number
+                    minimum: 0
+                    maximum: 1000
+                  nonNegative:
+                    description: For a factorization, whether the vectors are kept at 0 or above. The default is false.
+                    type: boolean
                   l1:
                     description: The weight of the L1 penalty, which drives weights to exactly zero.
                     type: number
@@ -539,7 +594,7 @@ spec:
                     maximum: 1000000
                     default: 0
                   intercept:
-                    description: Whether each layer adds a bias.
+                    description: Whether each layer adds a bias, or a factorization has biases.
                     type: boolean
                     default: true
               optimizer:

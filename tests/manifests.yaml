@@ -27,6 +27,40 @@ cases:
     evaluation: {offline: true}
 - {name: a staleness below 0, spec: {sync: {staleness: -1}}, refused: spec.sync.staleness}
 - {name: a staleness in other words, spec: {sync: {staleness: infinite}}, refused: spec.sync.staleness}
+- name: every setting of a factorization
+  spec:
+    data: {train: {path: a}, features: [user, item], label: rating, testFraction: 0.1}
+    model: {type: factorization, dimension: 8, regularization: 0, nonNegative: true, intercept: false}
+    goal: {metric: test/rmse, atMost: 0.9}
+- {name: biases alone, spec: {model: {type: factorization, dimension: 0}}}
+- name: a factorization with lbfgs
+  spec: {model: {type: factorization}, optimizer: {type: lbfgs}}
+  refused: spec.optimizer.type
+- name: a factorization of three columns
+  spec: {model: {type: factorization}, data: {train: {path: a}, features: [0, 1, 3]}}
+  refused: spec.data.features
+- name: a factorization with transforms
+  spec: {model: {type: factorization}, data: {train: {path: a}, transforms: [{type: log}]}}
+  refused: spec.data.transforms
+- name: the accuracy of a factorization
+  spec:
+    model: {type: factorization}
+    data: {train: {path: a}, testFraction: 0.1}
+    goal: {metric: test/accuracy, atLeast: 0.5}
+  refused: spec.goal.metric
+- {name: a factorization with l1, spec: {model: {type: factorization, l1: 1}}, refused: spec.model.l1}
+- {name: a factorization with l2, spec: {model: {type: factorization, l2: 0.1}}, refused: spec.model.l2}
+- name: neither vectors nor biases
+  spec: {model: {type: factorization, dimension: 0, intercept: false}}
+  refused: spec.model.dimension
+- name: no vectors to keep non-negative
+  spec: {model: {type: factorization, dimension: 0, nonNegative: true}}
+  refused: spec.model.nonNegative
+- {name: the dimension of an mlp, spec: {model: {type: mlp, dimension: 8}}, refused: spec.model.dimension}
+- {name: a non-negative svm, spec: {model: {type: svm, nonNegative: true}}, refused: spec.model.nonNegative}
+- name: the regularization of a linear model
+  spec: {model: {type: linear, regularization: 0.1}}
+  refused: spec.model.regularization
 - name: every field
   spec:
     workers: 512

@@ -44,6 +44,8 @@ static void report_rows(const struct preparation *p, enum split split, cJSON *fa
         text_printf(&words, "; %" PRIu64 " more do not pass the filter", p->filtered[split]);
     if (p->unlabelled[split])
         text_printf(&words, "; %" PRIu64 " more have no label", p->unlabelled[split]);
+    if (p->unseen[split])
+        text_printf(&words, "; %" PRIu64 " of the rows that are used have an unseen id", p->unseen[split]);
     log_info("%s rows: %s", split_names[split], words.data);
     snprintf(key, sizeof key, "rows/%s", split_names[split]);
     cJSON_AddStringToObject(facts, key, words.data);

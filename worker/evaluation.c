@@ -10,7 +10,7 @@
 #include "worker/walk.h"
 
 enum { ROWS_AT_A_TIME = 128 }; /* More is no faster, and touches memory that training may never need. */
-enum { SUM_LOSS, SUM_CORRECT, SUM_PENALTY, SUM_COUNT };
+enum { SUM_LOSS, SUM_CORRECT, SUM_PENALTY, SUM_ROW_PENALTIES, SUM_UNSEEN, SUM_COUNT };
 enum auc_method { AUC_NONE, AUC_EXACT, AUC_BINNED };
 
 /* From AUC_BINS rows on, the bins take less memory than the rows' scores. */
@@ -100,6 +100,8 @@ static ls_status score_rows(struct evaluator *evaluator, enum split split, const
             sums[SUM_CORRECT] += model_predicted_class(&job->model, outputs + i * job->model.outputs) ==
                                  (size_t)walk.examples.targets[walk.first + i];
         keep_scores(evaluator, &walk, outputs);
+        sums[SUM_UNSEEN] += (double)network_count_unseen(job->network);
+        sums[SUM_ROW_PENALTIES] += split == SPLIT_TRAIN ? network_penalty(job->network, parameters) : 0;
         sums[SUM_LOSS] += network_loss(job->network, 1);
     }
     walk_close(&walk);
@@ -154,11 +156,14 @@ ls_status evaluator_score(struct evaluator *evaluator, enum split split, const f
     double loss = sums[SUM_LOSS] / (double)rows;
     set_figure(figures, split, "loss", loss);
     if (split == SPLIT_TRAIN)
-        set_figure(figures, split, "objective", loss + sums[SUM_PENALTY]);
+        set_figure(figures, split, "objective",
+                   loss + sums[SUM_PENALTY] + sums[SUM_ROW_PENALTIES] / (double)rows);
     else if (job->model.classes)
         set_figure(figures, split, "accuracy", sums[SUM_CORRECT] / (double)rows);
     else
         set_figure(figures, split, "rmse", sqrt(2 * loss));
+    if (job->model.factorization && split != SPLIT_TRAIN)
+        set_figure(figures, split, "unseen", sums[SUM_UNSEEN]);
     if (has_auc)
         set_figure(figures, split, "auc", auc);
     return LS_OK;

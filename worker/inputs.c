@@ -19,6 +19,7 @@ static ls_status fit_model(struct job *job, struct ls_error *err)
     ls_status rc = model_shape(&job->model, &job->spec->model, job->plan->features, job->classes.count, err);
     if (rc != LS_OK)
         return ls_wrap(err, rc, "spec.data.train: %s", job->spec->data.splits[SPLIT_TRAIN].path);
+    model_scale_ratings(&job->model, job->plan->label.mean, job->plan->label.deviation);
     job->model.sparse = job->plan->layout == DATASET_SPARSE;
     bool dense_input = false;
     for (int split = 0; split < SPLIT_COUNT; split++)
@@ -34,6 +35,8 @@ ls_status inputs_load(struct preparation *inputs, struct job *job, const struct 
         .folder = request->folder,
         .seed = job->spec->seed,
         .target = job->spec->model.regression ? TARGET_QUANTITY : TARGET_CLASS,
+        .of_ratings = spec_is_factorization(&job->spec->model),
+        .ids = request->ids,
         .plan = request->plan,
         .widens = !request->resumes,
         .threads = request->threads,

@@ -7,6 +7,7 @@ struct inputs_request {
     const char *folder; /* Where relative paths start. */
     int threads;
     const cJSON *plan; /* That of the checkpoint which the run resumes or starts from, or NULL. */
+    struct ids *ids;   /* Its ids, or NULL. A run that starts from it adds its own. */
     bool resumes;
     const cJSON *order; /* That of the checkpoint which the run resumes from, or NULL. */
 };

@@ -8,6 +8,7 @@
 #include "base/cpu.h"
 #include "base/log.h"
 #include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/ids.h"
 #include "worker/checkpoint/warm_start.h"
 #include "worker/decisions.h"
 #include "worker/driver.h"
@@ -32,7 +33,8 @@ struct worker {
     struct job job;
     struct sources sources;
     struct resume_point point;
-    cJSON *start; /* The description of the checkpoint that this attempt starts from, or NULL. */
+    cJSON *start;          /* The description of the checkpoint that this attempt starts from, or NULL. */
+    struct ids *start_ids; /* And its ids, or NULL. */
     struct preparation inputs;
 };
 
@@ -116,10 +118,15 @@ static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
     if (rc == LS_OK && w->point.path)
         rc = checkpoint_read_description(w->point.path, &w->start, err);
     else if (rc == LS_OK && w->spec.checkpoint.from)
-        rc = warm_start_fetch(&w->job, &w->identity, w->data_folder, &w->start, err);
+        rc = warm_start_fetch(&w->job, &w->identity, w->data_folder, &w->start, &w->start_ids, err);
+    if (rc == LS_OK && w->point.path)
+        rc = checkpoint_load_ids(w->point.path, &w->start_ids, err);
     if (rc == LS_OK && w->start && !w->point.path && w->job.rank == 0)
         warn_of_unused_transforms(w);
-    const struct inputs_request request = { w->data_folder, threads, json_get(w->start, "plan"),
+    const struct inputs_request request = { w->data_folder,
+                                            threads,
+                                            json_get(w->start, "plan"),
+                                            w->start_ids,
                                             w->point.path != NULL,
                                             w->point.path ? json_get(w->start, "order") : NULL };
     if (rc == LS_OK)
@@ -199,6 +206,7 @@ void worker_run(struct stop_control *control, struct exit_record *record)
     fetch_close(w.sources.fetcher);
     free(w.point.path);
     cJSON_Delete(w.start);
+    checkpoint_free_ids(w.start_ids);
     collective_close(w.job.gang);
     reporter_stop(w.reporter);
     cJSON_Delete(w.spec_document);

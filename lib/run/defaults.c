@@ -35,6 +35,25 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
     json_set_number(defaults, "training.batchSize", 256);
 }
 
+/* Replaces some of the minibatch defaults. */
+static void add_factorization_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer)
+{
+    (void)spec;
+    json_set_number(defaults, "model.dimension", 64);
+    json_set_number(defaults, "model.regularization", 0.1);
+    json_set_bool(defaults, "model.nonNegative", false);
+    json_set_number(defaults, "optimizer.learningRate",
+                    text_equal(optimizer, "adam")  ? 0.005
+                    : text_equal(optimizer, "sgd") ? 1
+                                                   : 0.1);
+    json_set_number(defaults, "training.epochs", 20);
+}
+
+static bool is_factorization(const cJSON *spec)
+{
+    return text_equal(json_string(spec, "model.type", NULL), "factorization");
+}
+
 /* Leaves only what `spec` does not say itself. */
 static void drop_given(cJSON *defaults, const cJSON *spec)
 {
@@ -57,6 +76,8 @@ static const char *implied_optimizer(const cJSON *spec, bool is_mlp)
                                                       "training.batchSize" };
     if (json_get(spec, "optimizer.momentum"))
         return "sgd";
+    if (is_factorization(spec))
+        return json_get(spec, "optimizer.beta1") || json_get(spec, "optimizer.beta2") ? "adam" : "adagrad";
     for (size_t i = 0; i < LS_COUNT(minibatch_settings); i++)
         if (json_get(spec, minibatch_settings[i]))
             return "adam";
@@ -122,6 +143,8 @@ cJSON *manifest_dependent_defaults(const cJSON *spec)
     } else {
         add_minibatch_defaults(defaults, spec, optimizer, is_mlp);
     }
+    if (is_factorization(spec))
+        add_factorization_defaults(defaults, spec, optimizer);
     add_sync_defaults(defaults, spec);
     drop_given(defaults, spec);
     return defaults;

@@ -53,7 +53,7 @@ static struct value from_json(const cJSON *node)
     if (cJSON_IsString(node))
         return (
             struct value){ .kind = STRING, .string = node->valuestring, .length = strlen(node->valuestring) };
-    return (struct value){ .kind = OTHER };
+    return (struct value){ .kind = OTHER, .length = (size_t)cJSON_GetArraySize(node) };
 }
 
 static bool equal(struct value a, struct value b)
@@ -126,11 +126,13 @@ static struct value parse_operand(struct parser *p)
         return truth(!is_true(parse_operand(p)));
     if (take(p, "self"))
         return parse_path(p);
-    bool presence = take(p, "has(");
-    if (!presence && !take(p, "(") && !take(p, "double("))
+    bool presence = take(p, "has("), size = !presence && take(p, "size(");
+    if (!presence && !size && !take(p, "(") && !take(p, "double("))
         return parse_literal(p);
     struct value inner = parse_or(p);
     expect(p, ")");
+    if (size)
+        return (struct value){ .kind = NUMBER, .number = (double)inner.length };
     return presence ? truth(inner.kind != MISSING) : inner;
 }
 

@@ -37,7 +37,7 @@ static void read_data(struct spec_data *data, const cJSON *document)
 static void read_model(struct spec_model *model, const cJSON *document)
 {
     model->type = json_string(document, "type", "");
-    model->regression = text_equal(model->type, "linear") || text_equal(model->type, "factorization") ||
+    model->regression = text_equal(model->type, "linear") || spec_is_factorization(model) ||
                         text_equal(json_string(document, "task", NULL), "regression");
     const cJSON *width;
     cJSON_ArrayForEach(width, json_get(document, "hidden"))

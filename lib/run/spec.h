@@ -36,6 +36,11 @@ struct spec_model {
     bool non_negative;
 };
 
+static inline bool spec_is_factorization(const struct spec_model *model)
+{
+    return text_equal(model->type, "factorization");
+}
+
 struct spec_schedule {
     const char *type;
     int64_t warmup_steps, every_epochs;

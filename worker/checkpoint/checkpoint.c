@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "worker/checkpoint/ids.h"
 #include "worker/residence.h"
 
 cJSON *checkpoint_describe(const cJSON *spec, const struct job *job)
@@ -25,6 +26,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
 {
     cJSON_Delete(checkpoint->description);
     free(checkpoint->classes.labels);
+    checkpoint_free_ids(checkpoint->ids);
     free(checkpoint->parameters);
     *checkpoint = (struct checkpoint){ 0 };
 }

@@ -18,6 +18,7 @@ struct checkpoint {
     int64_t step;
     struct model model;
     struct classes classes;
+    struct ids *ids; /* A factorization's, else NULL. */
     float *parameters;
 
     /* The trainer's state, which a final checkpoint lacks. */
@@ -47,4 +48,6 @@ LS_MUST_USE ls_status checkpoint_read_state(struct checkpoint *checkpoint, const
 /* Loads the model alone. LS_INVALID for a file that is missing, damaged, newer or no checkpoint. Free it
  * after a failure too. */
 LS_MUST_USE ls_status checkpoint_load(struct checkpoint *checkpoint, const char *path, struct ls_error *err);
+/* As checkpoint_read_ids, from a file whose seal has been checked. */
+LS_MUST_USE ls_status checkpoint_load_ids(const char *path, struct ids **ids, struct ls_error *err);
 void checkpoint_free(struct checkpoint *checkpoint);

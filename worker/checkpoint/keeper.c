@@ -41,6 +41,7 @@ static struct checkpoint describe(const struct keeper *k, enum save_kind kind, i
         .step = step,
         .model = k->job->model,
         .classes = k->job->classes,
+        .ids = (struct ids *)k->job->plan->ids,
         .parameters = (float *)trainer->parameters,
     };
     if (kind == SAVE_FINAL)

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/ids.h"
 #include "worker/data/hdf5_file.h"
 
 static ls_status read_attribute(hid_t file, const char *name, hid_t type, void *value, struct ls_error *err)
@@ -109,12 +110,15 @@ static ls_status read_file(const char *path, file_reader *reader, void *target, 
 }
 
 /* Whoever prepares rows by the plan hands them to the model unchecked. */
-static ls_status check_plan(const struct checkpoint *c, struct ls_error *err)
+static ls_status check_plan(struct checkpoint *c, struct ls_error *err)
 {
     struct plan *plan = NULL;
-    ls_status rc = plan_read(json_get(c->description, "plan"), &plan, err);
-    if (rc == LS_OK && (plan->features != c->model.features || plan->label.class_count != c->classes.count))
+    ls_status rc = plan_read(json_get(c->description, "plan"), c->ids, &plan, err);
+    if (rc == LS_OK && (plan->features != c->model.features || plan->label.class_count != c->classes.count ||
+                        plan_has_ids(plan) != c->model.factorization))
         rc = ls_fail(err, LS_INVALID, "its plan for preparing rows does not fit its weights");
+    if (rc == LS_OK)
+        model_scale_ratings(&c->model, plan->label.mean, plan->label.deviation);
     plan_free(plan);
     return rc;
 }
@@ -127,6 +131,8 @@ static ls_status read_model(hid_t file, void *target, struct ls_error *err)
         rc = read_document(file, "spec", &c->description, err);
     if (rc == LS_OK)
         rc = read_shape(file, c, err);
+    if (rc == LS_OK)
+        rc = checkpoint_read_ids(file, &c->ids, err);
     if (rc != LS_OK)
         return rc;
     rc = check_plan(c, err);
@@ -159,6 +165,16 @@ ls_status checkpoint_read_description(const char *path, cJSON **description, str
 {
     ls_status rc = check_presence(path, err);
     return rc == LS_OK ? read_file(path, read_description, description, err) : rc;
+}
+
+static ls_status read_ids(hid_t file, void *target, struct ls_error *err)
+{
+    return checkpoint_read_ids(file, target, err);
+}
+
+ls_status checkpoint_load_ids(const char *path, struct ids **ids, struct ls_error *err)
+{
+    return read_file(path, read_ids, ids, err);
 }
 
 static ls_status look_for_state(hid_t file, void *target, struct ls_error *err)

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/ids.h"
 #include "worker/data/hdf5_file.h"
 
 /* The first failure is kept, and later writes do nothing. */
@@ -84,6 +85,8 @@ static void write_contents(struct writer *w, const struct checkpoint *checkpoint
     write_attribute(w, "lockstep_format", H5T_NATIVE_INT64, &version);
     write_attribute(w, "step", H5T_NATIVE_INT64, &checkpoint->step);
     write_document(w, "spec", checkpoint->description);
+    if (w->rc == LS_OK)
+        w->rc = checkpoint_write_ids(w->file, checkpoint->ids, w->err);
     if (checkpoint->classes.count)
         write_floats(w, "classes", checkpoint->classes.labels, 0, checkpoint->classes.count);
     write_layers(w, "", &checkpoint->model, checkpoint->parameters);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/ids.h"
 #include "worker/checkpoint/shelf.h"
 
 /* Keeps in *path the newest sound checkpoint of the run in `folder`, if it is newer than *newest. */
@@ -92,6 +93,8 @@ static ls_status check_plan(const struct checkpoint *source, const struct run_sp
                             struct ls_error *err)
 {
     const cJSON *columns = json_get(source->description, "plan.columns");
+    if (checkpoint_check_factorization(source->description, &spec->model, err) != LS_OK)
+        return LS_INVALID;
     if ((source->classes.count == 0) != spec->model.regression)
         return ls_fail(err, LS_INVALID, "it predicts a %s, unlike this run's model",
                        source->classes.count ? "class" : "quantity");
@@ -161,7 +164,7 @@ static char *path_of_copy(const struct identity *identity)
 }
 
 ls_status warm_start_fetch(const struct job *job, const struct identity *identity, const char *folder,
-                           cJSON **description, struct ls_error *err)
+                           cJSON **description, struct ids **ids, struct ls_error *err)
 {
     char *copy = path_of_copy(identity);
     ls_status rc = job->rank == 0 && !file_exists(copy) ? make_copy(job, identity, folder, copy, err) : LS_OK;
@@ -169,6 +172,8 @@ ls_status warm_start_fetch(const struct job *job, const struct identity *identit
         rc = collective_barrier(job->gang, err);
     if (rc == LS_OK)
         rc = checkpoint_read_description(copy, description, err);
+    if (rc == LS_OK)
+        rc = checkpoint_load_ids(copy, ids, err);
     free(copy);
     return rc == LS_INVALID ? ls_wrap(err, rc, "spec.checkpoint.from") : rc;
 }

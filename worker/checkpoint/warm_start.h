@@ -5,9 +5,10 @@
 #include "worker/job.h"
 
 /* All ranks call it together, before the data is prepared. `folder` is where a relative path starts. The
- * caller deletes *description, which is the checkpoint's. */
+ * caller deletes *description, which is the checkpoint's, and frees its *ids. */
 LS_MUST_USE ls_status warm_start_fetch(const struct job *job, const struct identity *identity,
-                                       const char *folder, cJSON **description, struct ls_error *err);
+                                       const char *folder, cJSON **description, struct ids **ids,
+                                       struct ls_error *err);
 /* Its parameters, laid out for the job's model. The caller frees them. */
 LS_MUST_USE ls_status warm_start_load(const struct job *job, const struct identity *identity, float **out,
                                       struct ls_error *err);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "worker/export/factorization.h"
 #include "worker/export/features.h"
 
 enum { MOST_FILE_BYTES = INT32_MAX }; /* Protocol Buffers read no more. */
@@ -54,10 +55,14 @@ ls_status export_onnx(const struct plan *plan, const struct model *model, const 
                       struct text *out, struct ls_error *err)
 {
     ls_status rc = check_size(model->parameter_count * sizeof *parameters, err);
+    if (rc == LS_OK && model->factorization)
+        rc = export_check_ids(plan, err);
     if (rc != LS_OK)
         return rc;
     struct onnx_graph graph = { 0 };
-    const char *outputs = add_layers(&graph, model, parameters, features_add(&graph, plan));
+    const char *outputs = model->factorization
+                              ? export_factorization(&graph, plan, model, parameters)
+                              : add_layers(&graph, model, parameters, features_add(&graph, plan));
     if (model->classes)
         add_class_outputs(&graph, &plan->label, model, outputs);
     else

@@ -3,8 +3,11 @@
 #include <math.h>
 
 #include "worker/math/hash.h"
+#include "worker/model/factorization.h"
 
 #define MOST_PARAMETERS ((size_t)INT32_MAX) /* OpenBLAS counts in 32 bits. */
+
+enum { MOST_DIMENSION = 4096 };
 
 static const struct model_type {
     const char *name;
@@ -13,12 +16,31 @@ static const struct model_type {
     { "logistic", &loss_cross_entropy, NULL },
     { "svm", &loss_squared_hinge, NULL },
     { "linear", NULL, &loss_half_squared_error },
+    { "factorization", NULL, &loss_half_squared_error },
     { "mlp", &loss_cross_entropy, &loss_half_squared_error },
 };
 
 static size_t padded(size_t count)
 {
     return (count + 15) / 16 * 16;
+}
+
+static void lay_out(struct model *model, const struct spec_model *spec)
+{
+    size_t count = 0, last_width = model->factorization ? 1 + spec->dimension : model->outputs;
+    for (size_t i = model->layer_count; i-- > 0;) {
+        struct layer *layer = &model->layers[i];
+        layer->inputs = i ? spec->hidden[i - 1] : model->features;
+        layer->outputs = i < spec->hidden_count ? spec->hidden[i] : last_width;
+        layer->weights = count;
+        count += padded(layer->inputs * layer->outputs);
+    }
+    model->weight_count = count;
+    for (size_t i = 0; i < model->layer_count; i++) {
+        model->layers[i].bias = count;
+        count += padded(model->layers[i].outputs);
+    }
+    model->parameter_count = count;
 }
 
 ls_status model_shape(struct model *model, const struct spec_model *spec, size_t features, size_t classes,
@@ -29,6 +51,8 @@ ls_status model_shape(struct model *model, const struct spec_model *spec, size_t
         .outputs = classes > 2 ? classes : 1,
         .classes = classes,
         .intercept = spec->intercept,
+        .factorization = spec_is_factorization(spec),
+        .ratings = { 0, 1, (float)spec->regularization, spec->non_negative },
         .layer_count = spec->hidden_count + 1,
     };
     for (size_t i = 0; i < LS_COUNT(types); i++)
@@ -40,32 +64,30 @@ ls_status model_shape(struct model *model, const struct spec_model *spec, size_t
     if (features == 0 || features > MOST_PARAMETERS)
         return ls_fail(err, LS_INVALID, "the data has %zu features; a model takes 1 to %zu", features,
                        MOST_PARAMETERS);
-
-    size_t count = 0;
-    for (size_t i = model->layer_count; i-- > 0;) {
-        struct layer *layer = &model->layers[i];
-        layer->inputs = i ? spec->hidden[i - 1] : features;
-        layer->outputs = i < spec->hidden_count ? spec->hidden[i] : model->outputs;
-        layer->weights = count;
-        count += padded(layer->inputs * layer->outputs);
-    }
-    model->weight_count = count;
-    for (size_t i = 0; i < model->layer_count; i++) {
-        model->layers[i].bias = count;
-        count += padded(model->layers[i].outputs);
-    }
-    model->parameter_count = count;
-    if (count > MOST_PARAMETERS)
+    if (model->factorization && (spec->hidden_count || spec->dimension > MOST_DIMENSION))
+        return ls_fail(err, LS_INVALID, "a factorization has no hidden layers, and a dimension of up to %d", MOST_DIMENSION);
+    lay_out(model, spec);
+    if (model->parameter_count > MOST_PARAMETERS && !model->factorization)
         return ls_fail(err, LS_INVALID, "with %zu features the model has %zu parameters; the limit is %zu",
-                       features, count, MOST_PARAMETERS);
+                       features, model->parameter_count, MOST_PARAMETERS);
     return LS_OK;
+}
+
+/* Without biases nothing takes the mean off, so the unit is the ratings' size and not their spread. */
+void model_scale_ratings(struct model *model, double mean, double deviation)
+{
+    double unit = model->intercept ? deviation : hypot(mean, deviation);
+    model->ratings.mean = (float)mean;
+    model->ratings.unit = unit > 1e-30 ? (float)unit : 1;
 }
 
 void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end)
 {
-    if (model->layer_count == 1) /* Convex, so zero is as good a start as any. */
-        return;
     uint64_t key = hash_mix(seed, HASH_WEIGHTS);
+    for (size_t i = begin; model->factorization && i < LS_MIN(end, model->features * model->layers[0].outputs); i++)
+        parameters[i] = factorization_first_weight(model, key, i);
+    if (model->layer_count == 1) /* The linear models are convex, so zero is as good a start as any. */
+        return;
     for (const struct layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
         float bound = sqrtf(6.0F / (float)(layer->inputs + layer->outputs)); /* Glorot's. */
         size_t stop = LS_MIN(end, layer->weights + layer->inputs * layer->outputs);

@@ -1,4 +1,4 @@
-/* A model's shape: layers with ReLU between them, and a loss. The linear models have one layer.
+/* A model's shape: layers with ReLU between them, and a loss. The linear models have one layer, and so has a factorization, which factorization.h describes.
  *
  * Parameters are one flat array: each layer's weights[inputs, outputs], from the last layer to the first as
  * the backward pass finishes them, and then each layer's bias[outputs]. Blocks start on 16-element bounds,
@@ -15,12 +15,20 @@ struct layer {
     size_t weights, bias; /* Offsets into the parameters. */
 };
 
+struct model_ratings {
+    float mean, unit; /* model_scale_ratings sets these. */
+    float regularization;
+    bool non_negative;
+};
+
 struct model {
     const struct loss *loss;
     size_t features, outputs;
     size_t classes; /* 0 for regression. */
     bool intercept;
     bool sparse; /* Trained on sparse rows, so further features may exist. The caller sets it. */
+    bool factorization;
+    struct model_ratings ratings; /* Of a factorization. */
     struct layer layers[MODEL_MOST_LAYERS];
     size_t layer_count;
     size_t weight_count, parameter_count;
@@ -28,6 +36,9 @@ struct model {
 
 LS_MUST_USE ls_status model_shape(struct model *model, const struct spec_model *spec, size_t features,
                                   size_t classes, struct ls_error *err);
+
+/* After model_shape, for a factorization: from the training ratings, as the plan has them. */
+void model_scale_ratings(struct model *model, double mean, double deviation);
 
 /* Sets parameters [begin, end) of a zeroed array to their first values, which depend only on `seed`. */
 void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end);

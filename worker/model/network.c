@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "worker/math/blas.h"
 #include "worker/math/product.h"
+#include "worker/model/factorization.h"
 
 enum { MOST_ROWS = 512, FEWEST_ROWS = 16, SCRATCH_FLOATS = 4 << 20, ALIGNMENT = 16 };
 
@@ -15,6 +16,7 @@ struct network {
     size_t capacity, count;
     size_t rows[MOST_ROWS];
     float targets[MOST_ROWS];
+    float scale; /* Of the last loss. */
 
     const float *dense; /* The batch as [count, features], or NULL when it is `sparse`. */
     struct sparse_rows sparse;
@@ -150,6 +152,10 @@ const float *network_forward(struct network *network, const float *parameters)
     const struct model *model = network->model;
     const struct kernels *kernels = network->kernels;
     const float *input = network->dense;
+    if (model->factorization) {
+        factorization_forward(model, &network->sparse, parameters, network->activations[0]);
+        return network->activations[0];
+    }
     for (size_t i = 0; i < model->layer_count; i++) {
         const struct layer *layer = &model->layers[i];
         const float *weights = parameters + layer->weights, *bias = parameters + layer->bias;
@@ -170,8 +176,19 @@ const float *network_forward(struct network *network, const float *parameters)
 double network_loss(struct network *network, float scale)
 {
     const struct model *model = network->model;
+    network->scale = scale;
     return model->loss->apply(network->kernels, network->activations[model->layer_count - 1],
                               network->targets, network->count, model->outputs, scale);
+}
+
+double network_penalty(const struct network *network, const float *parameters)
+{
+    return network->model->factorization ? factorization_penalty(network->model, &network->sparse, parameters) : 0;
+}
+
+size_t network_count_unseen(const struct network *network)
+{
+    return network->model->factorization ? factorization_count_unseen(&network->sparse) : 0;
 }
 
 struct gradient gradient_flat(const struct model *model, float *values)
@@ -195,6 +212,12 @@ void network_backward_layer(struct network *network, size_t index, const float *
     size_t count = network->count;
     if (!accumulate)
         memset(bias_sums, 0, layer->outputs * sizeof(float));
+    if (!accumulate && !input && !gradient->slots)
+        memset(gradient->weights[index], 0, layer->inputs * layer->outputs * sizeof(float));
+    if (network->model->factorization) {
+        factorization_backward(network->model, &network->sparse, parameters, delta, network->scale, gradient);
+        return;
+    }
     if (index + 1 < network->model->layer_count)
         kernels->relu_back_sum_rows(bias_sums, delta, network->activations[index], count, layer->outputs);
     else
@@ -205,8 +228,6 @@ void network_backward_layer(struct network *network, size_t index, const float *
                                            layer->outputs, true, accumulate },
                         network->scratch);
     } else {
-        if (!accumulate && !gradient->slots)
-            memset(gradient->weights[index], 0, layer->inputs * layer->outputs * sizeof(float));
         kernels->sparse_backward(gradient->weights[index], gradient->slots, &network->sparse, delta,
                                  layer->outputs);
     }

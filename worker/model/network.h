@@ -30,6 +30,10 @@ const float *network_forward(struct network *network, const float *parameters);
  * the gradient of scale * that sum. */
 double network_loss(struct network *network, float scale);
 
+/* Both are 0 but for a factorization: its penalty, summed over the batch, and the rows with an unseen id. */
+double network_penalty(const struct network *network, const float *parameters);
+size_t network_count_unseen(const struct network *network);
+
 /* Where each block of the gradient goes. */
 struct gradient {
     float *weights[MODEL_MOST_LAYERS], *bias[MODEL_MOST_LAYERS];

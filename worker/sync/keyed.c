@@ -40,6 +40,8 @@ static size_t batch_rows(const struct job *job)
 bool keyed_suits(const struct job *job)
 {
     const struct dataset *data = &job->splits[SPLIT_TRAIN].data;
+    if (job->model.factorization)
+        return true;
     if (data->layout != DATASET_SPARSE || job->model.features * job->model.layers[0].outputs < FEWEST_WEIGHTS)
         return false;
     double entries = (double)job_entries(job) / (double)data->rows * (double)batch_rows(job);

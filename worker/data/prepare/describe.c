@@ -45,6 +45,16 @@ static void describe_numbers(struct text *out, const struct plan_column *column)
         text_printf(out, " with %.6g", first->fill);
 }
 
+static void describe_ids(struct text *out, const struct plan_column *column)
+{
+    const char *role = column->list ? "the user and the item" : column->first ? "the item" : "the user";
+    text_printf(out, "%s, %zu id%s", role, column->width, plural(column->width));
+    if (column->gaps)
+        text_printf(out, "; %" PRIu64 " gap%s taken as unseen", column->gaps, plural(column->gaps));
+    if (column->reason)
+        text_printf(out, "; %s", column->reason);
+}
+
 static void describe_column(struct text *out, const struct plan_column *column)
 {
     switch (column->use) {
@@ -66,6 +76,9 @@ static void describe_column(struct text *out, const struct plan_column *column)
         break;
     case USE_PIXELS:
         text_printf(out, "%zu pixel%s, divided by 255", column->width, plural(column->width));
+        break;
+    case USE_ID:
+        describe_ids(out, column);
         break;
     case USE_SPARSE:
         text_printf(out, "%zu sparse feature%s, as stored", column->width, plural(column->width));
@@ -91,6 +104,8 @@ cJSON *plan_describe(const struct plan *plan)
     if (label->class_count)
         text_printf(&words, "the label, %zu class%s", label->class_count,
                     label->class_count == 1 ? "" : "es");
+    else if (plan_has_ids(plan))
+        text_printf(&words, "the rating (mean %.6g, deviation %.6g)", label->mean, label->deviation);
     else if (label->name)
         text_add(&words, "the label, a quantity");
     if (label->name) {

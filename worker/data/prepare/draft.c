@@ -27,7 +27,7 @@ void column_drop(struct plan_column *column, char *reason)
     column->reason = reason;
 }
 
-static char *valid_name(const char *name)
+char *draft_valid_name(const char *name)
 {
     char *copy = memory_string(name);
     text_copy(copy, strlen(name) + 1, name);
@@ -66,7 +66,7 @@ static ls_status choose_label(struct drafter *d, struct ls_error *err)
     const struct field *field = &d->schema->fields[at];
     d->roles[at] = ROLE_LABEL;
     d->draft->plan->label =
-        (struct plan_label){ .name = valid_name(field->name), .index = at, .type = field_type(field) };
+        (struct plan_label){ .name = draft_valid_name(field->name), .index = at, .type = field_type(field) };
     return LS_OK;
 }
 
@@ -76,7 +76,7 @@ static void add_column(struct drafter *d, size_t at, bool named)
     const struct field *field = &d->schema->fields[at];
     d->roles[at] = ROLE_FEATURE;
     d->draft->wishes[plan->column_count].named = named;
-    plan->columns[plan->column_count++] = (struct plan_column){ .name = valid_name(field->name),
+    plan->columns[plan->column_count++] = (struct plan_column){ .name = draft_valid_name(field->name),
                                                                 .index = at,
                                                                 .type = field_type(field),
                                                                 .list = field->form == FORM_LIST,
@@ -285,7 +285,7 @@ static ls_status treat(const struct drafter *d, struct plan_column *column, stru
     if (rc != LS_OK)
         return rc;
     if (reason || column->width == 0) {
-        column_drop(column, valid_name(reason ? reason : "its first list is empty"));
+        column_drop(column, draft_valid_name(reason ? reason : "its first list is empty"));
     } else if (field->form == FORM_SPARSE) {
         column->use = USE_SPARSE;
         if (type && !text_equal(type, "none"))
@@ -314,24 +314,32 @@ static ls_status treat_all(const struct drafter *d, struct ls_error *err)
     return plan_lay_out(draft->plan, err);
 }
 
-ls_status draft_make(struct draft *draft, const struct table *table, const struct spec_data *data,
-                     bool has_label, bool as_stored, struct ls_error *err)
+ls_status draft_begin(struct draft *draft, const struct table_schema *schema, struct ls_error *err)
 {
-    const struct table_schema *schema = table_schema(table);
     size_t count = schema->field_count;
     *draft = (struct draft){ .plan = memory_new(1, sizeof *draft->plan) };
     if (count == 0)
         return ls_fail(err, LS_INVALID, "has no columns");
-    if ((data->label || data->features) &&
-        (text_equal(schema->format, "libsvm") || text_equal(schema->format, "idx")))
-        return ls_fail(err, LS_INVALID,
-                       "%s data has no columns to choose: remove data.label and data.features",
-                       schema->format);
     draft->wishes = memory_new(count, sizeof *draft->wishes);
     *draft->plan = (struct plan){ .named = schema->named,
                                   .stored_columns = count,
                                   .missing = json_copy(json_get(schema->notes, "missing")),
                                   .columns = memory_new(count, sizeof(struct plan_column)) };
+    return LS_OK;
+}
+
+ls_status draft_make(struct draft *draft, const struct table *table, const struct spec_data *data,
+                     bool has_label, bool as_stored, struct ls_error *err)
+{
+    const struct table_schema *schema = table_schema(table);
+    size_t count = schema->field_count;
+    if (draft_begin(draft, schema, err) != LS_OK)
+        return LS_INVALID;
+    if ((data->label || data->features) &&
+        (text_equal(schema->format, "libsvm") || text_equal(schema->format, "idx")))
+        return ls_fail(err, LS_INVALID,
+                       "%s data has no columns to choose: remove data.label and data.features",
+                       schema->format);
     struct drafter d = {
         table, schema, data, as_stored, draft, memory_new(count, 1), memory_new(count, sizeof(cJSON *))
     };

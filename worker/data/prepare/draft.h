@@ -24,5 +24,10 @@ struct draft {
 LS_MUST_USE ls_status draft_make(struct draft *draft, const struct table *table, const struct spec_data *data,
                                  bool has_label, bool as_stored, struct ls_error *err);
 
+/* Its first step: a plan with room for every column, and none in it. */
+LS_MUST_USE ls_status draft_begin(struct draft *draft, const struct table_schema *schema, struct ls_error *err);
+/* A copy that JSON can hold. The caller frees it. */
+char *draft_valid_name(const char *name);
+
 /* Takes `reason` over. */
 void column_drop(struct plan_column *column, char *reason);

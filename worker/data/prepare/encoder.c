@@ -11,6 +11,7 @@
 #include "worker/data/prepare/cells.h"
 #include "worker/data/prepare/dictionary.h"
 #include "worker/data/prepare/float_scaling.h"
+#include "worker/data/prepare/pairs.h"
 
 enum { MOST_SPREAD = 1 << 20 };
 enum { TILE = 4 }; /* Columns that are turned into rows together. */
@@ -44,7 +45,7 @@ static bool find_only_array(const struct table_schema *schema, size_t *field)
 static bool is_misfit(const struct plan_column *column, const struct field *field)
 {
     enum plan_type type = field_type(field);
-    bool is_spelt = column->use == USE_ONEHOT || (field->guessed && type == PLAN_TEXT);
+    bool is_spelt = column->use == USE_ONEHOT || column->use == USE_ID || (field->guessed && type == PLAN_TEXT);
     return !is_spelt && type != column->type && (type > PLAN_BOOLEAN || column->type > PLAN_BOOLEAN);
 }
 
@@ -106,14 +107,24 @@ static void list_categories(struct step *step)
         dictionary_add(&step->categories, string_of(column->categories[i]))->value = i;
 }
 
+static ls_status find_field(const struct encoder *e, const struct plan_column *column,
+                            const struct table_schema *schema, size_t *at, struct ls_error *err)
+{
+    bool is_whole_row = column->width == e->plan->features && (column->list || column->use == USE_SPARSE);
+    if (is_whole_row && find_only_array(schema, at))
+        return LS_OK;
+    if (column->use == USE_ID && !schema->named && schema->field_count == SIDE_COUNT) {
+        *at = e->count;
+        return LS_OK;
+    }
+    return schema_match(schema, e->plan, column->name, column->index, at, err);
+}
+
 static ls_status add_step(struct encoder *e, const struct plan_column *column,
                           const struct table_schema *schema, struct ls_error *err)
 {
     size_t at = 0;
-    bool is_whole_row = column->width == e->plan->features && (column->list || column->use == USE_SPARSE);
-    ls_status rc = is_whole_row && find_only_array(schema, &at)
-                       ? LS_OK
-                       : schema_match(schema, e->plan, column->name, column->index, &at, err);
+    ls_status rc = find_field(e, column, schema, &at, err);
     if (rc != LS_OK)
         return rc;
     const struct field *field = &schema->fields[at];
@@ -430,6 +441,8 @@ ls_status encoder_append(const struct encoder *encoder, const struct selection *
     const struct plan *plan = encoder->plan;
     if (selection->count == 0)
         return LS_OK;
+    if (plan_has_ids(plan))
+        return pairs_append(plan, selection, out, err);
     if (plan->layout == DATASET_SPARSE)
         return append_sparse(encoder, selection, out, err);
     ls_status rc = builder_shape(out, plan->layout, plan->features, err);

@@ -8,7 +8,7 @@
 #include "worker/data/builder.h"
 
 const char *const plan_type_names[] = { "number", "boolean", "time", "text" };
-static const char *const use_names[] = { "drop", "number", "onehot", "pixels", "sparse" };
+static const char *const use_names[] = { "drop", "number", "onehot", "pixels", "sparse", "id" };
 static const char *const storage_names[] = { "", "floats", "pixels" };
 static const char *const layout_names[] = { "floats", "bytes", "sparse" };
 
@@ -76,6 +76,10 @@ cJSON *plan_write(const struct plan *plan)
     if (plan->label.name) {
         cJSON *label = cJSON_AddObjectToObject(document, "label");
         write_identity(label, plan->label.name, plan->label.index, plan->label.type);
+        if (plan_has_ids(plan)) {
+            json_set_number(label, "mean", plan->label.mean);
+            json_set_number(label, "deviation", plan->label.deviation);
+        }
         if (plan->label.class_count)
             write_strings(label, "classes", plan->label.classes, plan->label.class_count);
     }
@@ -170,11 +174,26 @@ static bool read_column(const cJSON *object, struct plan_column *column)
         return read_strings(json_get(object, "categories"), &column->categories, &column->category_count) &&
                column->category_count <= column->width && column->other < width && column->gap < width &&
                !column->list;
-    return use == USE_SPARSE ||
+    return use == USE_SPARSE || use == USE_ID ||
            ((column->list || width == 1) && (use == USE_PIXELS || read_scalings(object, column)));
 }
 
-ls_status plan_read(const cJSON *document, struct plan **out, struct ls_error *err)
+static bool read_ids(const cJSON *label, const struct ids *ids, struct plan *plan)
+{
+    size_t count = 0, lists = 0;
+    for (size_t i = 0; i < plan->column_count; i++) {
+        count += plan->columns[i].use == USE_ID;
+        lists += plan->columns[i].list;
+    }
+    plan->ids = ids;
+    plan->label.mean = json_number(label, "mean", 0);
+    plan->label.deviation = json_number(label, "deviation", 0);
+    if (!count || !ids)
+        return !count && !ids;
+    return label && count == plan->column_count && count + lists == SIDE_COUNT && ids->count == plan->features;
+}
+
+ls_status plan_read(const cJSON *document, const struct ids *ids, struct plan **out, struct ls_error *err)
 {
     const cJSON *label = json_get(document, "label"), *columns = json_get(document, "columns"), *column;
     struct plan *plan = memory_new(1, sizeof *plan);
@@ -190,7 +209,7 @@ ls_status plan_read(const cJSON *document, struct plan **out, struct ls_error *e
         sound = sound && cJSON_IsString(word);
     cJSON_ArrayForEach(column, columns)
         sound = sound && read_column(column, &plan->columns[plan->column_count++]);
-    if (!sound || plan_lay_out(plan, err) != LS_OK || plan->features == 0) {
+    if (!sound || plan_lay_out(plan, err) != LS_OK || plan->features == 0 || !read_ids(label, ids, plan)) {
         plan_free(plan);
         return ls_fail(err, LS_INVALID, "its plan for preparing rows is missing or damaged");
     }
@@ -244,14 +263,14 @@ ls_status plan_lay_out(struct plan *plan, struct ls_error *err)
     }
     if (sparse && used > 1)
         return ls_fail(err, LS_INVALID, "the sparse column \"%s\" must be the only feature", sparse->name);
-    plan->layout = sparse ? DATASET_SPARSE : used && pixels == used ? DATASET_BYTES : DATASET_FLOATS;
+    plan->layout = sparse || plan_has_ids(plan) ? DATASET_SPARSE : used && pixels == used ? DATASET_BYTES : DATASET_FLOATS;
     return LS_OK;
 }
 
 bool plan_is_plain(const struct plan *plan)
 {
     for (const struct plan_column *c = plan->columns; c < plan->columns + plan->column_count; c++) {
-        if (c->use == USE_ONEHOT || c->log)
+        if (c->use == USE_ONEHOT || c->use == USE_ID || c->log)
             return false;
         for (size_t i = 0; c->use == USE_NUMBER && i < c->scaling_count; i++)
             if (c->scalings[i].mean != 0 || c->scalings[i].scale != 1)

@@ -12,6 +12,7 @@
 
 #include "worker/data/column.h"
 #include "worker/data/dataset.h"
+#include "worker/data/prepare/ids.h"
 
 enum { PLAN_MOST_CLASSES = 65536, PLAN_MOST_CATEGORIES = 65536 };
 
@@ -28,6 +29,7 @@ enum plan_use {
     USE_ONEHOT,
     USE_PIXELS, /* Each byte divided by 255. */
     USE_SPARSE, /* As it is. No other column is used beside it. */
+    USE_ID, /* A plan has two such columns alone, the user's and the item's, or one list of both. */
 };
 
 /* How a column's numbers are stored, so that an exported model can take them in that form. */
@@ -49,7 +51,7 @@ struct plan_column {
     enum plan_type type;
     enum plan_use use;
     bool list;           /* A list or a tensor of `width` elements. */
-    size_t first, width; /* Its features. They follow each other in the order of the columns. */
+    size_t first, width; /* Its features. They follow each other in the order of the columns, but for ids. */
     uint64_t gaps;       /* How many the training rows have, for people. */
     char *reason;        /* Why it is dropped; else a doubt about it, or NULL. */
 
@@ -73,6 +75,7 @@ struct plan_label {
     enum plan_type type; /* Of the classes, after labelMap. */
     char **classes;      /* Class i's spelling, rising by value or by bytes. None for a quantity. */
     size_t class_count;
+    double mean, deviation; /* Of the training rows, in a plan of ids. */
 };
 
 struct plan {
@@ -84,12 +87,18 @@ struct plan {
     struct plan_label label;
     struct plan_column *columns;
     size_t column_count;
+    const struct ids *ids; /* Borrowed, and no part of the JSON: an id's number is its feature. Else NULL. */
 };
+
+static inline bool plan_has_ids(const struct plan *plan)
+{
+    return plan->column_count && plan->columns->use == USE_ID;
+}
 
 /* The caller deletes it. */
 cJSON *plan_write(const struct plan *plan);
-/* Trusts nothing in `document`, which may be NULL. */
-LS_MUST_USE ls_status plan_read(const cJSON *document, struct plan **out, struct ls_error *err);
+/* Trusts nothing in `document`, which may be NULL. `ids` are those that were stored with it, or NULL. */
+LS_MUST_USE ls_status plan_read(const cJSON *document, const struct ids *ids, struct plan **out, struct ls_error *err);
 void plan_free(struct plan *plan); /* Accepts NULL. */
 
 /* For people: [{column, index, features, decision}], the label first. The caller deletes it. */

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/data/prepare/census.h"
+#include "worker/data/prepare/ratings.h"
 #include "worker/data/prepare/survey.h"
 #include "worker/math/hash.h"
 
@@ -18,8 +20,10 @@ static struct part_facts totals_of(const struct source *source)
     for (const struct part_facts *part = source->parts; part < source->parts + source->part_count; part++) {
         for (int fate = 0; fate < FATE_COUNT; fate++)
             all.rows[fate] += part->rows[fate];
-        for (int split = 0; split < SPLIT_COUNT; split++)
+        for (int split = 0; split < SPLIT_COUNT; split++) {
             all.entries[split] += part->entries[split];
+all.unseen[split] += part->unseen[split];
+}
         all.features = LS_MAX(all.features, part->features);
     }
     return all;
@@ -75,17 +79,21 @@ static ls_status settle(struct source *source, const struct survey *survey, cons
     return rc;
 }
 
+static bool widens_plan(const struct source *source)
+{
+    return source->split == SPLIT_TRAIN && (!source->request.plan || source->request.widens);
+}
+
 /* A sparse model is as wide as its training rows, and further features count for nothing. */
 static ls_status fit_sparse(struct plan *plan, const struct source *source, uint64_t features,
                             struct ls_error *err)
 {
-    bool widens = source->split == SPLIT_TRAIN && (!source->request.plan || source->request.widens);
     if (plan->layout != DATASET_SPARSE && features > plan->features)
         return ls_fail(err, LS_INVALID,
                        "it has the index %" PRIu64
                        ", but the training rows' columns are 0 to %zu; does it count from 1?",
                        features - 1, plan->features - 1);
-    if (plan->layout != DATASET_SPARSE || !widens)
+    if (plan->layout != DATASET_SPARSE || plan_has_ids(plan) || !widens_plan(source))
         return LS_OK;
     if (features == 0)
         return ls_fail(err, LS_INVALID, "has no features");
@@ -108,6 +116,7 @@ static void open_feeds(struct preparation *p, struct source *source, const struc
         bool sparse = plan->layout == DATASET_SPARSE;
         uint64_t rows = all->rows[split],
                  share = source->first_rows ? hash_mix(source->request.seed, split) : 0;
+        p->unseen[split] = all->unseen[split];
         p->feeds[split] = &source->feeds[split];
         p->feeds[split]->shape = (struct feed_shape){
             .layout = plan->layout,
@@ -162,6 +171,14 @@ static ls_status blame(const struct source *source, ls_status rc, struct ls_erro
     return rc == LS_INVALID ? ls_wrap(err, rc, "%s", source->request.data->splits[source->split].path) : rc;
 }
 
+static ls_status number_ids(struct preparation *p, const struct source *source, struct ls_error *err)
+{
+    struct ids *ids = source->request.ids;
+    if (!ids)
+        p->plan->ids = ids = p->own_ids = memory_new(1, sizeof *ids);
+    return census_take(source, p->plan, ids, err);
+}
+
 static ls_status add_source(struct preparation *p, const struct preparation_request *request,
                             enum split split, struct ls_error *err)
 {
@@ -172,10 +189,12 @@ static ls_status add_source(struct preparation *p, const struct preparation_requ
     struct draft draft = { 0 };
     struct survey survey = { 0 };
     if (!p->plan) {
-        rc = draft_make(&draft, source->table, request->data, request->target != TARGET_NONE, false, err);
+        rc = request->of_ratings ? ratings_draft(&draft, source->table, request->data, err) : draft_make(&draft, source->table, request->data, request->target != TARGET_NONE, false, err);
         p->plan = draft.plan;
     }
     rc = blame(source, rc == LS_OK ? source_bind(source, p->plan, err) : rc, err);
+    if (rc == LS_OK && plan_has_ids(p->plan) && widens_plan(source))
+        rc = number_ids(p, source, err);
     if (rc == LS_OK)
         rc = survey_take(&survey, source, draft.plan ? &draft : NULL, err);
     if (rc == LS_OK)
@@ -192,7 +211,7 @@ ls_status preparation_open(struct preparation *preparation, const struct prepara
     *preparation = (struct preparation){ 0 };
     if (data->fractions[SPLIT_TEST] + data->fractions[SPLIT_VALIDATION] >= 1)
         return ls_fail(err, LS_INVALID, "data.testFraction and validationFraction leave no rows to train on");
-    ls_status rc = request->plan ? plan_read(request->plan, &preparation->plan, err) : LS_OK;
+    ls_status rc = request->plan ? plan_read(request->plan, request->ids, &preparation->plan, err) : LS_OK;
     for (enum split split = 0; split < SPLIT_COUNT && rc == LS_OK; split++) {
         if (!data->splits[split].path)
             continue;
@@ -208,6 +227,9 @@ void preparation_close(struct preparation *preparation)
     for (int split = 0; split < SPLIT_COUNT; split++)
         source_close(preparation->sources[split]);
     plan_free(preparation->plan);
+    if (preparation->own_ids)
+        ids_free(preparation->own_ids);
+    free(preparation->own_ids);
     free(preparation->class_rows);
     *preparation = (struct preparation){ 0 };
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "worker/data/prepare/cells.h"
 #include "worker/data/prepare/crew.h"
+#include "worker/data/prepare/pairs.h"
 
 /* These bound the memory for findings. They decide the order of sums, so they are not tuned to the machine.
  */
@@ -42,7 +43,7 @@ static ls_status digest_rows(struct pass *p, struct ls_error *err)
     ls_status rc = LS_OK;
     for (size_t i = 0, pick = 0; i < plan->column_count && rc == LS_OK; i++) {
         const struct plan_column *column = &plan->columns[i];
-        if (column->use != USE_DROP && column->list)
+        if (column->use != USE_DROP && column->use != USE_ID && column->list)
             rc = cells_check_width(&all, pick, column, err);
         if (column->use != USE_DROP && rc == LS_OK)
             rc = measure_digest(&all, pick++, weights, &p->digests[i], err);
@@ -90,8 +91,11 @@ static ls_status survey_rows(struct pass *p, struct ls_error *err)
     for (enum split split = 0; split < SPLIT_COUNT && rc == LS_OK; split++) {
         struct feed *feed = &source->feeds[split];
         struct selection selection = scan_select(&p->scan, split);
-        if (source->plan->layout == DATASET_SPARSE)
+        if (plan_has_ids(source->plan))
+            rc = pairs_count(source->plan, &selection, &facts->entries[split], &facts->unseen[split], err);
+        else if (source->plan->layout == DATASET_SPARSE)
             count_entries(facts, split, &selection);
+        if (rc == LS_OK)
         rc = feed_kept(feed, p->scan.part)
                  ? feed_keep(feed, &p->scan, &selection, p->labels, err)
                  : labeller_apply(&source->labeller, &selection, p->labels, targets, err);
