@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 struct background {
@@ -74,12 +75,16 @@ void background_add(struct background *background)
     pthread_cond_broadcast(&background->changed);
 }
 
-bool background_is_busy(struct background *background)
+bool background_await(struct background *background, int64_t most_ms)
 {
+    int64_t deadline_ms = clock_monotonic_ms() + most_ms;
     pthread_mutex_lock(&background->lock);
-    bool busy = background->done < background->added;
+    while (most_ms > 0 && background->done < background->added &&
+           clock_wait_until(&background->changed, &background->lock, deadline_ms))
+        continue;
+    bool idle = background->done == background->added;
     pthread_mutex_unlock(&background->lock);
-    return busy;
+    return idle;
 }
 
 ls_status background_finish(struct background *background, struct ls_error *err)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -17,6 +18,7 @@ void background_stop(struct background *background);
 
 /* Adds a task. They are numbered from 0 since the last background_finish. */
 void background_add(struct background *background);
-bool background_is_busy(struct background *background);
+/* True as soon as no task is left. */
+bool background_await(struct background *background, int64_t most_ms);
 /* Waits for all tasks. After one fails the rest are dropped, and this gives its error. */
 LS_MUST_USE ls_status background_finish(struct background *background, struct ls_error *err);

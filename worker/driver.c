@@ -4,14 +4,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "worker/advice.h"
 #include "worker/checkpoint/keeper.h"
-#include "worker/checkpoint/resume.h"
-#include "worker/checkpoint/warm_start.h"
-#include "worker/evaluation.h"
 #include "worker/meter.h"
+#include "worker/offline.h"
+#include "worker/scoring.h"
 
 enum { LOG_EVERY_SECONDS = 5 };
 
@@ -19,46 +17,14 @@ struct driver {
     const struct driver_setup *setup;
     const struct job *job;
     struct exit_record *record;
+    struct steward *steward;
     struct trainer *trainer;
-    struct evaluator evaluator;
     struct meter meter;
     struct keeper keeper;
     bool advised;
     double began, logged; /* Monotonic seconds. `began` makes up for earlier attempts. */
+    double parted;        /* When the first step since the ranks were last together began, or 0. */
 };
-
-static ls_status check_goal_is_measured(const struct job *job, struct ls_error *err)
-{
-    const char *metric = job->spec->goal.metric;
-    if (metric && text_ends_with(metric, "/auc") && job->model.classes != 2)
-        return ls_fail(err, LS_INVALID, "spec.goal.metric: %s needs two classes, and the data has %zu",
-                       metric, job->model.classes);
-    return LS_OK;
-}
-
-static bool goal_is_met(const struct spec_goal *goal, const struct run_result *figures)
-{
-    const double *value = goal->metric ? result_metric(figures, goal->metric) : NULL;
-    return value && (goal->at_least ? *value >= goal->value : *value <= goal->value);
-}
-
-static void log_figures(struct driver *d, const struct run_result *figures)
-{
-    struct text line = { 0 };
-    text_printf(&line, "step %" PRId64 " of %" PRId64, d->record->result.step, d->trainer->total_steps);
-    for (size_t i = 0; i < figures->metric_count; i++)
-        text_printf(&line, ", %s %.6g", figures->metrics[i].name, figures->metrics[i].value);
-    log_info("%s", line.data);
-    text_free(&line);
-    d->logged = clock_monotonic_seconds();
-}
-
-static ls_status score_training_rows(struct driver *d, struct run_result *figures, struct ls_error *err)
-{
-    if (result_metric(figures, "train/objective"))
-        return LS_OK;
-    return evaluator_score(&d->evaluator, SPLIT_TRAIN, d->trainer->parameters, figures, err);
-}
 
 /* Adds to `figures`, and sets *last if the goal is met. A pass over the training rows costs a third of an
  * epoch, so it is made only for a goal on them, and at the end. */
@@ -68,18 +34,38 @@ static ls_status evaluate(struct driver *d, struct run_result *figures, bool *la
     ls_status rc = LS_OK;
     meter_set_activity(&d->meter, "evaluating");
     if (goal->metric && text_starts_with(goal->metric, "train/"))
-        rc = score_training_rows(d, figures, err);
-    for (int split = SPLIT_VALIDATION; split < SPLIT_COUNT && rc == LS_OK; split++)
-        if (d->job->splits[split].data.rows)
-            rc = evaluator_score(&d->evaluator, (enum split)split, d->trainer->parameters, figures, err);
-    if (rc == LS_OK && goal_is_met(goal, figures)) {
+        rc = scoring_add_training_rows(d->steward, figures, err);
+    if (rc == LS_OK)
+        rc = scoring_add_held_out(d->steward, figures, err);
+    if (rc == LS_OK && scoring_meets_goal(goal, figures)) {
         d->record->result.seconds_to_goal = clock_monotonic_seconds() - d->began;
         *last = true;
     }
     if (rc == LS_OK && *last)
-        rc = score_training_rows(d, figures, err);
-    if (rc == LS_OK && (*last || clock_monotonic_seconds() >= d->logged + LOG_EVERY_SECONDS))
-        log_figures(d, figures);
+        rc = scoring_add_training_rows(d->steward, figures, err);
+    if (rc == LS_OK && (*last || clock_monotonic_seconds() >= d->logged + LOG_EVERY_SECONDS)) {
+        scoring_log(d->record->result.step, d->trainer->total_steps, figures);
+        d->logged = clock_monotonic_seconds();
+    }
+    meter_set_activity(&d->meter, "training");
+    return rc;
+}
+
+static ls_status save(struct driver *d, enum save_kind kind, struct run_result *figures, struct ls_error *err)
+{
+    const struct run_spec *spec = d->job->spec;
+    struct shelf_note note = { .result = d->record->result,
+                               .elapsed_seconds = clock_monotonic_seconds() - d->began,
+                               .wall_ms = clock_wall_ms(),
+                               .workers = d->job->workers,
+                               .unscored = kind == SAVE_FINAL && spec->evaluate_offline };
+    meter_set_activity(&d->meter, "saving");
+    ls_status rc = scoring_rate(d->steward, &spec->goal, kind == SAVE_TO_STOP || spec->evaluate_offline,
+                                figures, &note, err);
+    atomic_store(&d->setup->stop->saving, true);
+    if (rc == LS_OK)
+        rc = keeper_save(&d->keeper, kind, &note, &d->record->result, err);
+    atomic_store(&d->setup->stop->saving, false);
     meter_set_activity(&d->meter, "training");
     return rc;
 }
@@ -90,7 +76,7 @@ static ls_status refuse_divergence(struct driver *d, double loss, struct ls_erro
     TEXT_COPY(d->record->reason, "Diverged");
     return ls_fail(err, LS_INVALID, "the loss stopped being finite: it is %s at step %" PRId64 "; %s",
                    text_from_number(number, loss), d->record->result.step,
-                   d->trainer->ops == &trainer_lbfgs
+                   text_equal(d->job->spec->optimizer.type, "lbfgs")
                        ? "scale the features and labels down"
                        : "lower spec.optimizer.learningRate, or scale the features");
 }
@@ -119,7 +105,8 @@ static ls_status review(struct driver *d, const struct step_outcome *outcome, st
 {
     bool report_due = meter_add(&d->meter, outcome);
     int64_t step = d->record->result.step;
-    *last = step >= d->trainer->total_steps || outcome->converged;
+    bool offline = d->job->spec->evaluate_offline;
+    *last = !outcome->apart && (step >= d->trainer->total_steps || outcome->converged);
     bool evaluation_due = *last || (!outcome->apart && step % steps_between_evaluations(d) == 0);
     if (outcome->apart && !isfinite(outcome->loss))
         return refuse_divergence(d, outcome->loss, err);
@@ -129,51 +116,20 @@ static ls_status review(struct driver *d, const struct step_outcome *outcome, st
         result_set_metric(figures, "train/loss", outcome->loss);
         result_set_metric(figures, "train/objective", outcome->objective);
     }
-    ls_status rc = evaluation_due && isfinite(outcome->loss) ? evaluate(d, figures, last, err) : LS_OK;
+    ls_status rc =
+        evaluation_due && !offline && isfinite(outcome->loss) ? evaluate(d, figures, last, err) : LS_OK;
     if (rc != LS_OK)
         return rc;
     meter_report(&d->meter, figures);
     if (!isfinite(d->meter.progress.loss))
         return refuse_divergence(d, d->meter.progress.loss, err);
+    if (evaluation_due && d->job->rank == 0)
+        reporter_scalar(d->meter.reporter, "time/train", step, d->record->result.train_seconds);
     if (!d->advised && d->job->rank == 0)
         d->advised = advise_on_slow_sync(d->job, &d->meter);
     if (*last && d->job->rank == 0)
         advise_on_result(d->job, &d->meter, outcome);
-    return LS_OK;
-}
-
-/* Ranks a checkpoint by the goal's metric if that is on held-out rows, or else by their loss. */
-static ls_status score(struct driver *d, struct run_result *figures, bool in_a_hurry, struct shelf_note *note,
-                       struct ls_error *err)
-{
-    const struct spec_goal *goal = &d->job->spec->goal;
-    bool by_goal = goal->metric && !text_starts_with(goal->metric, "train/");
-    bool on_validation = by_goal ? text_starts_with(goal->metric, "validation/")
-                                 : d->job->splits[SPLIT_VALIDATION].data.rows > 0;
-    enum split split = on_validation ? SPLIT_VALIDATION : SPLIT_TEST;
-    const char *name = by_goal ? goal->metric : on_validation ? "validation/loss" : "test/loss";
-    ls_status rc = LS_OK;
-    if (d->job->splits[split].data.rows && !result_metric(figures, name) && !in_a_hurry)
-        rc = evaluator_score(&d->evaluator, split, d->trainer->parameters, figures, err);
-    const double *value = result_metric(figures, name);
-    note->has_score = value != NULL;
-    if (value)
-        note->score = by_goal && goal->at_least ? -*value : *value;
-    return rc;
-}
-
-static ls_status save(struct driver *d, enum save_kind kind, struct run_result *figures, struct ls_error *err)
-{
-    struct shelf_note note = { .result = d->record->result,
-                               .elapsed_seconds = clock_monotonic_seconds() - d->began };
-    meter_set_activity(&d->meter, "saving");
-    ls_status rc = score(d, figures, kind == SAVE_TO_STOP, &note, err);
-    atomic_store(&d->setup->stop->saving, true);
-    if (rc == LS_OK)
-        rc = keeper_save(&d->keeper, kind, &note, &d->record->result, err);
-    atomic_store(&d->setup->stop->saving, false);
-    meter_set_activity(&d->meter, "training");
-    return rc;
+    return evaluation_due && offline && !*last ? save(d, SAVE_SNAPSHOT, figures, err) : LS_OK;
 }
 
 /* Acts on the votes of ranks that are together, and sets the record's outcome once there is no step to
@@ -204,6 +160,8 @@ static ls_status take_step(struct driver *d, struct ls_error *err)
                                     .lap_start = clock_monotonic_seconds() };
     struct run_result figures;
     double began = outcome.lap_start;
+    if (d->parted == 0)
+        d->parted = began;
     bool stopping = atomic_load(&stop->requested), last = false;
     outcome.votes[VOTE_SAVE] = keeper_wants(&d->keeper);
     outcome.votes[VOTE_STOP] = stopping;
@@ -211,74 +169,65 @@ static ls_status take_step(struct driver *d, struct ls_error *err)
     figures.metric_count = 0; /* Clearing all of it would take longer than a small model's step. */
     ls_status rc = d->trainer->ops->step(d->trainer, d->record->result.step, &outcome, err);
     job_tick(d->job);
+    stop_note_step(stop, outcome.lap_start - began, outcome.lap_start - d->parted);
     if (rc == LS_OK)
         rc = review(d, &outcome, &figures, &last, err);
-    if (rc != LS_OK)
+    if (rc != LS_OK || outcome.apart)
         return rc;
-    long long step_ms = (long long)(1000 * (outcome.lap_start - began));
-    if (step_ms > atomic_load(&stop->longest_step_ms))
-        atomic_store(&stop->longest_step_ms, step_ms);
-    return outcome.apart ? LS_OK : settle(d, &outcome, stopping, last, &figures, err);
+    d->parted = 0;
+    return settle(d, &outcome, stopping, last, &figures, err);
 }
 
-static ls_status open_trainer(struct driver *d, const struct resume_point *point, struct ls_error *err)
+static ls_status score_offline(struct driver *d, struct ls_error *err)
 {
-    struct job *job = d->setup->job;
-    const struct trainer_ops *ops =
-        text_equal(job->spec->optimizer.type, "lbfgs") ? &trainer_lbfgs : &trainer_minibatch;
-    float *first = NULL;
-    ls_status rc = LS_OK;
-    if (job->spec->checkpoint.from && !point->path)
-        rc = warm_start_load(job, d->setup->identity, &first, err);
-    job->first_parameters = first;
-    if (rc == LS_OK)
-        rc = ops->open(job, &d->trainer, err);
-    job->first_parameters = NULL;
-    free(first);
-    if (rc == LS_OK)
-        rc = keeper_init(&d->keeper, d->trainer, d->setup->identity, err);
-    return rc == LS_OK && point->path ? resume_restore(&d->keeper.snapshot, point, err) : rc;
+    meter_note_step(&d->meter); /* This attempt may have taken none. */
+    meter_set_activity(&d->meter, "evaluating");
+    ls_status rc = offline_score(&d->setup->parts, d->steward, d->setup->stop, d->record, err);
+    const double *loss = result_metric(&d->record->result, "train/loss");
+    return rc == LS_OK && d->record->outcome == EXIT_DONE && loss && !isfinite(*loss)
+               ? refuse_divergence(d, *loss, err)
+               : rc;
 }
 
-static ls_status train(struct driver *d, const struct resume_point *point, struct ls_error *err)
+static ls_status train(struct driver *d, struct ls_error *err)
 {
-    ls_status rc = evaluator_init(&d->evaluator, d->job, err);
+    const struct steward_setup *parts = &d->setup->parts;
+    ls_status rc = d->setup->open(parts, &d->steward, err);
     if (rc == LS_OK)
-        rc = open_trainer(d, point, err);
+        rc = keeper_init(&d->keeper, parts, d->steward, err);
     if (rc != LS_OK)
         return rc;
+    d->trainer = d->steward->trainer;
     d->meter = (struct meter){
-        .reporter = d->setup->reporter,
+        .reporter = parts->reporter,
         .trainer = d->trainer,
         .result = &d->record->result,
         .speaks_for_gang = d->job->rank == 0,
+        .offline = d->job->spec->evaluate_offline,
     };
     meter_set_activity(&d->meter, "training");
-    d->began = clock_monotonic_seconds() - point->note.elapsed_seconds;
+    d->began = clock_monotonic_seconds() - parts->point->note.elapsed_seconds;
     atomic_store(&d->setup->stop->training, true);
     while (rc == LS_OK && d->record->outcome == EXIT_UNKNOWN)
         rc = take_step(d, err);
-    return rc;
+    return rc == LS_OK && d->record->outcome == EXIT_DONE && d->meter.offline ? score_offline(d, err) : rc;
 }
 
 ls_status driver_train(const struct driver_setup *setup, struct exit_record *record, struct ls_error *err)
 {
-    struct driver *d = memory_new(1, sizeof *d);
-    const struct resume_point *point = setup->point;
-    d->setup = setup;
-    d->job = d->keeper.job = setup->job;
-    d->record = record;
-    d->keeper.spec_document = setup->spec_document;
-    d->keeper.reporter = setup->reporter;
-    ls_status rc = check_goal_is_measured(d->job, err);
-    if (rc == LS_OK && point->finished)
+    const struct resume_point *point = setup->parts.point;
+    if (point->finished)
         record->outcome = EXIT_DONE;
-    else if (rc == LS_OK)
-        rc = train(d, point, err);
+    if (point->finished && !point->unscored)
+        return LS_OK;
+    struct driver *d = memory_new(1, sizeof *d);
+    d->setup = setup;
+    d->job = setup->parts.job;
+    d->record = record;
+    ls_status rc = train(d, err);
     keeper_free(&d->keeper, &record->result);
-    if (d->trainer)
-        d->trainer->ops->close(d->trainer);
-    evaluator_free(&d->evaluator);
+    if (d->steward)
+        d->steward->ops->close(d->steward);
     free(d);
     return rc;
 }

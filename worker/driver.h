@@ -1,18 +1,12 @@
 /* One worker's training, from its first step to its checkpoint: when to evaluate, report, save and stop. */
 #pragma once
 
-#include "run/environment.h"
-#include "worker/checkpoint/resume.h"
-#include "worker/job.h"
-#include "worker/reporter.h"
+#include "worker/steward.h"
 #include "worker/stop.h"
 
 struct driver_setup {
-    struct job *job; /* With its inputs loaded. */
-    const struct identity *identity;
-    const cJSON *spec_document;
-    struct reporter *reporter;
-    const struct resume_point *point;
+    struct steward_setup parts;
+    steward_opener *open; /* For the job's kind of model. */
     struct stop_control *stop;
 };
 

@@ -4,6 +4,14 @@
 
 enum { REPORTS_PER_RUN = 1000, MOST_STEPS_BETWEEN = 1000 };
 
+void meter_note_step(struct meter *meter)
+{
+    meter->progress.step = meter->result->step;
+    meter->progress.total_steps = meter->trainer->total_steps;
+    meter->progress.epoch = (double)meter->result->step / (double)meter->trainer->steps_per_epoch;
+    reporter_progress(meter->reporter, &meter->progress);
+}
+
 bool meter_add(struct meter *meter, const struct step_outcome *outcome)
 {
     struct run_result *result = meter->result;
@@ -21,10 +29,7 @@ bool meter_add(struct meter *meter, const struct step_outcome *outcome)
         meter->run_seconds[part] += outcome->seconds[part];
         result->train_seconds += outcome->seconds[part];
     }
-    meter->progress.step = result->step;
-    meter->progress.total_steps = meter->trainer->total_steps;
-    meter->progress.epoch = (double)result->step / (double)meter->trainer->steps_per_epoch;
-    reporter_progress(meter->reporter, &meter->progress);
+    meter_note_step(meter);
     int64_t every = LS_MIN(LS_MAX(meter->trainer->total_steps / REPORTS_PER_RUN, 1), MOST_STEPS_BETWEEN);
     return result->step > before && (first_of_attempt || result->step / every > before / every);
 }
@@ -57,7 +62,8 @@ void meter_report(struct meter *meter, const struct run_result *figures)
     meter->progress.loss = exact_loss ? *exact_loss : meter->weighted_loss / (double)meter->rows;
     meter->progress.samples_per_second = (double)meter->result->samples / meter->result->train_seconds;
 
-    report(meter, "train/loss", meter->progress.loss, true);
+    report(meter, meter->offline && !exact_loss ? "train/running_loss" : "train/loss", meter->progress.loss,
+           true);
     for (const struct run_metric *figure = figures->metrics;
          figure < figures->metrics + figures->metric_count; figure++)
         if (&figure->value != exact_loss)

@@ -1,8 +1,11 @@
 #include "worker/reporter.h"
 
 #include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "client/sender.h"
 
@@ -17,6 +20,12 @@ struct reporter {
 void reporter_scalar(struct reporter *reporter, const char *name, int64_t step, double value)
 {
     sender_scalar(reporter->sender, name, step, value);
+}
+
+void reporter_scalar_at(struct reporter *reporter, const char *name, int64_t step, int64_t wall_ms,
+                        double value)
+{
+    sender_scalar_at(reporter->sender, name, step, wall_ms, value);
 }
 
 void reporter_progress(struct reporter *reporter, const struct run_progress *progress)
@@ -41,6 +50,17 @@ void reporter_event(struct reporter *reporter, const char *reason, const char *m
     json_set_string(event, "reason", reason);
     json_set_string(event, "message", message);
     reporter_post(reporter, "/v1/events", event);
+}
+
+void reporter_warn(struct reporter *reporter, const char *reason, const char *format, ...)
+{
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    log_warning("%s", message);
+    reporter_event(reporter, reason, message);
 }
 
 void reporter_flush(struct reporter *reporter)

@@ -13,7 +13,7 @@
 /* Rank 0's decisions, as numbers that can be summed. The first are whether each split is streamed. */
 enum { CHOICE_SHUFFLED = SPLIT_COUNT, CHOICE_LANES, CHOICE_BUFFER_ROWS, CHOICE_COUNT };
 
-static double memory_of(const struct run_spec *spec)
+double residence_memory(const struct run_spec *spec)
 {
     return fmin(memory_allowance(""),
                 spec->memory_limit_bytes > 0 ? (double)spec->memory_limit_bytes : INFINITY);
@@ -24,7 +24,7 @@ uint64_t residence_spare_bytes(const struct job *job)
     const char *mode = job->spec->data.shuffle_mode;
     if (text_equal(mode, "global") || text_equal(mode, "stream"))
         return text_equal(mode, "global") ? UINT64_MAX : 0;
-    return (uint64_t)(memory_of(job->spec) / 4 / collective_node(job->gang).size);
+    return (uint64_t)(residence_memory(job->spec) / 4 / collective_node(job->gang).size);
 }
 
 static bool streams_training_rows(const struct run_spec *spec, const struct feed *feed, const cJSON *kept)
@@ -32,7 +32,7 @@ static bool streams_training_rows(const struct run_spec *spec, const struct feed
     const char *mode = json_string(kept, "shuffle", spec->data.shuffle_mode);
     if (text_equal(mode, "global") || text_equal(mode, "stream"))
         return text_equal(mode, "stream");
-    return (double)feed_bytes(feed) > memory_of(spec) / 2;
+    return (double)feed_bytes(feed) > residence_memory(spec) / 2;
 }
 
 static struct stream_order choose_order(const struct run_spec *spec, const struct feed *feed,
@@ -41,7 +41,7 @@ static struct stream_order choose_order(const struct run_spec *spec, const struc
     if (!spec->data.shuffle)
         return stream_order_as_stored(feed);
     struct stream_order order =
-        stream_order_shuffled(feed, (uint64_t)spec->data.shuffle_buffer, memory_of(spec));
+        stream_order_shuffled(feed, (uint64_t)spec->data.shuffle_buffer, residence_memory(spec));
     order.lanes = (size_t)LS_MAX(LS_MIN(json_integer(kept, "lanes", (int64_t)order.lanes), LANES_MOST), 1);
     order.buffer_rows = (uint64_t)LS_MAX(json_integer(kept, "bufferRows", (int64_t)order.buffer_rows), 1);
     return order;
@@ -50,7 +50,7 @@ static struct stream_order choose_order(const struct run_spec *spec, const struc
 static void decide(const struct run_spec *spec, struct feed *const feeds[SPLIT_COUNT], const cJSON *kept,
                    double choice[CHOICE_COUNT])
 {
-    double memory = memory_of(spec), room = memory / 2;
+    double memory = residence_memory(spec), room = memory / 2;
     for (int split = 0; split < SPLIT_COUNT; split++) {
         if (!feeds[split])
             continue;

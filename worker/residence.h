@@ -3,6 +3,9 @@
 
 #include "worker/job.h"
 
+/* The bytes that a worker may use. */
+double residence_memory(const struct run_spec *spec);
+
 /* How much of a source's rows this rank may keep before it is known whether they fit. */
 uint64_t residence_spare_bytes(const struct job *job);
 

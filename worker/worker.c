@@ -168,9 +168,9 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     report_provenance(w, (int)threads);
     log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
              w->job.model.features);
-    struct driver_setup setup = {
-        &w->job, &w->identity, w->spec_document, w->reporter, &w->point, w->control
-    };
+    struct driver_setup setup = { { &w->job, &w->identity, w->spec_document, w->reporter, &w->point },
+                                  network_steward_open,
+                                  w->control };
     return driver_train(&setup, record, err);
 }
 

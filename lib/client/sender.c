@@ -99,7 +99,12 @@ void sender_hurry(struct sender *sender)
 
 void sender_scalar(struct sender *sender, const char *name, int64_t step, double value)
 {
-    struct point point = { step, clock_wall_ms(), value };
+    sender_scalar_at(sender, name, step, clock_wall_ms(), value);
+}
+
+void sender_scalar_at(struct sender *sender, const char *name, int64_t step, int64_t wall_ms, double value)
+{
+    struct point point = { step, wall_ms, value };
     size_t name_bytes = strlen(name) + 1;
     pthread_mutex_lock(&sender->lock);
     size_t begin = sender->queued_bytes, end = begin + sizeof point + name_bytes;

@@ -22,6 +22,8 @@ void sender_stop(struct sender *sender);
 
 /* Allocates nothing. `name` is UTF-8 of at most SENDER_NAME_BYTES. A full queue drops the point. */
 void sender_scalar(struct sender *sender, const char *name, int64_t step, double value);
+/* The same for a point of an earlier time, in milliseconds since 1970. */
+void sender_scalar_at(struct sender *sender, const char *name, int64_t step, int64_t wall_ms, double value);
 /* Queues `body` for one of the agent's routes, and frees it later. NULL counts as a lost report. */
 void sender_post(struct sender *sender, const char *route, char *body);
 

@@ -26,6 +26,11 @@ char *layout_checkpoint(const char *run_folder, int attempt, int64_t step)
     return text_format("%s/attempt-%d/step-%06" PRId64 ".h5", run_folder, attempt, step);
 }
 
+char *layout_snapshot(const char *run_folder, int attempt, int64_t step)
+{
+    return text_format("%s/attempt-%d/snapshot-%06" PRId64 ".h5", run_folder, attempt, step);
+}
+
 char *layout_source_version(const char *run_folder, int attempt, const char *key)
 {
     return text_format("%s/attempt-%d/source-%s", run_folder, attempt, key);
@@ -57,11 +62,11 @@ int layout_parse_attempt(const char *folder)
 bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step)
 {
     const char *name = strrchr(path, '/');
-    if (!name || !text_starts_with(name, "/step-"))
+    if (!name || !(text_starts_with(name, "/step-") || text_starts_with(name, "/snapshot-")))
         return false;
     char *folder = path_parent(path), *rest;
     *attempt = layout_parse_attempt(folder);
-    *step = strtoll(name + strlen("/step-"), &rest, 10);
+    *step = strtoll(strchr(name, '-') + 1, &rest, 10);
     free(folder);
     return *attempt >= 0 && *step > 0 && text_equal(rest, ".h5");
 }

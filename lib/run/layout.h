@@ -2,6 +2,7 @@
  *
  *   runs/NAME/UID/attempt-N/exchange/         all-reduce files, removed at the end
  *   runs/NAME/UID/attempt-N/step-000123.h5    checkpoints
+ *   runs/NAME/UID/attempt-N/snapshot-*.h5     models that offline evaluation has yet to score
  *   runs/NAME/UID/attempt-N/spool-RANK/       reports that are not yet in Postgres
  *   runs/NAME/UID/checkpoints/                for a user's own trainer, in all attempts
  *   runs/NAME/UID/artifacts/ID/               what MLflow's client logs for its run ID, in all attempts
@@ -18,13 +19,15 @@ char *layout_run(const char *volume, const char *name, const char *uid);
 char *layout_attempt(const char *run_folder, int attempt);
 char *layout_exchange(const char *run_folder, int attempt);
 char *layout_checkpoint(const char *run_folder, int attempt, int64_t step);
+char *layout_snapshot(const char *run_folder, int attempt, int64_t step);
 char *layout_source_version(const char *run_folder, int attempt, const char *key);
 char *layout_cache(const char *volume);
 char *layout_own_checkpoints(const char *run_folder);
 char *layout_artifacts(const char *run_folder, const char *mlflow_run_id);
 
-/* Finds a run's checkpoints, from its folder. */
+/* Find a run's checkpoints and snapshots, from its folder. The function takes both. */
 #define LAYOUT_CHECKPOINT_PATTERN "attempt-*/step-*.h5"
+#define LAYOUT_SNAPSHOT_PATTERN "attempt-*/snapshot-*.h5"
 bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step);
 /* The number of an attempt's folder, or -1. */
 int layout_parse_attempt(const char *folder);

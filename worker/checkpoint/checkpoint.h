@@ -1,11 +1,13 @@
-/* A model as an HDF5 file; docs/training.md has the layout. Equal models give equal files. */
+/* A model as an HDF5 file; docs/recovery.md has the layout. Equal models give equal files. */
 #pragma once
 
 #include "worker/checkpoint/seal.h"
 #include "worker/job.h"
+#include "worker/train/shards.h"
 #include "worker/train/state.h"
 
 enum { CHECKPOINT_FORMAT_VERSION = 1 };
+enum { CHECKPOINT_BLOCK_FLOATS = 1 << 18 }; /* Read or written at a time, unless one row is longer. */
 
 /* Laid out as the parameters are. */
 struct checkpoint_array {
@@ -25,25 +27,43 @@ struct checkpoint {
     cJSON *numbers;
     const struct checkpoint_array *arrays;
     size_t array_count;
+
+    struct shards *shards; /* If set, it stands in for the parameters and the arrays. */
 };
+
+static inline size_t checkpoint_state_count(const struct checkpoint *checkpoint)
+{
+    return checkpoint->shards ? checkpoint->shards->state_count : checkpoint->array_count;
+}
+
+static inline const char *checkpoint_state_name(const struct checkpoint *checkpoint, size_t index)
+{
+    return checkpoint->shards ? checkpoint->shards->state_names[index] : checkpoint->arrays[index].name;
+}
 
 /* From a run's spec, and what the job found in its data. The caller deletes it. */
 cJSON *checkpoint_describe(const cJSON *spec, const struct job *job);
 
-/* Writes and seals a file, in a folder that is made if missing. It raises `ticks` as it goes. Errors do not
- * name it. */
+/* Writes a file, with no seal yet. It raises `ticks` as it goes, as do the reads below. Errors do not name
+ * it. */
 LS_MUST_USE ls_status checkpoint_write(const struct checkpoint *checkpoint, const char *path,
-                                       struct checkpoint_file *file, atomic_llong *ticks,
-                                       struct ls_error *err);
+                                       atomic_llong *ticks, struct ls_error *err);
 
-/* These three are for a file whose seal has been checked. The last sets checkpoint->numbers, for the caller
- * to delete, and if there is room for parameters, fills it and the arrays. The model must be the one that was
- * saved. */
+/* These five are for a file whose seal has been checked. */
 LS_MUST_USE ls_status checkpoint_is_resumable(const char *path, bool *resumable, struct ls_error *err);
 LS_MUST_USE ls_status checkpoint_read_description(const char *path, cJSON **description,
                                                   struct ls_error *err);
+/* All that checkpoint_load does but the parameters. */
+LS_MUST_USE ls_status checkpoint_read_head(struct checkpoint *checkpoint, const char *path,
+                                           struct ls_error *err);
+/* Sets checkpoint->numbers, for the caller to delete, and fills the parameters and the arrays, or the shards,
+ * if it has either. The model must be the one that was saved. */
 LS_MUST_USE ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path,
-                                            struct ls_error *err);
+                                            atomic_llong *ticks, struct ls_error *err);
+/* Fills the parameters or the shards from a file whose model is `stored`. That may differ in its features:
+ * those that it lacks get zeros. */
+LS_MUST_USE ls_status checkpoint_read_model(struct checkpoint *checkpoint, const struct model *stored,
+                                            const char *path, atomic_llong *ticks, struct ls_error *err);
 
 /* Loads the model alone. LS_INVALID for a file that is missing, damaged, newer or no checkpoint. Free it
  * after a failure too. */

@@ -1,75 +1,93 @@
 #include "worker/checkpoint/keeper.h"
 
-#include "worker/checkpoint/resume.h"
+#include <stdlib.h>
 
-ls_status keeper_init(struct keeper *keeper, struct trainer *trainer, const struct identity *identity,
+#include "run/layout.h"
+
+enum { CALL_BACK_MS = 200 }; /* Well within the shortest timeout for a peer. */
+
+ls_status keeper_init(struct keeper *keeper, const struct steward_setup *setup, struct steward *steward,
                       struct ls_error *err)
 {
-    ls_status rc = snapshot_init(&keeper->snapshot, keeper->job, trainer, err);
-    keeper->due_ms = clock_monotonic_ms() + keeper->job->spec->checkpoint.every_ms;
-    if (rc == LS_OK && keeper->job->rank == 0)
-        rc = saver_new(keeper->job, identity, keeper->reporter, &keeper->saver, err);
-    return rc;
+    const struct job *job = setup->job;
+    *keeper = (struct keeper){ .setup = setup,
+                               .steward = steward,
+                               .due_ms = clock_monotonic_ms() + job->spec->checkpoint.every_ms };
+    if (job->rank != 0)
+        return LS_OK;
+    ls_status rc =
+        job->spec->evaluate_offline ? saver_new(setup, steward, NULL, &keeper->snapshots, err) : LS_OK;
+    return rc == LS_OK ? saver_new(setup, steward, keeper->snapshots, &keeper->checkpoints, err) : rc;
 }
 
-/* An earlier failure to write has been announced, and the next checkpoint may do better. */
-static ls_status finish_earlier(struct keeper *k, struct run_result *result, struct ls_error *err)
+/* A failure to write has been announced, and the next may do better. */
+static ls_status finish_lightly(struct saver *saver, struct run_result *result, struct ls_error *err)
 {
-    return k->saver && saver_finish(k->saver, result, err) == LS_PEER ? LS_PEER : LS_OK;
+    return saver && saver_finish(saver, result, err) == LS_PEER ? LS_PEER : LS_OK;
 }
 
 void keeper_free(struct keeper *keeper, struct run_result *result)
 {
-    finish_earlier(keeper, result, &(struct ls_error){ 0 });
-    saver_free(keeper->saver);
-    keeper->saver = NULL;
+    finish_lightly(keeper->checkpoints, result, &(struct ls_error){ 0 });
+    finish_lightly(keeper->snapshots, result, &(struct ls_error){ 0 });
+    saver_free(keeper->checkpoints);
+    saver_free(keeper->snapshots);
+    keeper->checkpoints = keeper->snapshots = NULL;
 }
 
 bool keeper_wants(struct keeper *keeper)
 {
-    const struct spec_checkpoint *spec = &keeper->job->spec->checkpoint;
-    if (!keeper->saver)
-        return false;
-    return spec->every_ms && clock_monotonic_ms() >= keeper->due_ms && !saver_is_busy(keeper->saver);
+    return keeper->checkpoints && keeper->setup->job->spec->checkpoint.every_ms &&
+           clock_monotonic_ms() >= keeper->due_ms && saver_await(keeper->checkpoints, 0);
 }
 
-static struct checkpoint describe(const struct keeper *k, enum save_kind kind, int64_t step)
+/* Rank 0 keeps coming back to the others, so that no write is too long for them. One that hangs is a stall,
+ * since it raises no ticks. */
+static ls_status await_together(const struct job *job, struct saver *saver, struct ls_error *err)
 {
-    const struct trainer *trainer = k->snapshot.trainer;
-    struct checkpoint checkpoint = {
-        .description = checkpoint_describe(k->spec_document, k->job),
-        .step = step,
-        .model = k->job->model,
-        .classes = k->job->classes,
-        .ids = (struct ids *)k->job->plan->ids,
-        .parameters = (float *)trainer->parameters,
-    };
-    if (kind == SAVE_FINAL)
-        return checkpoint;
-    checkpoint.parameters = k->snapshot.parameters;
-    checkpoint.arrays = k->snapshot.arrays;
-    checkpoint.array_count = k->snapshot.array_count;
-    checkpoint.numbers = cJSON_CreateObject();
-    resume_mark_data(k->job, checkpoint.numbers);
-    if (trainer->ops->save_numbers)
-        trainer->ops->save_numbers(trainer, checkpoint.numbers);
-    return checkpoint;
+    ls_status rc = LS_OK;
+    for (double busy = 1; rc == LS_OK && busy > 0;) {
+        busy = saver && !saver_await(saver, CALL_BACK_MS);
+        rc = collective_sum(job->gang, &busy, 1, err);
+    }
+    return rc;
+}
+
+static ls_status begin(struct keeper *k, struct saver *saver, enum save_kind kind,
+                       const struct shelf_note *note, bool *live, struct ls_error *err)
+{
+    const struct identity *identity = k->setup->identity;
+    char *path = (kind == SAVE_SNAPSHOT ? layout_snapshot : layout_checkpoint)(
+        identity->run_folder, identity->attempt, note->result.step);
+    ls_status rc = k->steward->ops->take(k->steward, kind, note->result.step, path, live, err);
+    if (rc == LS_OK && saver)
+        saver_begin(saver, kind, path, note);
+    free(path);
+    return rc;
 }
 
 ls_status keeper_save(struct keeper *keeper, enum save_kind kind, const struct shelf_note *note,
                       struct run_result *result, struct ls_error *err)
 {
+    const struct job *job = keeper->setup->job;
+    struct saver *saver = kind == SAVE_SNAPSHOT ? keeper->snapshots : keeper->checkpoints;
     double began = clock_monotonic_seconds();
-    ls_status rc = finish_earlier(keeper, result, err);
-    if (rc == LS_OK && kind != SAVE_FINAL)
-        rc = snapshot_take(&keeper->snapshot, err);
-    if (rc != LS_OK || !keeper->saver)
+    bool live = false;
+    ls_status rc = await_together(job, saver, err);
+    if (rc == LS_OK)
+        rc = finish_lightly(saver, result, err);
+    if (rc == LS_OK)
+        rc = begin(keeper, saver, kind, note, &live, err);
+    if (rc == LS_OK && (live || note->unscored))
+        rc = await_together(job, saver, err);
+    if (rc != LS_OK || !saver)
         return rc;
+    if (kind == SAVE_FINAL || kind == SAVE_TO_STOP)
+        return saver_finish(saver, result, err);
     if (kind == SAVE_PERIODIC)
-        reporter_scalar(keeper->reporter, "time/checkpoint_pause", result->step,
-                        clock_monotonic_seconds() - began);
-    struct checkpoint checkpoint = describe(keeper, kind, result->step);
-    saver_begin(keeper->saver, &checkpoint, note);
-    keeper->due_ms = clock_monotonic_ms() + keeper->job->spec->checkpoint.every_ms;
-    return kind == SAVE_PERIODIC ? LS_OK : saver_finish(keeper->saver, result, err);
+        keeper->due_ms = clock_monotonic_ms() + job->spec->checkpoint.every_ms;
+    reporter_scalar(keeper->setup->reporter,
+                    kind == SAVE_PERIODIC ? "time/checkpoint_pause" : "time/snapshot_pause", result->step,
+                    clock_monotonic_seconds() - began);
+    return live ? finish_lightly(saver, result, err) : LS_OK;
 }

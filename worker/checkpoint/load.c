@@ -1,12 +1,12 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/blocks.h"
 #include "worker/checkpoint/ids.h"
-#include "worker/data/hdf5_file.h"
 
 static ls_status read_attribute(hid_t file, const char *name, hid_t type, void *value, struct ls_error *err)
 {
@@ -72,19 +72,71 @@ static ls_status read_shape(hid_t file, struct checkpoint *c, struct ls_error *e
     return rc == LS_OK ? model_shape(&c->model, &spec.model, features, c->classes.count, err) : rc;
 }
 
-/* `prefix` is empty, or a group and a slash. */
-static ls_status read_layers(hid_t file, const char *prefix, const struct model *model, float *values,
+struct filling {
+    struct checkpoint *target;
+    const struct model *stored;
+    atomic_llong *ticks;
+};
+
+/* Fills an extent of an array with the first rows of a dataset, and with zeros past its `stored_rows`. */
+static ls_status fill_rows(const struct filling *f, hid_t dataset, const char *name, size_t array,
+                           struct extent extent, size_t stored_rows, struct ls_error *err)
+{
+    const struct checkpoint *c = f->target;
+    size_t block_rows = extent_block_rows(extent), width = extent_row_floats(extent);
+    float *block = c->shards ? memory_new(block_rows * width, sizeof *block) : NULL;
+    ls_status rc = LS_OK;
+    for (size_t row = 0; row < extent.rows && rc == LS_OK; row += block_rows) {
+        size_t rows = LS_MIN(block_rows, extent.rows - row), begin = extent.begin + row * width;
+        size_t present = row < stored_rows ? LS_MIN(rows, stored_rows - row) : 0;
+        float *values = block ? block : (array ? c->arrays[array - 1].values : c->parameters) + begin;
+        if (present)
+            rc = blocks_transfer(dataset, extent, row, present, false, values, name, err);
+        memset(values + present * width, 0, (rows - present) * width * sizeof *values);
+        if (rc == LS_OK && block)
+            c->shards->keep(c->shards, array, begin, rows * width, block);
+        if (f->ticks)
+            atomic_fetch_add(f->ticks, 1);
+    }
+    free(block);
+    return rc;
+}
+
+static ls_status fill_extent(hid_t file, const struct filling *f, const char *name, size_t array,
+                             struct extent extent, size_t stored_rows, struct ls_error *err)
+{
+    struct hdf5_array found;
+    size_t count = stored_rows * extent_row_floats(extent);
+    ls_status rc = hdf5_array_open(file, name, &found, err);
+    if (rc != LS_OK)
+        return rc;
+    if (found.count != count)
+        rc = ls_fail(err, LS_INVALID, "%s has %zu values, and the model needs %zu", name, found.count, count);
+    else if (found.rank != (extent.columns ? 2 : 1) || found.shape[0] != stored_rows)
+        rc = ls_fail(err, LS_INVALID, "%s has another shape than the model needs", name);
+    else
+        rc = fill_rows(f, found.id, name, array, extent, stored_rows, err);
+    H5Dclose(found.id);
+    return rc;
+}
+
+/* `prefix` is empty, or a group and a slash. Biases that the target does not train stay zero. */
+static ls_status read_layers(hid_t file, const struct filling *f, const char *prefix, size_t array,
                              struct ls_error *err)
 {
+    const struct model *model = &f->target->model;
     ls_status rc = LS_OK;
     for (size_t i = 0; i < model->layer_count && rc == LS_OK; i++) {
         const struct layer *layer = &model->layers[i];
         char name[96];
         snprintf(name, sizeof name, "%slayers/%zu/weights", prefix, i);
-        rc = read_floats(file, name, values + layer->weights, layer->inputs * layer->outputs, err);
+        rc = fill_extent(file, f, name, array,
+                         (struct extent){ layer->weights, layer->inputs, layer->outputs },
+                         f->stored->layers[i].inputs, err);
         snprintf(name, sizeof name, "%slayers/%zu/bias", prefix, i);
-        if (rc == LS_OK)
-            rc = read_floats(file, name, values + layer->bias, layer->outputs, err);
+        if (rc == LS_OK && (model->intercept || !f->stored->intercept))
+            rc = fill_extent(file, f, name, array, (struct extent){ layer->bias, layer->outputs, 0 },
+                             layer->outputs, err);
     }
     return rc;
 }
@@ -123,7 +175,7 @@ static ls_status check_plan(struct checkpoint *c, struct ls_error *err)
     return rc;
 }
 
-static ls_status read_model(hid_t file, void *target, struct ls_error *err)
+static ls_status read_head(hid_t file, void *target, struct ls_error *err)
 {
     struct checkpoint *c = target;
     ls_status rc = read_attribute(file, "step", H5T_NATIVE_INT64, &c->step, err);
@@ -135,19 +187,31 @@ static ls_status read_model(hid_t file, void *target, struct ls_error *err)
         rc = checkpoint_read_ids(file, &c->ids, err);
     if (rc != LS_OK)
         return rc;
-    rc = check_plan(c, err);
+    c->model.sparse = json_bool(c->description, "sparse", false);
+    return check_plan(c, err);
+}
+
+ls_status checkpoint_read_head(struct checkpoint *checkpoint, const char *path, struct ls_error *err)
+{
+    *checkpoint = (struct checkpoint){ 0 };
+    return read_file(path, read_head, checkpoint, err);
+}
+
+static ls_status read_whole(hid_t file, void *target, struct ls_error *err)
+{
+    struct checkpoint *c = target;
+    ls_status rc = read_head(file, c, err);
     if (rc != LS_OK)
         return rc;
-    c->model.sparse = json_bool(c->description, "sparse", false);
     c->parameters = memory_large(c->model.parameter_count, sizeof(float), "the model", err);
-    return c->parameters ? read_layers(file, "", &c->model, c->parameters, err) : LS_RETRY;
+    return c->parameters ? read_layers(file, &(struct filling){ c, &c->model, NULL }, "", 0, err) : LS_RETRY;
 }
 
 ls_status checkpoint_load(struct checkpoint *checkpoint, const char *path, struct ls_error *err)
 {
     *checkpoint = (struct checkpoint){ 0 };
-    ls_status rc = seal_check(path, err);
-    return rc == LS_OK ? read_file(path, read_model, checkpoint, err) : ls_wrap(err, rc, "%s", path);
+    ls_status rc = seal_check(path, NULL, err);
+    return rc == LS_OK ? read_file(path, read_whole, checkpoint, err) : ls_wrap(err, rc, "%s", path);
 }
 
 static ls_status read_description(hid_t file, void *target, struct ls_error *err)
@@ -189,23 +253,38 @@ ls_status checkpoint_is_resumable(const char *path, bool *resumable, struct ls_e
     return read_file(path, look_for_state, resumable, err);
 }
 
-static ls_status read_state(hid_t file, void *target, struct ls_error *err)
+static ls_status read_state(hid_t file, void *filling, struct ls_error *err)
 {
-    struct checkpoint *c = target;
+    struct checkpoint *c = ((struct filling *)filling)->target;
     ls_status rc = read_document(file, "trainer", &c->numbers, err);
-    if (rc != LS_OK || !c->parameters)
+    if (rc != LS_OK || !(c->parameters || c->shards))
         return rc;
-    rc = read_layers(file, "", &c->model, c->parameters, err);
-    for (size_t i = 0; i < c->array_count && rc == LS_OK; i++) {
+    rc = read_layers(file, filling, "", 0, err);
+    for (size_t i = 0; i < checkpoint_state_count(c) && rc == LS_OK; i++) {
         char group[48];
-        snprintf(group, sizeof group, "state/%s/", c->arrays[i].name);
-        rc = read_layers(file, group, &c->model, c->arrays[i].values, err);
+        snprintf(group, sizeof group, "state/%s/", checkpoint_state_name(c, i));
+        rc = read_layers(file, filling, group, 1 + i, err);
     }
     return rc == LS_INVALID ? ls_wrap(err, rc, "the data has changed since it was saved") : rc;
 }
 
-ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path, struct ls_error *err)
+ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path, atomic_llong *ticks,
+                                struct ls_error *err)
 {
+    struct filling filling = { checkpoint, &checkpoint->model, ticks };
     ls_status rc = check_presence(path, err);
-    return rc == LS_OK ? read_file(path, read_state, checkpoint, err) : rc;
+    return rc == LS_OK ? read_file(path, read_state, &filling, err) : rc;
+}
+
+static ls_status read_model(hid_t file, void *filling, struct ls_error *err)
+{
+    return read_layers(file, filling, "", 0, err);
+}
+
+ls_status checkpoint_read_model(struct checkpoint *checkpoint, const struct model *stored, const char *path,
+                                atomic_llong *ticks, struct ls_error *err)
+{
+    struct filling filling = { checkpoint, stored, ticks };
+    ls_status rc = check_presence(path, err);
+    return rc == LS_OK ? read_file(path, read_model, &filling, err) : rc;
 }

@@ -4,37 +4,41 @@
 
 #include "base/log.h"
 #include "run/layout.h"
+#include "worker/checkpoint/checkpoint.h"
 #include "worker/checkpoint/saver.h"
 
-enum { CHOICE_FOUND, CHOICE_ATTEMPT, CHOICE_STEP, CHOICE_FINISHED, CHOICE_COUNT };
+enum {
+    CHOICE_FOUND,
+    CHOICE_ATTEMPT,
+    CHOICE_STEP,
+    CHOICE_FINISHED,
+    CHOICE_UNSCORED,
+    CHOICE_RESIZED,
+    CHOICE_COUNT
+};
 
 static void pass_over(struct reporter *reporter, const struct shelf_entry *entry, const char *problem)
 {
-    char *message = text_format("%s; going back to the checkpoint before it, if there is one", problem);
-    log_warning("%s", message);
-    reporter_event(reporter, "CheckpointDamaged", message);
-    free(message);
+    reporter_warn(reporter, "CheckpointDamaged",
+                  "%s; going back to the checkpoint before it, if there is one", problem);
     shelf_set_aside(entry->path);
     saver_report_removal(reporter, entry);
 }
 
 static void report_loss(void *reporter, const struct shelf_entry *lost)
 {
-    char *message = text_format("%s has been deleted", lost->path);
-    log_warning("%s", message);
-    reporter_event(reporter, "CheckpointMissing", message);
+    reporter_warn(reporter, "CheckpointMissing", "%s has been deleted", lost->path);
     saver_report_removal(reporter, lost);
-    free(message);
 }
 
 /* A checkpoint that cannot be read for another reason than damage is an error: passing it over would lose
  * work. */
-static ls_status pick(const struct shelf *shelf, struct reporter *reporter, struct shelf_note *note,
-                      double choice[CHOICE_COUNT], struct ls_error *err)
+static ls_status pick(const struct job *job, const struct shelf *shelf, struct reporter *reporter,
+                      struct shelf_note *note, double choice[CHOICE_COUNT], struct ls_error *err)
 {
     for (const struct shelf_entry *entry = shelf->entries; entry < shelf->entries + shelf->count; entry++) {
         bool resumable = false;
-        ls_status rc = seal_check(entry->path, err);
+        ls_status rc = seal_check(entry->path, job->ticks, err);
         if (rc == LS_INVALID) {
             ls_error_prefix(err, "%s", entry->path);
             pass_over(reporter, entry, err->text);
@@ -53,9 +57,22 @@ static ls_status pick(const struct shelf *shelf, struct reporter *reporter, stru
         choice[CHOICE_ATTEMPT] = entry->attempt;
         choice[CHOICE_STEP] = (double)entry->step;
         choice[CHOICE_FINISHED] = !resumable;
+        choice[CHOICE_UNSCORED] = note->unscored;
+        choice[CHOICE_RESIZED] = note->workers && note->workers != job->workers;
         break;
     }
     return LS_OK;
+}
+
+static ls_status remove_snapshots_after(const struct identity *identity, int64_t step, struct ls_error *err)
+{
+    struct shelf shelf;
+    ls_status rc = shelf_list_snapshots(&shelf, identity->run_folder, identity->attempt - 1, err);
+    for (size_t i = 0; i < shelf.count; i++)
+        if (shelf.entries[i].step > step)
+            shelf_remove(shelf.entries[i].path);
+    shelf_free(&shelf);
+    return rc;
 }
 
 ls_status resume_choose(const struct job *job, const struct identity *identity, struct reporter *reporter,
@@ -70,7 +87,9 @@ ls_status resume_choose(const struct job *job, const struct identity *identity, 
         struct shelf shelf;
         rc = shelf_list(&shelf, identity->run_folder, identity->attempt - 1, err);
         if (rc == LS_OK)
-            rc = pick(&shelf, reporter, &point->note, choice, err);
+            rc = pick(job, &shelf, reporter, &point->note, choice, err);
+        if (rc == LS_OK)
+            rc = remove_snapshots_after(identity, (int64_t)choice[CHOICE_STEP], err);
         shelf_free(&shelf);
         shelf_sweep(identity->run_folder, identity->attempt, report_loss, reporter);
     }
@@ -80,6 +99,8 @@ ls_status resume_choose(const struct job *job, const struct identity *identity, 
         return rc;
     point->step = point->note.result.step = (int64_t)choice[CHOICE_STEP];
     point->finished = choice[CHOICE_FINISHED] > 0;
+    point->unscored = choice[CHOICE_UNSCORED] > 0;
+    point->resized = choice[CHOICE_RESIZED] > 0;
     point->path = layout_checkpoint(identity->run_folder, (int)choice[CHOICE_ATTEMPT], point->step);
     TEXT_COPY(point->note.result.checkpoint, point->path);
     log_info("resuming from %s", point->path);
@@ -92,7 +113,7 @@ void resume_mark_data(const struct job *job, cJSON *numbers)
     json_set_string(numbers, "fingerprint", job->fingerprints[SPLIT_TRAIN]);
 }
 
-static ls_status check_data(const struct job *job, const cJSON *numbers, struct ls_error *err)
+ls_status resume_check_data(const struct job *job, const cJSON *numbers, struct ls_error *err)
 {
     size_t rows = job->splits[SPLIT_TRAIN].data.rows, rows_before = (size_t)json_integer(numbers, "rows", 0);
     const char *fingerprint = job->fingerprints[SPLIT_TRAIN],
@@ -106,28 +127,4 @@ static ls_status check_data(const struct job *job, const cJSON *numbers, struct 
                        "To go on with this data, start a new run with spec.checkpoint.from",
                        fingerprint, before);
     return LS_OK;
-}
-
-ls_status resume_restore(struct snapshot *snapshot, const struct resume_point *point, struct ls_error *err)
-{
-    const struct job *job = snapshot->job;
-    bool reads_arrays = collective_node(job->gang).rank == 0;
-    ls_status rc = snapshot_make_room(snapshot, err);
-    if (rc != LS_OK)
-        return rc;
-    struct checkpoint target = {
-        .model = job->model,
-        .parameters = reads_arrays ? snapshot->parameters : NULL,
-        .arrays = snapshot->arrays,
-        .array_count = snapshot->array_count,
-    };
-    rc = checkpoint_read_state(&target, point->path, err);
-    if (rc == LS_OK)
-        rc = check_data(job, target.numbers, err);
-    if (rc == LS_OK)
-        rc = snapshot_give_back(snapshot, err);
-    if (rc == LS_OK && snapshot->trainer->ops->restore)
-        rc = snapshot->trainer->ops->restore(snapshot->trainer, target.numbers, false, err);
-    cJSON_Delete(target.numbers);
-    return rc;
 }

@@ -1,13 +1,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/files.h"
-#include "worker/checkpoint/checkpoint.h"
+#include "base/memory.h"
+#include "worker/checkpoint/blocks.h"
 #include "worker/checkpoint/ids.h"
-#include "worker/data/hdf5_file.h"
 
 /* The first failure is kept, and later writes do nothing. */
 struct writer {
+    const struct checkpoint *checkpoint;
     hid_t file;
     hid_t group_settings, dataset_settings; /* Both without timestamps. */
     atomic_llong *ticks;
@@ -39,18 +39,30 @@ static void write_group(struct writer *w, const char *name)
     H5Gclose(group);
 }
 
-/* With 0 rows it is a vector. */
-static void write_floats(struct writer *w, const char *name, const float *values, size_t rows, size_t columns)
+/* Takes the values from that array of the shards if there are no `values`. */
+static void write_floats(struct writer *w, const char *name, float *values, size_t array,
+                         struct extent extent)
 {
-    const hsize_t shape[] = { rows, columns };
-    hid_t space = H5Screate_simple(rows ? 2 : 1, rows ? shape : shape + 1, NULL);
+    const hsize_t shape[] = { extent.rows, extent.columns };
+    size_t block_rows = extent_block_rows(extent), width = extent_row_floats(extent);
+    struct shards *shards = w->checkpoint->shards;
+    float *block = values ? NULL : memory_new(block_rows * width, sizeof *block);
+    hid_t space = H5Screate_simple(extent.columns ? 2 : 1, shape, NULL);
     hid_t dataset =
         H5Dcreate2(w->file, name, H5T_IEEE_F32LE, space, H5P_DEFAULT, w->dataset_settings, H5P_DEFAULT);
-    if (check(w, dataset, name))
-        check(w, H5Dwrite(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
+    check(w, dataset, name);
+    for (size_t row = 0; row < extent.rows && w->rc == LS_OK; row += block_rows) {
+        size_t rows = LS_MIN(block_rows, extent.rows - row), begin = extent.begin + row * width;
+        if (block)
+            w->rc = shards->read(shards, array, begin, rows * width, block, w->err);
+        if (w->rc == LS_OK)
+            w->rc = blocks_transfer(dataset, extent, row, rows, true, block ? block : values + begin, name,
+                                    w->err);
+        atomic_fetch_add(w->ticks, 1);
+    }
     check(w, H5Dclose(dataset), name);
-    atomic_fetch_add(w->ticks, 1);
     H5Sclose(space);
+    free(block);
 }
 
 static void write_document(struct writer *w, const char *name, const cJSON *document)
@@ -63,8 +75,11 @@ static void write_document(struct writer *w, const char *name, const cJSON *docu
 }
 
 /* `prefix` is empty, or a group and a slash. */
-static void write_layers(struct writer *w, const char *prefix, const struct model *model, const float *values)
+static void write_layers(struct writer *w, const char *prefix, size_t array)
 {
+    const struct checkpoint *c = w->checkpoint;
+    const struct model *model = &c->model;
+    float *values = c->shards ? NULL : array ? c->arrays[array - 1].values : c->parameters;
     char name[96];
     snprintf(name, sizeof name, "%slayers", prefix);
     write_group(w, name);
@@ -73,9 +88,10 @@ static void write_layers(struct writer *w, const char *prefix, const struct mode
         snprintf(name, sizeof name, "%slayers/%zu", prefix, i);
         write_group(w, name);
         snprintf(name, sizeof name, "%slayers/%zu/weights", prefix, i);
-        write_floats(w, name, values + layer->weights, layer->inputs, layer->outputs);
+        write_floats(w, name, values, array,
+                     (struct extent){ layer->weights, layer->inputs, layer->outputs });
         snprintf(name, sizeof name, "%slayers/%zu/bias", prefix, i);
-        write_floats(w, name, values + layer->bias, 0, layer->outputs);
+        write_floats(w, name, values, array, (struct extent){ layer->bias, layer->outputs, 0 });
     }
 }
 
@@ -88,24 +104,25 @@ static void write_contents(struct writer *w, const struct checkpoint *checkpoint
     if (w->rc == LS_OK)
         w->rc = checkpoint_write_ids(w->file, checkpoint->ids, w->err);
     if (checkpoint->classes.count)
-        write_floats(w, "classes", checkpoint->classes.labels, 0, checkpoint->classes.count);
-    write_layers(w, "", &checkpoint->model, checkpoint->parameters);
+        write_floats(w, "classes", checkpoint->classes.labels, 0,
+                     (struct extent){ 0, checkpoint->classes.count, 0 });
+    write_layers(w, "", 0);
     if (!checkpoint->numbers)
         return;
     write_document(w, "trainer", checkpoint->numbers);
     write_group(w, "state");
-    for (size_t i = 0; i < checkpoint->array_count && w->rc == LS_OK; i++) {
+    for (size_t i = 0; i < checkpoint_state_count(checkpoint) && w->rc == LS_OK; i++) {
         char group[48];
-        snprintf(group, sizeof group, "state/%s/", checkpoint->arrays[i].name);
+        snprintf(group, sizeof group, "state/%s/", checkpoint_state_name(checkpoint, i));
         write_group(w, group);
-        write_layers(w, group, &checkpoint->model, checkpoint->arrays[i].values);
+        write_layers(w, group, 1 + i);
     }
 }
 
-static ls_status write_file(const struct checkpoint *checkpoint, const char *path, atomic_llong *ticks,
-                            struct ls_error *err)
+ls_status checkpoint_write(const struct checkpoint *checkpoint, const char *path, atomic_llong *ticks,
+                           struct ls_error *err)
 {
-    struct writer w = { .ticks = ticks, .err = err };
+    struct writer w = { .checkpoint = checkpoint, .ticks = ticks, .err = err };
     w.rc = hdf5_create(path, &w.file, err);
     if (w.rc != LS_OK)
         return w.rc;
@@ -118,15 +135,4 @@ static ls_status write_file(const struct checkpoint *checkpoint, const char *pat
     H5Pclose(w.dataset_settings);
     check(&w, H5Fclose(w.file), "close");
     return w.rc;
-}
-
-ls_status checkpoint_write(const struct checkpoint *checkpoint, const char *path,
-                           struct checkpoint_file *file, atomic_llong *ticks, struct ls_error *err)
-{
-    char *folder = path_parent(path);
-    ls_status rc = folder_make(folder, 0775, err);
-    free(folder);
-    if (rc == LS_OK)
-        rc = write_file(checkpoint, path, ticks, err);
-    return rc == LS_OK ? seal_file(path, file, err) : rc;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,13 +11,20 @@
 #include "base/memory.h"
 #include "run/layout.h"
 #include "worker/background.h"
+#include "worker/checkpoint/seal.h"
+
+enum { SPARE_BYTES = 16 << 20, MOST_CHECKPOINTS_TO_COME = 4, LOOK_EVERY_MS = 2 };
 
 struct saver {
     const struct job *job;
     const struct identity *identity;
     struct reporter *reporter;
     struct background *background;
-    struct checkpoint checkpoint;
+    struct steward *steward;
+    struct saver *ahead;
+    atomic_llong begun, ended; /* Counts of files. */
+    long long ahead_begun;     /* As the one in hand began. */
+    enum save_kind kind;
     struct shelf_note note;
     char *path; /* NULL when there is nothing to finish. */
     bool failing;
@@ -85,19 +93,62 @@ static ls_status check_not_superseded(const struct identity *identity, struct ls
     return rc;
 }
 
+/* Snapshots pile up, and must not take the room that the run needs to end: that of the checkpoints to come,
+ * and a little for the spools. */
+static ls_status check_room(const struct saver *s, struct ls_error *err)
+{
+    struct statvfs volume;
+    struct shelf shelf;
+    size_t most = LS_MIN(s->job->spec->checkpoint.keep + 1, MOST_CHECKPOINTS_TO_COME);
+    if (statvfs(s->identity->run_folder, &volume) != 0 || volume.f_blocks == 0)
+        return LS_OK;
+    double room = (double)volume.f_bavail * (double)volume.f_frsize - s->steward->model_bytes - SPARE_BYTES;
+    if (room >= (double)most * s->steward->checkpoint_bytes)
+        return LS_OK;
+    ls_status rc = shelf_list(&shelf, s->identity->run_folder, s->identity->attempt, err);
+    size_t to_come = most - LS_MIN(shelf.count, most - 1);
+    shelf_free(&shelf);
+    if (rc == LS_OK && room < (double)to_come * s->steward->checkpoint_bytes)
+        rc = ls_fail(err, LS_IO,
+                     "the volume's last room is kept for checkpoints; raise spec.volume.size or "
+                     "spec.evaluation.everySteps");
+    return rc;
+}
+
+static ls_status write_draft(struct saver *s, const char *draft, struct ls_error *err)
+{
+    struct checkpoint_file file = { 0 };
+    char *folder = path_parent(draft);
+    ls_status rc = folder_make(folder, 0775, err);
+    free(folder);
+    if (rc == LS_OK && s->kind == SAVE_SNAPSHOT)
+        rc = check_room(s, err);
+    if (rc == LS_OK)
+        rc = s->steward->ops->write(s->steward, s->kind, draft, err);
+    if (rc == LS_OK)
+        rc = seal_file(draft, s->kind == SAVE_SNAPSHOT ? NULL : &file, s->job->ticks, err);
+    s->note.bytes = file.bytes;
+    TEXT_COPY(s->note.checksum, file.checksum);
+    return rc;
+}
+
+/* A later attempt starts from a checkpoint, and would leave a gap in the curves for whatever is still on its
+ * way. */
+static void await_earlier_reports(struct saver *s)
+{
+    while (s->ahead && atomic_load(&s->ahead->ended) < s->ahead_begun)
+        clock_sleep_ms(LOOK_EVERY_MS);
+    reporter_flush(s->reporter);
+}
+
 static ls_status publish(struct saver *s, struct ls_error *err)
 {
     char *draft = text_format("%s.draft", s->path);
-    struct checkpoint_file file;
-    ls_status rc = checkpoint_write(&s->checkpoint, draft, &file, s->job->ticks, err);
-    if (rc == LS_OK) {
-        s->note.bytes = file.bytes;
-        TEXT_COPY(s->note.checksum, file.checksum);
-        /* A later attempt starts from here, and would leave a gap in the curves for whatever is still queued.
-         */
-        reporter_flush(s->reporter);
+    ls_status rc = write_draft(s, draft, err);
+    if (rc == LS_OK && s->kind != SAVE_SNAPSHOT)
+        await_earlier_reports(s);
+    if (rc == LS_OK)
         rc = check_not_superseded(s->identity, err);
-    }
     if (rc == LS_OK)
         rc = shelf_write_note(s->path, &s->note, err);
     if (rc == LS_OK)
@@ -113,30 +164,36 @@ static ls_status publish(struct saver *s, struct ls_error *err)
 static ls_status save(void *context, size_t number, struct ls_error *err)
 {
     struct saver *s = context;
+    bool snapshot = s->kind == SAVE_SNAPSHOT;
     double began = clock_monotonic_seconds();
     (void)number;
     ls_status rc = publish(s, err);
-    if (rc == LS_OK) {
+    if (rc == LS_OK && !snapshot) {
         log_info("saved %s in %.3f s", s->path, clock_monotonic_seconds() - began);
-        reporter_scalar(s->reporter, "time/checkpoint_write", s->checkpoint.step,
+        reporter_scalar(s->reporter, "time/checkpoint_write", s->note.result.step,
                         clock_monotonic_seconds() - began);
         saver_report(s->reporter, s->path, &s->note);
         thin_out(s);
-    } else if (rc != LS_PEER) {
-        rc = ls_wrap(err, LS_IO, "save the checkpoint %s", s->path);
+    } else if (rc != LS_OK && rc != LS_PEER) {
+        rc = ls_wrap(err, LS_IO, "save the %s %s", snapshot ? "snapshot" : "checkpoint", s->path);
         log_warning("%s", err->text);
         if (!s->failing)
-            reporter_event(s->reporter, "CheckpointFailed", err->text);
+            reporter_event(s->reporter, snapshot ? "SnapshotFailed" : "CheckpointFailed", err->text);
     }
     s->failing = rc != LS_OK;
+    atomic_fetch_add(&s->ended, 1);
     return rc;
 }
 
-ls_status saver_new(const struct job *job, const struct identity *identity, struct reporter *reporter,
+ls_status saver_new(const struct steward_setup *setup, struct steward *steward, struct saver *ahead,
                     struct saver **out, struct ls_error *err)
 {
     struct saver *s = memory_new(1, sizeof *s);
-    *s = (struct saver){ .job = job, .identity = identity, .reporter = reporter };
+    *s = (struct saver){ .job = setup->job,
+                         .identity = setup->identity,
+                         .reporter = setup->reporter,
+                         .steward = steward,
+                         .ahead = ahead };
     ls_status rc = background_start(save, s, &s->background, err);
     if (rc == LS_OK)
         *out = s;
@@ -145,35 +202,28 @@ ls_status saver_new(const struct job *job, const struct identity *identity, stru
     return rc;
 }
 
-static void forget(struct saver *s)
-{
-    cJSON_Delete(s->checkpoint.description);
-    cJSON_Delete(s->checkpoint.numbers);
-    s->checkpoint = (struct checkpoint){ 0 };
-    free(s->path);
-    s->path = NULL;
-}
-
 void saver_free(struct saver *saver)
 {
     if (!saver)
         return;
     background_stop(saver->background);
-    forget(saver);
+    free(saver->path);
     free(saver);
 }
 
-void saver_begin(struct saver *saver, const struct checkpoint *checkpoint, const struct shelf_note *note)
+void saver_begin(struct saver *saver, enum save_kind kind, const char *path, const struct shelf_note *note)
 {
-    saver->checkpoint = *checkpoint;
+    saver->kind = kind;
     saver->note = *note;
-    saver->path = layout_checkpoint(saver->identity->run_folder, saver->identity->attempt, checkpoint->step);
+    saver->path = memory_string(path);
+    saver->ahead_begun = saver->ahead ? atomic_load(&saver->ahead->begun) : 0;
+    atomic_fetch_add(&saver->begun, 1);
     background_add(saver->background);
 }
 
-bool saver_is_busy(struct saver *saver)
+bool saver_await(struct saver *saver, int64_t most_ms)
 {
-    return saver->path && background_is_busy(saver->background);
+    return !saver->path || background_await(saver->background, most_ms);
 }
 
 ls_status saver_finish(struct saver *saver, struct run_result *result, struct ls_error *err)
@@ -181,8 +231,9 @@ ls_status saver_finish(struct saver *saver, struct run_result *result, struct ls
     if (!saver->path)
         return LS_OK;
     ls_status rc = background_finish(saver->background, err);
-    if (rc == LS_OK)
+    if (rc == LS_OK && saver->kind != SAVE_SNAPSHOT)
         TEXT_COPY(result->checkpoint, saver->path);
-    forget(saver);
+    free(saver->path);
+    saver->path = NULL;
     return rc;
 }

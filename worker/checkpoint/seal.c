@@ -13,11 +13,12 @@
 #include "base/files.h"
 
 #define SEAL_PREFIX "\nlockstep-xxh3 "
-enum { SEAL_BYTES = 32 };
+enum { SEAL_BYTES = 32, FLUSH_BYTES = 32 << 20 };
 
 /* Makes the seal of the first `length` bytes, and feeds them to `sha` if there is one. On false, errno says
  * why. */
-static bool compute_seal(int fd, off_t length, EVP_MD_CTX *sha, char seal[SEAL_BYTES + 1])
+static bool compute_seal(int fd, off_t length, EVP_MD_CTX *sha, atomic_llong *ticks,
+                         char seal[SEAL_BYTES + 1])
 {
     char block[1 << 17];
     XXH3_state_t *hash = XXH3_createState();
@@ -28,6 +29,8 @@ static bool compute_seal(int fd, off_t length, EVP_MD_CTX *sha, char seal[SEAL_B
         good = count > 0 && XXH3_64bits_update(hash, block, (size_t)count) == XXH_OK &&
                (!sha || EVP_DigestUpdate(sha, block, (size_t)count));
         at += count;
+        if (ticks)
+            atomic_fetch_add_explicit(ticks, 1, memory_order_relaxed);
     }
     if (good)
         snprintf(seal, SEAL_BYTES + 1, SEAL_PREFIX "%016llx\n", (unsigned long long)XXH3_64bits_digest(hash));
@@ -35,7 +38,21 @@ static bool compute_seal(int fd, off_t length, EVP_MD_CTX *sha, char seal[SEAL_B
     return good;
 }
 
-ls_status seal_file(const char *path, struct checkpoint_file *file, struct ls_error *err)
+/* Syncing a large file in one call could take long enough to pass for a stall. This takes over the report of
+ * an error in writing from the later fsync, and a file system without the call leaves all to that. */
+static bool flush_in_pieces(int fd, off_t length, atomic_llong *ticks)
+{
+    for (off_t at = 0; ticks && at + FLUSH_BYTES <= length; at += FLUSH_BYTES) {
+        if (sync_file_range(fd, at, FLUSH_BYTES,
+                            SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                                SYNC_FILE_RANGE_WAIT_AFTER) != 0)
+            return errno != EIO && errno != ENOSPC && errno != EDQUOT;
+        atomic_fetch_add_explicit(ticks, 1, memory_order_relaxed);
+    }
+    return true;
+}
+
+ls_status seal_file(const char *path, struct checkpoint_file *file, atomic_llong *ticks, struct ls_error *err)
 {
     char seal[SEAL_BYTES + 1];
     unsigned char digest[32];
@@ -43,13 +60,16 @@ ls_status seal_file(const char *path, struct checkpoint_file *file, struct ls_er
     off_t length = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
     EVP_MD_CTX *sha = EVP_MD_CTX_new();
     bool good = length >= 0 && sha && EVP_DigestInit_ex(sha, EVP_sha256(), NULL) &&
-                compute_seal(fd, length, sha, seal) && file_write_all(fd, seal, SEAL_BYTES) &&
-                EVP_DigestUpdate(sha, seal, SEAL_BYTES) && EVP_DigestFinal_ex(sha, digest, NULL);
+                flush_in_pieces(fd, length, ticks) &&
+                compute_seal(fd, length, file ? sha : NULL, ticks, seal) &&
+                file_write_all(fd, seal, SEAL_BYTES) && EVP_DigestUpdate(sha, seal, SEAL_BYTES) &&
+                EVP_DigestFinal_ex(sha, digest, NULL);
     if (fd >= 0 && close(fd) != 0)
         good = false;
     ls_status rc = good ? LS_OK : ls_fail(err, LS_IO, "add its checksum: %m");
-    *file = (struct checkpoint_file){ length + SEAL_BYTES, "sha256:" };
-    for (size_t i = 0; good && i < sizeof digest; i++)
+    if (file)
+        *file = (struct checkpoint_file){ length + SEAL_BYTES, "sha256:" };
+    for (size_t i = 0; file && good && i < sizeof digest; i++)
         snprintf(file->checksum + strlen("sha256:") + 2 * i, 3, "%02x", digest[i]);
     EVP_MD_CTX_free(sha);
     return rc;
@@ -68,7 +88,7 @@ static off_t read_seal(int fd, char seal[SEAL_BYTES])
                : -1;
 }
 
-ls_status seal_check(const char *path, struct ls_error *err)
+ls_status seal_check(const char *path, atomic_llong *ticks, struct ls_error *err)
 {
     char found[SEAL_BYTES], expected[SEAL_BYTES + 1];
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -79,7 +99,7 @@ ls_status seal_check(const char *path, struct ls_error *err)
     if (length < 0)
         rc = ls_fail(err, LS_INVALID,
                      "damaged, cut short, or no Lockstep checkpoint: it does not end with a checksum");
-    else if (!compute_seal(fd, length, NULL, expected))
+    else if (!compute_seal(fd, length, NULL, ticks, expected))
         rc = ls_fail(err, LS_IO, "%m");
     else if (memcmp(found, expected, SEAL_BYTES) != 0)
         rc = ls_fail(err, LS_INVALID, "damaged: its contents do not match their checksum");

@@ -2,6 +2,7 @@
  * library, so the seal is checked before the library sees it. Errors do not name the file. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,7 +13,9 @@ struct checkpoint_file {
     char checksum[72]; /* "sha256:" and hex digits, of the whole sealed file: users can check that one. */
 };
 
-LS_MUST_USE ls_status seal_file(const char *path, struct checkpoint_file *file, struct ls_error *err);
+/* These two raise `ticks` as they go. It may be NULL, and so may `file`, which saves the slower hash. */
+LS_MUST_USE ls_status seal_file(const char *path, struct checkpoint_file *file, atomic_llong *ticks,
+                                struct ls_error *err);
 /* LS_INVALID if the file is missing or damaged. */
-LS_MUST_USE ls_status seal_check(const char *path, struct ls_error *err);
+LS_MUST_USE ls_status seal_check(const char *path, atomic_llong *ticks, struct ls_error *err);
 bool seal_is_present(const char *path);

@@ -19,11 +19,18 @@ static int newest_first(const void *left, const void *right)
     return (a->step < b->step) - (a->step > b->step);
 }
 
-ls_status shelf_list(struct shelf *shelf, const char *run_folder, int last_attempt, struct ls_error *err)
+static int earliest_step_first(const void *left, const void *right)
+{
+    const struct shelf_entry *a = left, *b = right;
+    return a->step != b->step ? (a->step > b->step) - (a->step < b->step) : newest_first(left, right);
+}
+
+static ls_status list(struct shelf *shelf, const char *run_folder, const char *pattern, int last_attempt,
+                      struct ls_error *err)
 {
     glob_t found;
     *shelf = (struct shelf){ 0 };
-    ls_status rc = folder_find(run_folder, LAYOUT_CHECKPOINT_PATTERN, &found, err);
+    ls_status rc = folder_find(run_folder, pattern, &found, err);
     shelf->entries = memory_new(found.gl_pathc, sizeof *shelf->entries);
     for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
         struct shelf_entry entry;
@@ -34,7 +41,21 @@ ls_status shelf_list(struct shelf *shelf, const char *run_folder, int last_attem
         shelf->entries[shelf->count++] = entry;
     }
     globfree(&found);
+    return rc;
+}
+
+ls_status shelf_list(struct shelf *shelf, const char *run_folder, int last_attempt, struct ls_error *err)
+{
+    ls_status rc = list(shelf, run_folder, LAYOUT_CHECKPOINT_PATTERN, last_attempt, err);
     qsort(shelf->entries, shelf->count, sizeof *shelf->entries, newest_first);
+    return rc;
+}
+
+ls_status shelf_list_snapshots(struct shelf *shelf, const char *run_folder, int last_attempt,
+                               struct ls_error *err)
+{
+    ls_status rc = list(shelf, run_folder, LAYOUT_SNAPSHOT_PATTERN, last_attempt, err);
+    qsort(shelf->entries, shelf->count, sizeof *shelf->entries, earliest_step_first);
     return rc;
 }
 
@@ -60,6 +81,9 @@ bool shelf_read_note(const char *path, struct shelf_note *note)
     bool found = file_read(name, 1 << 16, &content, &ignored) == LS_OK &&
                  json_parse(content.data, content.length, &document, &ignored) == LS_OK;
     *note = (struct shelf_note){ .elapsed_seconds = json_number(document, "elapsedSeconds", 0),
+                                 .wall_ms = json_integer(document, "timeMs", 0),
+                                 .workers = (int)json_integer(document, "workers", 0),
+                                 .unscored = json_bool(document, "unscored", false),
                                  .bytes = json_integer(document, "bytes", 0) };
     note->has_score = json_to_number(json_get(document, "score"), &note->score);
     TEXT_COPY(note->checksum, json_string(document, "checksum", NULL));
@@ -76,6 +100,10 @@ ls_status shelf_write_note(const char *path, const struct shelf_note *note, stru
     result_write(&note->result, document);
     cJSON_DeleteItemFromObjectCaseSensitive(document, "checkpoint");
     json_set_number(document, "elapsedSeconds", note->elapsed_seconds);
+    json_set_number(document, "timeMs", (double)note->wall_ms);
+    json_set_number(document, "workers", note->workers);
+    if (note->unscored)
+        json_set_bool(document, "unscored", true);
     if (note->has_score)
         json_set_number(document, "score", note->score);
     json_set_number(document, "bytes", (double)note->bytes);
@@ -95,18 +123,63 @@ static void remove_note(const char *path)
     free(name);
 }
 
+char *shelf_own_path(const char *path, int rank)
+{
+    return text_format("%.*s-rank-%d.own", (int)(strlen(path) - strlen(".h5")), path, rank);
+}
+
+static void remove_matches(const char *folder, const char *pattern)
+{
+    glob_t found;
+    ls_status rc = folder_find(folder, pattern, &found, &(struct ls_error){ 0 });
+    for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++)
+        unlink(found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static void remove_own_files(const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+    if (!text_starts_with(name, "step-"))
+        return;
+    char *folder = path_parent(path);
+    char *pattern = text_format("%.*s-rank-*.own", (int)(strlen(name) - strlen(".h5")), name);
+    remove_matches(folder, pattern);
+    free(pattern);
+    free(folder);
+}
+
 bool shelf_remove(const char *path)
 {
     remove_note(path); /* First, since a note that is alone means a loss. */
-    return unlink(path) == 0 || errno == ENOENT;
+    bool removed = unlink(path) == 0 || errno == ENOENT;
+    if (removed)
+        remove_own_files(path);
+    return removed;
 }
 
 void shelf_set_aside(const char *path)
 {
     char *name = text_format("%s.damaged", path);
-    if (rename(path, name) == 0)
+    if (rename(path, name) == 0) {
         remove_note(path);
+        remove_own_files(path);
+    }
     free(name);
+}
+
+void shelf_clear_snapshots(const char *run_folder)
+{
+    remove_matches(run_folder, "attempt-*/snapshot-*");
+}
+
+static void remove_if_alone(const char *own_file)
+{
+    const char *suffix = strstr(strrchr(own_file, '/'), "-rank-");
+    char *checkpoint = text_format("%.*s.h5", (int)(suffix - own_file), own_file);
+    if (!file_exists(checkpoint))
+        unlink(own_file);
+    free(checkpoint);
 }
 
 /* A note is written before its checkpoint's draft is renamed, so beside a draft it may be alone. */
@@ -128,10 +201,13 @@ void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_los
     for (int earlier = LS_MAX(attempt - 100, 0); earlier < attempt; earlier++) {
         char *folder = layout_attempt(run_folder, earlier);
         glob_t found;
-        ls_status rc = folder_find(folder, "{step-*.json,step-*.draft,exchange}", &found, &ignored);
+        ls_status rc = folder_find(folder, "{step-*.json,step-*-rank-*.own,{step,snapshot}-*.draft,exchange}",
+                                   &found, &ignored);
         for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
             if (text_ends_with(found.gl_pathv[i], ".json"))
                 check_note(found.gl_pathv[i], on_loss, context);
+            else if (text_ends_with(found.gl_pathv[i], ".own"))
+                remove_if_alone(found.gl_pathv[i]);
             else
                 rc = folder_remove(found.gl_pathv[i], &ignored);
         }

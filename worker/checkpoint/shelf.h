@@ -1,4 +1,5 @@
-/* The checkpoints in a run's folder. Beside each is a note of what differs between equal runs, such as times.
+/* The checkpoints and snapshots in a run's folder. Beside each is a note of what differs between equal runs,
+ * such as times.
  */
 #pragma once
 
@@ -7,6 +8,9 @@
 struct shelf_note {
     struct run_result result;
     double elapsed_seconds; /* Since the first step, over all attempts. */
+    int64_t wall_ms;
+    int workers;
+    bool unscored; /* A final checkpoint whose run has offline evaluation still to do. */
     bool has_score;
     double score; /* On held-out rows; lower is better. */
     int64_t bytes;
@@ -28,19 +32,27 @@ struct shelf {
 /* Those of attempts up to `last_attempt`. */
 LS_MUST_USE ls_status shelf_list(struct shelf *shelf, const char *run_folder, int last_attempt,
                                  struct ls_error *err);
+/* These come by rising step, and the later attempt's first. */
+LS_MUST_USE ls_status shelf_list_snapshots(struct shelf *shelf, const char *run_folder, int last_attempt,
+                                           struct ls_error *err);
 void shelf_free(struct shelf *shelf);
 
 /* `path` is the checkpoint's. A note that is missing or damaged gives false, and zeros. */
 bool shelf_read_note(const char *path, struct shelf_note *note);
 LS_MUST_USE ls_status shelf_write_note(const char *path, const struct shelf_note *note, struct ls_error *err);
 
-/* Removes a checkpoint and its note. */
+/* Where a rank keeps its own arrays beside a checkpoint. The caller frees it. */
+char *shelf_own_path(const char *path, int rank);
+
+/* Removes a checkpoint or a snapshot, and all that is beside it. */
 bool shelf_remove(const char *path);
 /* Renames it to end in .damaged, so that it is neither tried nor counted again. */
 void shelf_set_aside(const char *path);
+/* Removes every snapshot, and what is left of any. */
+void shelf_clear_snapshots(const char *run_folder);
 
 typedef void shelf_loss_handler(void *context, const struct shelf_entry *lost);
 
-/* Removes what earlier attempts left behind when they were killed: exchange files and unfinished checkpoints.
- * `on_loss` hears of each checkpoint that something else has deleted. */
+/* Removes what earlier attempts left behind when they were killed: exchange files, and files of unfinished
+ * checkpoints. `on_loss` hears of each checkpoint that something else has deleted. */
 void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_loss, void *context);

@@ -1,8 +1,10 @@
 #include "worker/checkpoint/warm_start.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -22,7 +24,7 @@ static void consider_run(const char *folder, struct timespec *newest, char **pat
         if (info.st_mtim.tv_sec < newest->tv_sec ||
             (info.st_mtim.tv_sec == newest->tv_sec && info.st_mtim.tv_nsec < newest->tv_nsec))
             break;
-        if (seal_check(shelf.entries[i].path, &ignored) != LS_OK)
+        if (seal_check(shelf.entries[i].path, NULL, &ignored) != LS_OK)
             continue;
         *newest = info.st_mtim;
         free(*path);
@@ -59,23 +61,19 @@ static ls_status find_run(const struct identity *identity, const char *reference
     return rc;
 }
 
-static ls_status load_named(const struct job *job, const struct identity *identity, const char *folder,
-                            struct checkpoint *source, struct ls_error *err)
+/* Finds a sound file. The caller frees *path, also after a failure. */
+static ls_status find_named(const struct job *job, const struct identity *identity, const char *folder,
+                            char **path, struct ls_error *err)
 {
     const char *reference = job->spec->checkpoint.from;
-    char *path = path_resolve(folder, reference);
-    ls_status rc = LS_OK;
-    if (!text_ends_with(reference, ".h5") && !seal_is_present(path)) {
-        free(path);
-        path = NULL;
-        rc = find_run(identity, reference, &path, err);
+    *path = path_resolve(folder, reference);
+    if (text_ends_with(reference, ".h5") || seal_is_present(*path)) {
+        ls_status rc = seal_check(*path, job->ticks, err);
+        return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "%s", *path);
     }
-    if (rc == LS_OK)
-        rc = checkpoint_load(source, path, err);
-    if (rc == LS_OK)
-        log_info("the first weights are from %s", path);
-    free(path);
-    return rc;
+    free(*path);
+    *path = NULL;
+    return find_run(identity, reference, path, err);
 }
 
 static bool lists_the_same(const cJSON *features, const cJSON *columns)
@@ -121,22 +119,23 @@ static ls_status check_fit(const struct checkpoint *source, const struct job *jo
     return LS_OK;
 }
 
-/* Sparse features that the source never saw start at zero. */
-static ls_status copy_layers(const struct checkpoint *source, const struct model *model, float **out,
-                             struct ls_error *err)
+static ls_status copy_file(const struct job *job, const char *from, const char *to, struct ls_error *err)
 {
-    float *parameters = memory_large(model->parameter_count, sizeof(float), "the first weights", err);
-    if (!parameters)
-        return LS_RETRY;
-    for (size_t i = 0; i < model->layer_count; i++) {
-        const struct layer *from = &source->model.layers[i], *to = &model->layers[i];
-        memcpy(parameters + to->weights, source->parameters + from->weights,
-               LS_MIN(from->inputs, to->inputs) * to->outputs * sizeof(float));
-        if (model->intercept)
-            memcpy(parameters + to->bias, source->parameters + from->bias, to->outputs * sizeof(float));
-    }
-    *out = parameters;
-    return LS_OK;
+    char block[1 << 17];
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    int target = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0664);
+    ssize_t count = -1;
+    while (target >= 0 && (count = read(source, block, sizeof block)) > 0 &&
+           file_write_all(target, block, (size_t)count))
+        job_tick(job);
+    if (target >= 0 && close(target) != 0)
+        count = -1;
+    ls_status rc = count == 0 ? LS_OK : ls_fail(err, LS_IO, "copy %s to %s: %m", from, to);
+    if (source >= 0)
+        close(source);
+    if (rc != LS_OK)
+        unlink(to);
+    return rc;
 }
 
 /* The other run may go on saving, and removing, so all ranks and attempts use a copy. */
@@ -144,17 +143,23 @@ static ls_status make_copy(const struct job *job, const struct identity *identit
                            const char *copy, struct ls_error *err)
 {
     struct checkpoint source = { 0 };
-    char *draft = text_format("%s.%d.draft", copy, identity->attempt);
-    ls_status rc = load_named(job, identity, folder, &source, err);
+    char *path = NULL, *draft = text_format("%s.%d.draft", copy, identity->attempt);
+    ls_status rc = find_named(job, identity, folder, &path, err);
+    if (rc == LS_OK)
+        rc = checkpoint_read_head(&source, path, err);
     if (rc == LS_OK && check_plan(&source, job->spec, err) != LS_OK)
         rc = ls_wrap(err, LS_INVALID, "%s", job->spec->checkpoint.from);
-    if (rc == LS_OK &&
-        checkpoint_write(&source, draft, &(struct checkpoint_file){ 0 }, job->ticks, err) != LS_OK)
-        rc = ls_wrap(err, LS_IO, "write %s", copy);
+    if (rc == LS_OK) {
+        log_info("the first weights are from %s", path);
+        rc = folder_make(identity->run_folder, 0775, err);
+    }
+    if (rc == LS_OK)
+        rc = copy_file(job, path, draft, err);
     if (rc == LS_OK)
         rc = file_publish_draft(draft, copy, err);
     checkpoint_free(&source);
     free(draft);
+    free(path);
     return rc;
 }
 
@@ -178,17 +183,34 @@ ls_status warm_start_fetch(const struct job *job, const struct identity *identit
     return rc == LS_INVALID ? ls_wrap(err, rc, "spec.checkpoint.from") : rc;
 }
 
-ls_status warm_start_load(const struct job *job, const struct identity *identity, float **out,
-                          struct ls_error *err)
+/* Sparse features that the source never saw start at zero. */
+static ls_status fill(const struct job *job, const struct identity *identity, struct checkpoint *target,
+                      struct ls_error *err)
 {
     char *copy = path_of_copy(identity);
     struct checkpoint source = { 0 };
-    ls_status rc = checkpoint_load(&source, copy, err);
+    ls_status rc = seal_check(copy, job->ticks, err);
+    rc = rc == LS_OK ? checkpoint_read_head(&source, copy, err) : ls_wrap(err, rc, "%s", copy);
     if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)
         rc = ls_wrap(err, LS_INVALID, "%s", job->spec->checkpoint.from);
     if (rc == LS_OK)
-        rc = copy_layers(&source, &job->model, out, err);
+        rc = checkpoint_read_model(target, &source.model, copy, job->ticks, err);
     checkpoint_free(&source);
     free(copy);
     return rc == LS_INVALID ? ls_wrap(err, rc, "spec.checkpoint.from") : rc;
+}
+
+ls_status warm_start_load(const struct job *job, const struct identity *identity, float **out,
+                          struct ls_error *err)
+{
+    *out = memory_large(job->model.parameter_count, sizeof(float), "the first weights", err);
+    return *out ? fill(job, identity, &(struct checkpoint){ .model = job->model, .parameters = *out }, err)
+                : LS_RETRY;
+}
+
+ls_status warm_start_load_shards(const struct job *job, const struct identity *identity,
+                                 struct shards *shards, struct ls_error *err)
+{
+    ls_status rc = fill(job, identity, &(struct checkpoint){ .model = job->model, .shards = shards }, err);
+    return rc == LS_OK ? collective_barrier(job->gang, err) : rc;
 }

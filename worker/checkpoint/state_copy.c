@@ -1,4 +1,4 @@
-#include "worker/checkpoint/snapshot.h"
+#include "worker/checkpoint/state_copy.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static struct slice own_part(const struct job *job, const struct state_piece *pi
                          : collective_slice(piece->count, node.rank, node.size);
 }
 
-static ls_status add_array(struct snapshot *s, const struct state_piece *piece,
+static ls_status add_array(struct state_copy *s, const struct state_piece *piece,
                            struct collective_buffer **buffer, float **values, struct ls_error *err)
 {
     size_t count = s->job->model.parameter_count + SPARE_FLOATS;
@@ -33,40 +33,40 @@ static ls_status add_array(struct snapshot *s, const struct state_piece *piece,
     return LS_OK;
 }
 
-ls_status snapshot_make_room(struct snapshot *snapshot, struct ls_error *err)
+ls_status state_copy_make_room(struct state_copy *copy, struct ls_error *err)
 {
-    if (snapshot->parameters)
+    if (copy->parameters)
         return LS_OK;
-    const struct job *job = snapshot->job;
+    const struct job *job = copy->job;
     struct trainer_state state = { 0 };
     struct collective_buffer *buffer = NULL;
     float *values = NULL;
-    snapshot->trainer->ops->list_state(snapshot->trainer, &state);
+    copy->trainer->ops->list_state(copy->trainer, &state);
     for (size_t i = 0; i < state.count; i++) {
         const struct state_piece *piece = &state.pieces[i];
         if (!values || piece->begin == 0) {
-            ls_status rc = add_array(snapshot, piece, &buffer, &values, err);
+            ls_status rc = add_array(copy, piece, &buffer, &values, err);
             if (rc != LS_OK)
                 return rc;
         }
-        snapshot->places[i] = values + piece->begin;
-        snapshot->gathers[i] = piece->sliced ? collective_part(job->gang, buffer, piece->begin) : NULL;
+        copy->places[i] = values + piece->begin;
+        copy->gathers[i] = piece->sliced ? collective_part(job->gang, buffer, piece->begin) : NULL;
         /* Touching new pages takes longer than copying to them: pay for it now, not in the first pause. */
         struct slice own = own_part(job, piece);
-        memset(snapshot->places[i] + own.begin, 0, (own.end - own.begin) * sizeof(float));
+        memset(copy->places[i] + own.begin, 0, (own.end - own.begin) * sizeof(float));
         job_tick(job);
     }
     return collective_barrier(job->gang, err);
 }
 
-ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct trainer *trainer,
-                        struct ls_error *err)
+ls_status state_copy_init(struct state_copy *copy, const struct job *job, struct trainer *trainer,
+                          struct ls_error *err)
 {
-    *snapshot = (struct snapshot){ .job = job, .trainer = trainer };
-    return job->model.parameter_count >= LARGE_MODEL_FLOATS ? snapshot_make_room(snapshot, err) : LS_OK;
+    *copy = (struct state_copy){ .job = job, .trainer = trainer };
+    return job->model.parameter_count >= LARGE_MODEL_FLOATS ? state_copy_make_room(copy, err) : LS_OK;
 }
 
-static ls_status copy_pieces(struct snapshot *s, bool taking, struct ls_error *err)
+static ls_status copy_pieces(struct state_copy *s, bool taking, struct ls_error *err)
 {
     struct trainer_state state = { 0 };
     s->trainer->ops->list_state(s->trainer, &state);
@@ -83,15 +83,15 @@ static ls_status copy_pieces(struct snapshot *s, bool taking, struct ls_error *e
     return rc == LS_OK ? collective_barrier(s->job->gang, err) : rc;
 }
 
-ls_status snapshot_take(struct snapshot *snapshot, struct ls_error *err)
+ls_status state_copy_take(struct state_copy *copy, struct ls_error *err)
 {
-    ls_status rc = snapshot_make_room(snapshot, err);
-    if (rc == LS_OK && snapshot->trainer->ops->gather_state)
-        rc = snapshot->trainer->ops->gather_state(snapshot->trainer, err);
-    return rc == LS_OK ? copy_pieces(snapshot, true, err) : rc;
+    ls_status rc = state_copy_make_room(copy, err);
+    if (rc == LS_OK && copy->trainer->ops->gather_state)
+        rc = copy->trainer->ops->gather_state(copy->trainer, err);
+    return rc == LS_OK ? copy_pieces(copy, true, err) : rc;
 }
 
-ls_status snapshot_give_back(struct snapshot *snapshot, struct ls_error *err)
+ls_status state_copy_give_back(struct state_copy *copy, struct ls_error *err)
 {
-    return copy_pieces(snapshot, false, err);
+    return copy_pieces(copy, false, err);
 }

@@ -5,7 +5,7 @@
 #include "worker/checkpoint/checkpoint.h"
 #include "worker/train/trainer.h"
 
-struct snapshot {
+struct state_copy {
     const struct job *job;
     struct trainer *trainer;
     float *parameters;
@@ -17,13 +17,13 @@ struct snapshot {
     struct collective_buffer *gathers[STATE_MOST_PIECES]; /* NULL unless it is sliced. */
 };
 
-/* All ranks make these calls together. The memory is the collective's. A small snapshot gets it only when it
+/* All ranks make these calls together. The memory is the collective's. A small copy gets it only when it
  * is first used, so short runs never do; a large one at once, so that neither a long pause nor a lack of
  * memory comes later. */
-LS_MUST_USE ls_status snapshot_init(struct snapshot *snapshot, const struct job *job, struct trainer *trainer,
-                                    struct ls_error *err);
-LS_MUST_USE ls_status snapshot_make_room(struct snapshot *snapshot, struct ls_error *err);
+LS_MUST_USE ls_status state_copy_init(struct state_copy *copy, const struct job *job, struct trainer *trainer,
+                                      struct ls_error *err);
+LS_MUST_USE ls_status state_copy_make_room(struct state_copy *copy, struct ls_error *err);
 /* A rank calls this only when it has finished reading the last one. */
-LS_MUST_USE ls_status snapshot_take(struct snapshot *snapshot, struct ls_error *err);
-/* Gives the trainer what each node's first rank has put into the snapshot. */
-LS_MUST_USE ls_status snapshot_give_back(struct snapshot *snapshot, struct ls_error *err);
+LS_MUST_USE ls_status state_copy_take(struct state_copy *copy, struct ls_error *err);
+/* Gives the trainer what each node's first rank has put into the copy. */
+LS_MUST_USE ls_status state_copy_give_back(struct state_copy *copy, struct ls_error *err);
