@@ -290,7 +290,7 @@ spec:
                       format:
                         description: The files' format. It is detected when absent.
                         type: string
-                        enum: [parquet, csv, jsonl, libsvm, idx, hdf5, npy]
+                        enum: [parquet, csv, jsonl, libsvm, cruise, idx, hdf5, npy]
                       labels:
                         description: For IDX and npy, the file of labels.
                         type: string

@@ -44,4 +44,4 @@ struct reader_ops {
 };
 
 extern const struct reader_ops reader_parquet, reader_npy, reader_idx, reader_hdf5, reader_jsonl,
-    reader_libsvm, reader_csv;
+    reader_cruise, reader_libsvm, reader_csv;

@@ -7,10 +7,10 @@
 /* In the order in which they are asked to recognise a file: those with a signature, then text from the
  * strictest to the most lenient. */
 static const struct reader_ops *const formats[] = {
-    &reader_parquet_cells, &reader_npy, &reader_idx, &reader_hdf5, /* Binary. */
+    &reader_parquet_cells, &reader_npy,    &reader_idx, &reader_hdf5, /* Binary. */
 
     &reader_jsonl, /* Text. */
-    &reader_libsvm,        &reader_csv,
+    &reader_cruise,        &reader_libsvm, &reader_csv,
 };
 
 static const struct {
