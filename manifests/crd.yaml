@@ -604,8 +604,8 @@ spec:
                     enum: [sgd, adam, adagrad, lbfgs]
                   learningRate:
                     description: >-
-                      The step size. The defaults are 0.05 for sgd and adagrad, 0.001 for adam on an mlp, and 0.01 for
-                      adam on other models.
+                      The step size. The default depends on the optimizer, the model and the strategy, and
+                      `lockstep validate` shows it.
                     type: number
                     minimum: 0
                     exclusiveMinimum: true

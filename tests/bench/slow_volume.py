@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from statistics import median
 
-import yaml
+import yaml  # type: ignore[import]
 
 from bench.cluster import installed_lab
 from bench.harness import ROOT, Bench, Failed

@@ -115,10 +115,11 @@ def test_a_frozen_worker_is_named_and_hangs_nobody(lockstep, tmp_path, data):
 
 def test_slow_sync_is_pointed_out_once(lockstep, tmp_path, data):
     query = "select run_uid uid, message from events where reason = 'SlowSync'"
+    remedies = "set spec.sync.strategy to local-sgd, set spec.sync.transport to tcp"
     with endless_run(lockstep, tmp_path, data, sync={"transport": "file"}) as process:
         wait_for(
             "the advice",
-            lambda: [row for row in lockstep.sql(query) if "to tcp" in row["message"]],
+            lambda: [row for row in lockstep.sql(query) if remedies in row["message"]],
             seconds=60,
             pause=0.5,
         )
