@@ -17,10 +17,15 @@ struct meter {
     struct run_progress progress;
     double first_loss, run_seconds[PART_COUNT]; /* Since this worker started. */
 
-    /* Since the last report: */
+    bool apart;
+    double weighted_loss, loss_weight; /* Since the last report. */
+
+    /* Since the last report of rates. A rank that is apart knows the run's step only roughly, so those wait
+     * for a meeting, or until the error is small. */
     int64_t steps;
     size_t rows;
-    double weighted_loss, seconds[PART_COUNT];
+    double seconds[PART_COUNT];
+    bool owes_rates;
 };
 
 /* Counts the steps that have passed. True when a report is due. */

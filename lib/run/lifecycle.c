@@ -116,6 +116,10 @@ static void succeed(const struct situation *s, struct decision *d)
         describe(&d->status, "Completed", "every worker exited with status 0");
     else if (!value)
         describe(&d->status, "Completed", "finished after %" PRId64 " steps", result->step);
+    else if (result->seconds_to_goal > 0 && s->spec->evaluate_offline)
+        describe(&d->status, "GoalReached",
+                 "%s met its goal after %.3g s, and ended at %.6g after %" PRId64 " steps", goal->metric,
+                 result->seconds_to_goal, *value, result->step);
     else if (result->seconds_to_goal > 0)
         describe(&d->status, "GoalReached", "%s reached %.6g after %" PRId64 " steps and %.3g s",
                  goal->metric, *value, result->step, result->seconds_to_goal);
