@@ -163,7 +163,7 @@ def test_a_stop_does_not_wait_for_the_period(lockstep, tmp_path, data):
 @pytest.mark.parametrize("strategy, number", [("local-sgd", signal.SIGTERM), ("easgd", signal.SIGKILL)])
 def test_losing_a_worker_changes_no_bit(lockstep, tmp_path, data, strategy, number):
     sync = {"strategy": strategy, "period": 5000}
-    document = long_run(f"lost-{strategy}", data, sync, epochs=1000, checkpoint={"everySteps": 3001})
+    document = long_run(f"lost-{strategy}", data, sync, epochs=5000, checkpoint={"everySteps": 30001})
     with started(lockstep, tmp_path, document) as process:
         wait_for("a checkpoint", lambda: checkpoints_of(lockstep, f"lost-{strategy}"), pause=0.005)
         signal_rank(lockstep, 1, number)
