@@ -36,7 +36,7 @@ struct entry {
 
 struct directory {
     atomic_int users; /* The owner and the resolver, which may be stuck in a look-up when the owner leaves. */
-    int size;
+    int rank, size;
     char *folder; /* NULL if the addresses are named. */
     struct entry entries[];
 };
@@ -122,6 +122,8 @@ void directory_close(struct directory *directory)
         return;
     for (int rank = 0; rank < directory->size; rank++)
         free(directory->entries[rank].host);
+    if (directory->folder) /* The ranks may meet there again, at other ports. */
+        roster_remove(directory->folder, FILE_PORT, directory->rank);
     free(directory->folder);
     free(directory);
 }
@@ -240,6 +242,7 @@ ls_status directory_open(const struct collective_config *config, struct director
 {
     struct directory *directory = memory_new(1, sizeof *directory + config->size * sizeof(struct entry));
     directory->users = 1;
+    directory->rank = config->rank;
     directory->size = config->size;
     int fd = -1;
     ls_status rc = (config->addresses ? open_named : open_local)(directory, config, &fd, port, err);
