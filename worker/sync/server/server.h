@@ -2,8 +2,8 @@
  * the remainder by the gang's size, serves them from a thread of its own, and is a client of all the others.
  *
  * Any thread may make the calls. One rank's requests reach an owner in the order of the calls, so a read
- * includes that rank's earlier pushes, unless the server is synchronous. An owner applies the part of a push
- * that it owns whole, between reads.
+ * includes that rank's earlier pushes, unless the server is synchronous. One that has to wait for a clock may
+ * include later ones too. An owner applies the part of a push that it owns whole, between reads.
  *
  * LS_PEER means that a rank was late or left, and the error names it. Every later call then fails alike. */
 #pragma once
@@ -35,6 +35,7 @@ struct server_config {
      * each key's sum once. Otherwise it applies pushes as they come. */
     bool synchronous;
     atomic_llong *ticks; /* May be NULL. */
+    int *blamed_rank;    /* Set if opening fails with LS_PEER. May be NULL. */
 };
 
 /* All ranks call it together, after a barrier of the gang. */
@@ -80,8 +81,9 @@ LS_MUST_USE ls_status server_drain(struct server *server, struct ls_error *err);
  * between a change and any rank's next request. */
 float *server_own_record(struct server *server, size_t table, uint32_t key);
 
-/* Small questions to one rank, for handing out work. The handler runs on the server's thread and must not
- * block. Calls that come before it is set wait for it. */
+/* Small questions to one rank, for handing out work. The handler gets one at a time, on any thread,
+ * with a zeroed answer. It must not block or call the server. Calls that come before it is set wait for it.
+ */
 typedef void server_handler(void *context, int caller, const void *question, void *answer);
 void server_set_handler(struct server *server, server_handler *handler, void *context);
 
@@ -96,6 +98,11 @@ LS_MUST_USE ls_status server_call_begin(struct server *server, struct server_cal
 bool server_call_is_done(struct server *server, const struct server_call *call);
 LS_MUST_USE ls_status server_call_finish(struct server *server, struct server_call *call,
                                          struct ls_error *err);
+
+/* Sleeps a few milliseconds of a wait for rank `awaited` that began at monotonic `began_ms`, and fails as the
+ * server's own waits do. */
+LS_MUST_USE ls_status server_pause(struct server *server, int awaited, int64_t began_ms,
+                                   struct ls_error *err);
 
 /* This rank's traffic as a client, since it opened. The bytes are those of keys and rows, its own included.
  */
