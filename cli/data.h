@@ -24,7 +24,7 @@ struct data_source {
         "csv", .list = &(from).settings \
     }
 #define DATA_SOURCE_HELP \
-    "  --format FORMAT   parquet, csv, jsonl, npy, libsvm, idx or hdf5; detected when absent\n" \
+    "  --format FORMAT   parquet, csv, jsonl, npy, libsvm, cruise, idx or hdf5; detected when absent\n" \
     "  --labels PATH     for IDX and npy, the file of labels\n" \
     "  --checksum SUM    for a URL, what the download must hash to, as sha256:HEX\n" \
     "  --csv KEY=VALUE   a field of data.csv, such as separator=';' or 'missing=[NA, -]'; may be repeated\n"

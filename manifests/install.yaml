@@ -296,7 +296,7 @@ spec:
                       format:
                         description: The files' format. It is detected when absent.
                         type: string
-                        enum: [parquet, csv, jsonl, libsvm, idx, hdf5, npy]
+                        enum: [parquet, csv, jsonl, libsvm, cruise, idx, hdf5, npy]
                       labels:
                         description: For IDX and npy, the file of labels.
                         type: string
@@ -574,7 +574,8 @@ spec:
                   regularization:
                     description: >-
                       For a factorization, the weight of each rating's penalty on the vectors and biases that it uses.
-                      It means the same at any scale of ratings. The default is 0.1.
+                      It means the same at any scale of ratings. The default is 0.1; 0.05 with nonNegative; and 0.01
+                      without vectors or without biases.
                     type: number
                     minimum: 0
                     maximum: 1000
@@ -604,8 +605,9 @@ spec:
                 properties:
                   type:
                     description: >-
-                      The default is `sgd` with momentum; `adam` for an mlp, or with training.batchSize or another
-                      minibatch setting; otherwise `lbfgs`, which uses all rows in each step and needs no tuning.
+                      The default is `sgd` with momentum; `adagrad` for a factorization; `adam` for an mlp, or with
+                      training.batchSize or another minibatch setting; otherwise `lbfgs`, which uses all rows in each
+                      step and needs no tuning.
                     type: string
                     enum: [sgd, adam, adagrad, lbfgs]
                   learningRate:
@@ -642,7 +644,9 @@ spec:
                     maximum: 1
                     exclusiveMaximum: true
                   epsilon:
-                    description: For adam and adagrad, what is added to the divisor. The default is 1e-8.
+                    description: >-
+                      For adam and adagrad, what is added to the divisor. The default is 1e-8, and for adagrad on a
+                      factorization 0.25 / training.batchSize.
                     type: number
                     minimum: 1.0e-30
                     maximum: 1
@@ -691,7 +695,8 @@ spec:
                 properties:
                   epochs:
                     description: >-
-                      Passes over the training rows; the default is 10. For lbfgs, the most steps; the default is 1000.
+                      Passes over the training rows; the default is 10, or 20 for a factorization. For lbfgs, the most
+                      steps; the default is 1000.
                     type: integer
                     minimum: 1
                     maximum: 1000000

@@ -35,18 +35,27 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
     json_set_number(defaults, "training.batchSize", 256);
 }
 
-/* Replaces some of the minibatch defaults. */
+/* Replaces some of the minibatch defaults. Vectors that are bounded, or must carry the mean too, bear less of
+ * a penalty. Adagrad's epsilon is a quarter of one rating's share of the gradient, so that an id's first
+ * steps follow the size of its error and not only the sign. */
 static void add_factorization_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer)
 {
-    (void)spec;
+    bool has_biases = json_bool(spec, "model.intercept", true),
+         bounded = json_bool(spec, "model.nonNegative", false);
+    bool has_vectors = json_integer(spec, "model.dimension", 1) > 0;
     json_set_number(defaults, "model.dimension", 64);
-    json_set_number(defaults, "model.regularization", 0.1);
+    json_set_number(defaults, "model.regularization",
+                    !has_biases || !has_vectors ? 0.01
+                    : bounded                   ? 0.05
+                                                : 0.1);
     json_set_bool(defaults, "model.nonNegative", false);
-    json_set_number(defaults, "optimizer.learningRate",
-                    text_equal(optimizer, "adam")  ? 0.005
-                    : text_equal(optimizer, "sgd") ? 1
-                                                   : 0.1);
     json_set_number(defaults, "training.epochs", 20);
+    if (text_equal(optimizer, "adagrad"))
+        json_set_number(
+            defaults, "optimizer.epsilon",
+            0.25 / json_number(spec, "training.batchSize", json_number(defaults, "training.batchSize", 1)));
+    else
+        json_set_number(defaults, "optimizer.learningRate", text_equal(optimizer, "adam") ? 0.001 : 0.5);
 }
 
 static bool is_factorization(const cJSON *spec)

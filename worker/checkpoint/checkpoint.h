@@ -29,6 +29,7 @@ struct checkpoint {
     size_t array_count;
 
     struct shards *shards; /* If set, it stands in for the parameters and the arrays. */
+    uint64_t seed;         /* For checkpoint_read_model. */
 };
 
 static inline size_t checkpoint_state_count(const struct checkpoint *checkpoint)
@@ -61,7 +62,7 @@ LS_MUST_USE ls_status checkpoint_read_head(struct checkpoint *checkpoint, const 
 LS_MUST_USE ls_status checkpoint_read_state(struct checkpoint *checkpoint, const char *path,
                                             atomic_llong *ticks, struct ls_error *err);
 /* Fills the parameters or the shards from a file whose model is `stored`. That may differ in its features:
- * those that it lacks get zeros. */
+ * those that it lacks get zeros, or in a factorization their first values. */
 LS_MUST_USE ls_status checkpoint_read_model(struct checkpoint *checkpoint, const struct model *stored,
                                             const char *path, atomic_llong *ticks, struct ls_error *err);
 

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "worker/checkpoint/blocks.h"
 #include "worker/checkpoint/ids.h"
+#include "worker/model/factorization.h"
 
 static ls_status read_attribute(hid_t file, const char *name, hid_t type, void *value, struct ls_error *err)
 {
@@ -93,6 +94,8 @@ static ls_status fill_rows(const struct filling *f, hid_t dataset, const char *n
         if (present)
             rc = blocks_transfer(dataset, extent, row, present, false, values, name, err);
         memset(values + present * width, 0, (rows - present) * width * sizeof *values);
+        for (size_t i = present * width; c->model.factorization && i < rows * width; i++)
+            values[i] = factorization_first_weight(&c->model, c->seed, begin + i);
         if (rc == LS_OK && block)
             c->shards->keep(c->shards, array, begin, rows * width, block);
         if (f->ticks)

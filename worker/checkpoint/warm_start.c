@@ -189,6 +189,7 @@ static ls_status fill(const struct job *job, const struct identity *identity, st
 {
     char *copy = path_of_copy(identity);
     struct checkpoint source = { 0 };
+    target->seed = job->spec->seed;
     ls_status rc = seal_check(copy, job->ticks, err);
     rc = rc == LS_OK ? checkpoint_read_head(&source, copy, err) : ls_wrap(err, rc, "%s", copy);
     if (rc == LS_OK && check_fit(&source, job, err) != LS_OK)

@@ -22,12 +22,12 @@ static struct pair pair_of(const struct sparse_rows *x, size_t i)
     return pair;
 }
 
-float factorization_first_weight(const struct model *model, uint64_t key, size_t place)
+float factorization_first_weight(const struct model *model, uint64_t seed, size_t place)
 {
     size_t width = model->layers[0].outputs;
     if (place % width == 0)
         return 0;
-    float draw = hash_signed_unit(key, place), share = 1 / sqrtf((float)(width - 1));
+    float draw = hash_signed_unit(hash_mix(seed, HASH_WEIGHTS), place), share = 1 / sqrtf((float)(width - 1));
     float noise = draw * sqrtf(3) * FIRST_LENGTH * share;
     /* Without biases, the vectors alone must reach the mean rating, so they start near it. */
     float level = model->intercept ? 0 : share * sqrtf(fmaxf(model->ratings.mean / model->ratings.unit, 0));

@@ -9,7 +9,7 @@
 #include "worker/model/network.h"
 
 /* The first value of a weight, by its place. */
-float factorization_first_weight(const struct model *model, uint64_t key, size_t place);
+float factorization_first_weight(const struct model *model, uint64_t seed, size_t place);
 
 /* Sets predictions[x.count]. */
 void factorization_forward(const struct model *model, const struct sparse_rows *x, const float *parameters,

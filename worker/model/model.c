@@ -65,7 +65,8 @@ ls_status model_shape(struct model *model, const struct spec_model *spec, size_t
         return ls_fail(err, LS_INVALID, "the data has %zu features; a model takes 1 to %zu", features,
                        MOST_PARAMETERS);
     if (model->factorization && (spec->hidden_count || spec->dimension > MOST_DIMENSION))
-        return ls_fail(err, LS_INVALID, "a factorization has no hidden layers, and a dimension of up to %d", MOST_DIMENSION);
+        return ls_fail(err, LS_INVALID, "a factorization has no hidden layers, and a dimension of up to %d",
+                       MOST_DIMENSION);
     lay_out(model, spec);
     if (model->parameter_count > MOST_PARAMETERS && !model->factorization)
         return ls_fail(err, LS_INVALID, "with %zu features the model has %zu parameters; the limit is %zu",
@@ -84,8 +85,9 @@ void model_scale_ratings(struct model *model, double mean, double deviation)
 void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end)
 {
     uint64_t key = hash_mix(seed, HASH_WEIGHTS);
-    for (size_t i = begin; model->factorization && i < LS_MIN(end, model->features * model->layers[0].outputs); i++)
-        parameters[i] = factorization_first_weight(model, key, i);
+    for (size_t i = begin;
+         model->factorization && i < LS_MIN(end, model->features * model->layers[0].outputs); i++)
+        parameters[i] = factorization_first_weight(model, seed, i);
     if (model->layer_count == 1) /* The linear models are convex, so zero is as good a start as any. */
         return;
     for (const struct layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
