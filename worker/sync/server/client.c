@@ -7,8 +7,7 @@ static ls_status send_to(struct server *server, int rank, const struct frame *fr
 {
     if (rank == server->layout.rank)
         return owner_take(server->owner, rank, frame, err);
-    /* A synchronous owner has no use for a push before the advance that follows it. */
-    channel_send(&server->asking[rank], frame, server->synchronous && frame->header.kind == FRAME_PUSH);
+    channel_send(&server->asking[rank], frame, server->gathers_pushes && frame->header.kind == FRAME_PUSH);
     return LS_OK;
 }
 
@@ -141,6 +140,11 @@ ls_status server_push(struct server *server, size_t table, int64_t clock, const 
     return rc;
 }
 
+void server_gather_pushes(struct server *server)
+{
+    server->gathers_pushes = true;
+}
+
 ls_status server_advance(struct server *server, int64_t clock, struct ls_error *err)
 {
     struct frame frame = { .header = { FRAME_ADVANCE, .clock = clock } };
@@ -165,6 +169,7 @@ ls_status server_drain(struct server *server, struct ls_error *err)
     ls_status rc = wait_check(server, err);
     if (rc != LS_OK)
         return rc;
+    owner_await_idle(server->owner);
     struct server_pending *ping = client_ping(server);
     return finish(server, &ping, NULL, err);
 }

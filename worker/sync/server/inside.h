@@ -21,7 +21,7 @@ struct server_pending {
 
 struct server {
     struct layout layout;
-    bool synchronous;
+    bool gathers_pushes;
     int64_t timeout_ms;
     struct collective_signals *signals; /* May be NULL. */
     struct owner *owner;

@@ -17,6 +17,7 @@ struct owner {
     struct store store;
     struct ledger *ledger; /* Only if it is synchronous. */
     struct frame_list waiting;
+    struct frame_list *queues; /* By rank: a read that waits for other ranks, and what came after it. */
     server_handler *handler;
     void *handler_context;
     int64_t complete;         /* The least of the clocks. */
@@ -29,6 +30,7 @@ ls_status owner_open(const struct layout *layout, const struct server_config *co
     struct owner *owner = memory_new(1, sizeof *owner + (size_t)layout->ranks * sizeof *owner->clocks);
     owner->layout = layout;
     owner->answer = answer;
+    owner->queues = memory_new((size_t)layout->ranks, sizeof *owner->queues);
     owner->context = context;
     owner->complete = config->first_clock;
     for (int rank = 0; rank < layout->ranks; rank++)
@@ -49,6 +51,9 @@ void owner_close(struct owner *owner)
     if (!owner)
         return;
     frame_list_free(&owner->waiting);
+    for (int rank = 0; rank < owner->layout->ranks; rank++)
+        frame_list_free(&owner->queues[rank]);
+    free(owner->queues);
     ledger_free(owner->ledger);
     store_close(&owner->store);
     pthread_mutex_destroy(&owner->lock);
@@ -118,18 +123,63 @@ static ls_status take_push(struct owner *owner, int client, const struct frame *
     return LS_OK;
 }
 
-ls_status owner_take(struct owner *owner, int client, const struct frame *request, struct ls_error *err)
+static ls_status carry_out(struct owner *owner, int client, const struct frame *request, struct ls_error *err)
 {
-    ls_status rc = LS_OK;
-    pthread_mutex_lock(&owner->lock);
     if (request->header.kind == FRAME_PUSH)
-        rc = take_push(owner, client, request, err);
-    else if (request->header.kind == FRAME_ADVANCE)
+        return take_push(owner, client, request, err);
+    if (request->header.kind == FRAME_ADVANCE)
         advance(owner, client, request->header.clock);
     else if (!try_to_answer(owner, client, request))
         frame_list_add(&owner->waiting, frame_keep(request, client));
+    return LS_OK;
+}
+
+/* Such a read may hold up its rank's later requests: the rank that is furthest behind never has one. */
+static bool waits_for_others(const struct owner *owner, int client, const struct frame_header *request)
+{
+    return !owner->ledger && request->kind == FRAME_READ && request->clock > owner->complete &&
+           request->clock <= atomic_load(&owner->clocks[client]);
+}
+
+/* An advance that comes out of one queue may open others. */
+static ls_status work_off_queues(struct owner *owner, struct ls_error *err)
+{
+    ls_status rc = LS_OK;
+    for (int64_t seen = INT64_MIN; seen < owner->complete;) {
+        seen = owner->complete;
+        for (int client = 0; client < owner->layout->ranks; client++) {
+            struct frame_list *queue = &owner->queues[client];
+            while (rc == LS_OK && queue->first &&
+                   !waits_for_others(owner, client, &queue->first->frame.header)) {
+                struct kept_frame *kept = frame_list_take(queue);
+                rc = carry_out(owner, client, &kept->frame, err);
+                free(kept);
+            }
+        }
+    }
+    return rc;
+}
+
+ls_status owner_take(struct owner *owner, int client, const struct frame *request, struct ls_error *err)
+{
+    ls_status rc = LS_OK;
+    bool overtakes = request->header.kind == FRAME_PING || request->header.kind == FRAME_CALL;
+    pthread_mutex_lock(&owner->lock);
+    int64_t before = owner->complete;
+    if (!overtakes && (owner->queues[client].first || waits_for_others(owner, client, &request->header)))
+        frame_list_add(&owner->queues[client], frame_keep(request, client));
+    else
+        rc = carry_out(owner, client, request, err);
+    if (rc == LS_OK && owner->complete > before)
+        rc = work_off_queues(owner, err);
     pthread_mutex_unlock(&owner->lock);
     return rc;
+}
+
+void owner_await_idle(struct owner *owner)
+{
+    pthread_mutex_lock(&owner->lock);
+    pthread_mutex_unlock(&owner->lock);
 }
 
 void owner_set_handler(struct owner *owner, server_handler *handler, void *context)

@@ -17,6 +17,8 @@ void owner_close(struct owner *owner); /* Accepts NULL. */
 /* LS_INVALID if it goes against the client's clock. */
 LS_MUST_USE ls_status owner_take(struct owner *owner, int client, const struct frame *request,
                                  struct ls_error *err);
+/* Returns once the request that another thread may be carrying out is over. */
+void owner_await_idle(struct owner *owner);
 void owner_set_handler(struct owner *owner, server_handler *handler, void *context);
 float *owner_record(struct owner *owner, size_t table, size_t slot);
 

@@ -141,7 +141,8 @@ static struct server *new_server(const struct server_config *config)
     server->layout.table_count = config->table_count;
     for (size_t i = 0; i < config->table_count; i++)
         server->layout.tables[i] = config->tables[i];
-    server->synchronous = config->synchronous;
+    /* A synchronous owner has no use for a push before the advance that follows it. */
+    server->gathers_pushes = config->synchronous;
     server->timeout_ms = config->gang->timeout_ms;
     server->signals = config->gang->signals;
     server->poller = server->stop_event = -1;

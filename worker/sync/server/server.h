@@ -2,8 +2,9 @@
  * the remainder by the gang's size, serves them from a thread of its own, and is a client of all the others.
  *
  * Any thread may make the calls. One rank's requests reach an owner in the order of the calls, so a read
- * includes that rank's earlier pushes, unless the server is synchronous. One that has to wait for a clock may
- * include later ones too. An owner applies the part of a push that it owns whole, between reads.
+ * includes that rank's earlier pushes, unless the server is synchronous. It includes none of the later ones,
+ * unless it needs a clock that this rank has yet to advance to. An owner applies the part of a push that it
+ * owns whole, between reads.
  *
  * LS_PEER means that a rank was late or left, and the error names it. Every later call then fails alike. */
 #pragma once
@@ -71,10 +72,12 @@ LS_MUST_USE ls_status server_read_finish(struct server *server, struct server_re
 /* Copies updates[count, width], each key once. It waits only if an owner has fallen many megabytes behind. */
 LS_MUST_USE ls_status server_push(struct server *server, size_t table, int64_t clock, const uint32_t *keys,
                                   size_t count, const float *updates, struct ls_error *err);
+/* From now on, small pushes may wait to travel with this rank's next request. Call it before any other. */
+void server_gather_pushes(struct server *server);
 /* This rank has made all its pushes of the clocks before `clock`. */
 LS_MUST_USE ls_status server_advance(struct server *server, int64_t clock, struct ls_error *err);
-/* Returns once every owner has taken in all that this rank has sent. After that on all ranks, and a barrier,
- * the rows are at rest. */
+/* Finish all reads first. Returns once every owner has taken in all that this rank has sent. After that on
+ * all ranks, and a barrier, the rows are at rest. */
 LS_MUST_USE ls_status server_drain(struct server *server, struct ls_error *err);
 
 /* The record of a key that this rank owns, or NULL. Only while the rows are at rest, and with a barrier
