@@ -1,0 +1,80 @@
+/* The copies that a cache keeps of one table's rows: a fixed number of places, an index, and eviction. */
+#pragma once
+
+#include "worker/sync/server/server.h"
+
+enum copy_content {
+    COPY_NOTHING, /* Only the history of the key's use. */
+    COPY_VALUES,  /* Without the optimizer's state, so this rank's next push voids it. */
+    COPY_RECORD,
+};
+
+struct copy {
+    uint32_t key, next_in_bucket;
+    int64_t complete;    /* It holds all ranks' pushes of the clocks before this one. */
+    int64_t last_use;    /* The latest clock that has pulled it or is expected to. */
+    struct fetch *fetch; /* The one that is bringing it, or NULL. */
+    uint32_t gap;        /* Clocks between its last two uses, or UINT32_MAX. */
+    uint32_t uses;       /* Clocks that have used it since it was last asked for. */
+    uint32_t asked_ms;   /* When that was. It wraps around. */
+    uint8_t content, heat;
+    bool listed : 1;  /* Among the rows that this round has used. */
+    bool served : 1;  /* Since it last came. */
+    bool spoiled : 1; /* Pushed to while only its values were on their way. */
+    float record[];
+};
+
+struct copies {
+    char *places;
+    uint32_t *buckets; /* A place's number plus one, or 0. */
+    size_t place_bytes, capacity, used, bucket_count;
+    uint32_t multiplier, shift;
+
+    size_t hand, sweep_left; /* Eviction looks at each place once in a clock, at most. */
+    int64_t swept_at, cooled_at;
+    bool cooling;
+};
+
+/* What it takes to keep every row of the table. */
+size_t copies_most_bytes(const struct server_table *table);
+/* If `bytes` are too few for one row, it admits none. */
+LS_MUST_USE ls_status copies_init(struct copies *copies, const struct server_table *table, size_t bytes,
+                                  struct ls_error *err);
+void copies_free(struct copies *copies);
+size_t copies_held_bytes(const struct copies *copies);
+
+/* An empty copy for a key that has none, or NULL if none can make way. A copy stays in its place while it is
+ * listed, being fetched, or has a use at `clock` or later. */
+struct copy *copies_admit(struct copies *copies, uint32_t key, int64_t clock);
+/* Counts a use at a later clock than the last. */
+void copy_note_use(struct copy *copy, int64_t clock);
+
+static inline uint32_t *copies_bucket(const struct copies *copies, uint32_t key)
+{
+    return copies->buckets + ((uint64_t)(key * copies->multiplier) >> copies->shift);
+}
+
+static inline struct copy *copies_at(const struct copies *copies, size_t place)
+{
+    return (struct copy *)(copies->places + place * copies->place_bytes);
+}
+
+/* The copy of keys[i], or NULL. The keys after it are on their way into the processor's cache by their turn.
+ */
+static inline struct copy *copies_find(const struct copies *copies, const uint32_t *keys, size_t i,
+                                       size_t count)
+{
+    enum { LOOK_AHEAD = 6 };
+    if (i + 2 * (size_t)LOOK_AHEAD < count) {
+        __builtin_prefetch(copies_bucket(copies, keys[i + 2 * (size_t)LOOK_AHEAD]));
+        uint32_t coming = *copies_bucket(copies, keys[i + LOOK_AHEAD]);
+        __builtin_prefetch(copies_at(copies, coming - (coming > 0)));
+    }
+    for (uint32_t link = *copies_bucket(copies, keys[i]); link;) {
+        struct copy *copy = copies_at(copies, link - 1);
+        if (copy->key == keys[i])
+            return copy;
+        link = copy->next_in_bucket;
+    }
+    return NULL;
+}
