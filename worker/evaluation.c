@@ -83,6 +83,30 @@ static void keep_scores(struct evaluator *evaluator, const struct walk *walk, co
         memcpy(evaluator->targets + first, targets, walk->count * sizeof *targets);
 }
 
+static ls_status score_piece(struct evaluator *evaluator, const struct walk *walk, const float *parameters,
+                             double sums[SUM_COUNT], struct ls_error *err)
+{
+    const struct job *job = evaluator->job;
+    struct network *network = job->network;
+    ls_status rc = LS_OK;
+    if (parameters)
+        network_load_range(network, &walk->examples, walk->first, walk->count);
+    else
+        rc = evaluator->shards->load(evaluator->shards, &walk->examples, walk->first, walk->count, &network,
+                                     &parameters, err);
+    if (rc != LS_OK)
+        return rc;
+    const float *outputs = network_forward(network, parameters);
+    for (size_t i = 0; job->model.classes && i < walk->count; i++)
+        sums[SUM_CORRECT] += model_predicted_class(&job->model, outputs + i * job->model.outputs) ==
+                             (size_t)walk->examples.targets[walk->first + i];
+    keep_scores(evaluator, walk, outputs);
+    sums[SUM_UNSEEN] += (double)network_count_unseen(network);
+    sums[SUM_ROW_PENALTIES] += walk->split == SPLIT_TRAIN ? network_penalty(network, parameters) : 0;
+    sums[SUM_LOSS] += network_loss(network, 1);
+    return LS_OK;
+}
+
 static ls_status score_rows(struct evaluator *evaluator, enum split split, const float *parameters,
                             double sums[SUM_COUNT], struct ls_error *err)
 {
@@ -93,17 +117,10 @@ static ls_status score_rows(struct evaluator *evaluator, enum split split, const
     ls_status rc = LS_OK;
     if (auc_method_of(job, split) == AUC_BINNED)
         memset(evaluator->bins, 0, 2 * sizeof(double) * AUC_BINS);
-    while (walk_next(&walk, LS_MIN(network_capacity(job->network), ROWS_AT_A_TIME), &rc, err)) {
-        network_load_range(job->network, &walk.examples, walk.first, walk.count);
-        const float *outputs = network_forward(job->network, parameters);
-        for (size_t i = 0; job->model.classes && i < walk.count; i++)
-            sums[SUM_CORRECT] += model_predicted_class(&job->model, outputs + i * job->model.outputs) ==
-                                 (size_t)walk.examples.targets[walk.first + i];
-        keep_scores(evaluator, &walk, outputs);
-        sums[SUM_UNSEEN] += (double)network_count_unseen(job->network);
-        sums[SUM_ROW_PENALTIES] += split == SPLIT_TRAIN ? network_penalty(job->network, parameters) : 0;
-        sums[SUM_LOSS] += network_loss(job->network, 1);
-    }
+    size_t most =
+        parameters ? LS_MIN(network_capacity(job->network), ROWS_AT_A_TIME) : evaluator->shards->most_rows;
+    while (walk_next(&walk, most, &rc, err))
+        rc = score_piece(evaluator, &walk, parameters, sums, err);
     walk_close(&walk);
     return rc;
 }
@@ -144,7 +161,9 @@ ls_status evaluator_score(struct evaluator *evaluator, enum split split, const f
     ls_status rc = score_rows(evaluator, split, parameters, sums, err);
     if (split == SPLIT_TRAIN) {
         struct slice own = collective_slice(job->model.weight_count, job->rank, job->workers);
-        sums[SUM_PENALTY] = model_penalty(&job->model, &job->spec->model, parameters, own.begin, own.end);
+        sums[SUM_PENALTY] =
+            parameters ? model_penalty(&job->model, &job->spec->model, parameters, own.begin, own.end)
+                       : evaluator->shards->penalty(evaluator->shards);
     }
     if (rc == LS_OK && has_auc)
         rc = find_auc(evaluator, split, &auc, err);

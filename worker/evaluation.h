@@ -3,9 +3,11 @@
 
 #include "run/exit_record.h"
 #include "worker/job.h"
+#include "worker/train/shards.h"
 
 struct evaluator {
     const struct job *job;
+    struct shards *shards; /* Set by the caller. It is scored when there are no `parameters`. */
     /* Exact AUC needs every row's score and target in one place. Without a gang there are no buffers. */
     struct collective_buffer *gathered_scores, *gathered_targets;
     float *scores, *targets;

@@ -28,6 +28,7 @@ static ls_status score(struct steward *steward, enum split split, struct run_res
                        struct ls_error *err)
 {
     struct network_steward *s = (struct network_steward *)steward;
+    s->evaluator.shards = steward->trainer->shards;
     return evaluator_score(&s->evaluator, split, s->loaded ? s->loaded : steward->trainer->parameters,
                            figures, err);
 }

@@ -50,28 +50,36 @@ static ls_status take_census(const struct job *job, uint32_t *counts, size_t *lo
     return rc == LS_OK && divided ? merge_census(job, counts, longest, err) : rc;
 }
 
+bool rarity_matters(const struct run_spec *spec)
+{
+    return spec->model.l1 > 0 || spec->model.l2 > 0 || spec->optimizer.weight_decay > 0;
+}
+
+float rarity_of_count(const struct job *job, size_t update_rows, uint32_t count)
+{
+    size_t rows = job->splits[SPLIT_TRAIN].data.rows;
+    return (float)(-1 / expm1((double)LS_MIN(update_rows, rows) * log1p(-(double)count / (double)rows)));
+}
+
 static ls_status measure_features(const struct job *job, size_t update_rows, struct rarity *out,
                                   struct ls_error *err)
 {
-    size_t features = job->model.features, rows = job->splits[SPLIT_TRAIN].data.rows;
+    size_t features = job->model.features;
     uint32_t *counts = memory_large(features, sizeof *counts, "the features' counts", err);
     out->of_feature = counts ? memory_large(features, sizeof(float), "the features' counts", err) : NULL;
     ls_status rc = out->of_feature ? take_census(job, counts, &out->longest_row, err) : LS_RETRY;
     for (size_t feature = 0; feature < features && rc == LS_OK; feature++)
         if (counts[feature])
-            out->of_feature[feature] = (float)(-1 / expm1((double)LS_MIN(update_rows, rows) *
-                                                          log1p(-(double)counts[feature] / (double)rows)));
+            out->of_feature[feature] = rarity_of_count(job, update_rows, counts[feature]);
     free(counts);
     return rc;
 }
 
 ls_status rarity_measure(const struct job *job, size_t update_rows, struct rarity *out, struct ls_error *err)
 {
-    const struct run_spec *spec = job->spec;
-    bool penalised = spec->model.l1 > 0 || spec->model.l2 > 0 || spec->optimizer.weight_decay > 0;
     *out = (struct rarity){ 0 };
-    ls_status rc = penalised ? measure_features(job, update_rows, out, err)
-                             : take_census(job, NULL, &out->longest_row, err);
+    ls_status rc = rarity_matters(job->spec) ? measure_features(job, update_rows, out, err)
+                                             : take_census(job, NULL, &out->longest_row, err);
     if (rc != LS_OK)
         rarity_free(out);
     return rc;

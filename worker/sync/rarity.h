@@ -14,6 +14,11 @@ LS_MUST_USE ls_status rarity_measure(const struct job *job, size_t update_rows, 
                                      struct ls_error *err);
 void rarity_free(struct rarity *rarity); /* Accepts a zeroed one. */
 
+/* Whether there are penalties. */
+bool rarity_matters(const struct run_spec *spec);
+/* Of a feature that `count` training rows have, at least 1. */
+float rarity_of_count(const struct job *job, size_t update_rows, uint32_t count);
+
 /* For update.rarity. */
 static inline float rarity_of(const struct rarity *rarity, size_t feature)
 {

@@ -10,6 +10,7 @@ ls_status strategy_open(const struct job *job, const struct optimizer *optimizer
         { "allreduce", keyed_suits(job) ? &strategy_keyed : &strategy_allreduce },
         { "local-sgd", &strategy_periodic },
         { "easgd", &strategy_periodic },
+        { "parameter-server", &strategy_sharded },
     };
     for (size_t i = 0; i < LS_COUNT(strategies); i++)
         if (text_equal(strategies[i].name, job->spec->sync.strategy))

@@ -1,0 +1,77 @@
+#include "worker/sync/sharded/updater.h"
+
+#include <stdlib.h>
+
+#include "worker/sync/rarity.h"
+#include "worker/sync/sharded/census.h"
+
+enum { LOOK_AHEAD = 8 };
+
+ls_status updater_init(struct updater *updater, const struct job *job, const struct placement *placement,
+                     const struct optimizer *optimizer, struct ls_error *err)
+{
+    size_t rows = LS_MIN(job->spec->batch_size, job->splits[SPLIT_TRAIN].data.rows);
+    size_t updates_per_step = job->spec->sync.staleness ? LS_MIN((size_t)job->workers, rows) : 1;
+    *updater = (struct updater){ .job = job,
+                             .placement = placement,
+                             .optimizer = *optimizer,
+                             .penalty_share = 1 / (float)updates_per_step };
+    if (!placement->feature_rows || !rarity_matters(job->spec))
+        return LS_OK;
+    return census_take(job, (rows + updates_per_step / 2) / updates_per_step, &updater->rarities, err);
+}
+
+void updater_free(struct updater *updater)
+{
+    free(updater->rarities);
+}
+
+static void initialize(void *context, uint32_t key, float *record)
+{
+    const struct updater *updater = context;
+    struct slice row = placement_row(updater->placement, key);
+    model_initialize(&updater->job->model, updater->job->spec->seed, record - row.begin, row.begin, row.end);
+}
+
+/* A cache does not know how rare others' keys are. It keeps the common ones, and the owner has the last word.
+ */
+static float rarity_of_key(const struct updater *updater, uint32_t key)
+{
+    uint32_t workers = (uint32_t)updater->job->workers;
+    bool known = updater->rarities && key < updater->placement->feature_rows &&
+                 key % workers == (uint32_t)updater->job->rank;
+    if (known)
+        return updater->penalty_share * updater->rarities[key / workers];
+    return updater->penalty_share < 1 ? updater->penalty_share : 0;
+}
+
+static void apply(void *context, int64_t clock, size_t count, const uint32_t *keys, float *const *records,
+                  const float *updates)
+{
+    const struct updater *updater = context;
+    size_t width = updater->placement->width;
+    struct optimizer optimizer = updater->optimizer;
+    optimizer_prepare(&optimizer, clock);
+    for (size_t i = 0; i < count; i++) {
+        struct slice row = placement_row(updater->placement, keys[i]);
+        struct update update = { .begin = row.begin,
+                                 .count = row.end - row.begin,
+                                 .values = records[i],
+                                 .gradient = updates + i * width,
+                                 .rarity = rarity_of_key(updater, keys[i]) };
+        for (size_t state = 0; state < optimizer.state_count; state++)
+            update.states[state] = records[i] + (1 + state) * width;
+        __builtin_prefetch(records[LS_MIN(i + LOOK_AHEAD, count - 1)], 1);
+        optimizer_apply(&optimizer, &update);
+    }
+}
+
+struct server_table updater_table(struct updater *updater)
+{
+    return (struct server_table){ .rows = updater->placement->rows,
+                                  .width = updater->placement->width,
+                                  .state_count = updater->optimizer.state_count,
+                                  .context = updater,
+                                  .initialize = initialize,
+                                  .apply = apply };
+}
