@@ -66,16 +66,16 @@ def against_pyarrow(bench: Bench) -> Result:
 
 
 @contextlib.contextmanager
-def memory_group() -> Iterator[Path | None]:
+def memory_group(limit_mib: int = LIMIT_MIB, name: str = "bench") -> Iterator[Path | None]:
     """A cgroup below this process's own, with the limit, or None where none can be made."""
     groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
     parent, limit = f"/sys/fs/cgroup{groups.get('')}", "memory.max"
     if "memory" in groups:
         parent, limit = f"/sys/fs/cgroup/memory{groups['memory']}", "memory.limit_in_bytes"
-    group, made = Path(parent, f"lockstep-bench-{os.getpid()}"), None
+    group, made = Path(parent, f"lockstep-{name}-{os.getpid()}"), None
     with contextlib.suppress(OSError):
         group.mkdir()
-        (group / limit).write_text(str(LIMIT_MIB << 20))
+        (group / limit).write_text(str(limit_mib << 20))
         made = group
     try:
         yield made
