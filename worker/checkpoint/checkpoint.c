@@ -1,6 +1,7 @@
 #include "worker/checkpoint/checkpoint.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "worker/checkpoint/ids.h"
 #include "worker/residence.h"
@@ -27,6 +28,9 @@ void checkpoint_free(struct checkpoint *checkpoint)
     cJSON_Delete(checkpoint->description);
     free(checkpoint->classes.labels);
     checkpoint_free_ids(checkpoint->ids);
-    free(checkpoint->parameters);
+    if (checkpoint->mapped_bytes)
+        munmap(checkpoint->parameters, checkpoint->mapped_bytes);
+    else
+        free(checkpoint->parameters);
     *checkpoint = (struct checkpoint){ 0 };
 }

@@ -22,6 +22,7 @@ struct checkpoint {
     struct classes classes;
     struct ids *ids; /* A factorization's, else NULL. */
     float *parameters;
+    size_t mapped_bytes; /* If not 0, the parameters are the file itself: see mapping.h. */
 
     /* The trainer's state, which a final checkpoint lacks. */
     cJSON *numbers;
@@ -66,8 +67,8 @@ LS_MUST_USE ls_status checkpoint_read_state(struct checkpoint *checkpoint, const
 LS_MUST_USE ls_status checkpoint_read_model(struct checkpoint *checkpoint, const struct model *stored,
                                             const char *path, atomic_llong *ticks, struct ls_error *err);
 
-/* Loads the model alone. LS_INVALID for a file that is missing, damaged, newer or no checkpoint. Free it
- * after a failure too. */
+/* Loads the model alone, or maps it if it is for sparse rows. LS_INVALID for a file that is missing, damaged,
+ * newer or no checkpoint. Free it after a failure too. */
 LS_MUST_USE ls_status checkpoint_load(struct checkpoint *checkpoint, const char *path, struct ls_error *err);
 /* As checkpoint_read_ids, from a file whose seal has been checked. */
 LS_MUST_USE ls_status checkpoint_load_ids(const char *path, struct ids **ids, struct ls_error *err);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "worker/checkpoint/blocks.h"
 #include "worker/checkpoint/ids.h"
+#include "worker/checkpoint/mapping.h"
 #include "worker/model/factorization.h"
 
 static ls_status read_attribute(hid_t file, const char *name, hid_t type, void *value, struct ls_error *err)
@@ -204,7 +205,7 @@ static ls_status read_whole(hid_t file, void *target, struct ls_error *err)
 {
     struct checkpoint *c = target;
     ls_status rc = read_head(file, c, err);
-    if (rc != LS_OK)
+    if (rc != LS_OK || (c->model.sparse && checkpoint_map(c, file)))
         return rc;
     c->parameters = memory_large(c->model.parameter_count, sizeof(float), "the model", err);
     return c->parameters ? read_layers(file, &(struct filling){ c, &c->model, NULL }, "", 0, err) : LS_RETRY;
