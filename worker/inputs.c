@@ -17,10 +17,12 @@ static ls_status fit_model(struct job *job, struct ls_error *err)
 {
     job->classes = classes_of(&job->plan->label);
     ls_status rc = model_shape(&job->model, &job->spec->model, job->plan->features, job->classes.count, err);
+    job->model.sparse = job->plan->layout == DATASET_SPARSE;
+    if (rc == LS_OK && !(job->model.sparse && text_equal(job->spec->sync.strategy, "parameter-server")))
+        rc = model_check_whole(&job->model, err);
     if (rc != LS_OK)
         return ls_wrap(err, rc, "spec.data.train: %s", job->spec->data.splits[SPLIT_TRAIN].path);
     model_scale_ratings(&job->model, job->plan->label.mean, job->plan->label.deviation);
-    job->model.sparse = job->plan->layout == DATASET_SPARSE;
     bool dense_input = false;
     for (int split = 0; split < SPLIT_COUNT; split++)
         dense_input |= job->splits[split].data.rows && job->splits[split].data.layout != DATASET_SPARSE;

@@ -48,7 +48,7 @@ static inline void job_initialize(const struct job *job, float *parameters, size
 {
     end = LS_MIN(end, job->model.parameter_count);
     if (!job->first_parameters)
-        model_initialize(&job->model, job->spec->seed, parameters, begin, end);
+        model_initialize(&job->model, job->spec->seed, begin, end, parameters + begin);
     else if (begin < end)
         memcpy(parameters + begin, job->first_parameters + begin, (end - begin) * sizeof *parameters);
 }

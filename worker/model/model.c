@@ -68,10 +68,19 @@ ls_status model_shape(struct model *model, const struct spec_model *spec, size_t
         return ls_fail(err, LS_INVALID, "a factorization has no hidden layers, and a dimension of up to %d",
                        MOST_DIMENSION);
     lay_out(model, spec);
-    if (model->parameter_count > MOST_PARAMETERS && !model->factorization)
-        return ls_fail(err, LS_INVALID, "with %zu features the model has %zu parameters; the limit is %zu",
-                       features, model->parameter_count, MOST_PARAMETERS);
+    if (model->layers[0].weights > MOST_PARAMETERS)
+        return ls_fail(err, LS_INVALID, "the layers after the first have %zu weights; the limit is %zu",
+                       model->layers[0].weights, MOST_PARAMETERS);
     return LS_OK;
+}
+
+ls_status model_check_whole(const struct model *model, struct ls_error *err)
+{
+    if (model->parameter_count <= MOST_PARAMETERS || model->factorization)
+        return LS_OK;
+    return ls_fail(err, LS_INVALID, "with %zu features the model has %zu parameters; the limit is %zu%s",
+                   model->features, model->parameter_count, MOST_PARAMETERS,
+                   model->sparse ? ", unless spec.sync.strategy is parameter-server" : "");
 }
 
 /* Without biases nothing takes the mean off, so the unit is the ratings' size and not their spread. */
@@ -82,19 +91,19 @@ void model_scale_ratings(struct model *model, double mean, double deviation)
     model->ratings.unit = unit > 1e-30 ? (float)unit : 1;
 }
 
-void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end)
+void model_initialize(const struct model *model, uint64_t seed, size_t begin, size_t end, float *values)
 {
     uint64_t key = hash_mix(seed, HASH_WEIGHTS);
     for (size_t i = begin;
          model->factorization && i < LS_MIN(end, model->features * model->layers[0].outputs); i++)
-        parameters[i] = factorization_first_weight(model, seed, i);
+        values[i - begin] = factorization_first_weight(model, seed, i);
     if (model->layer_count == 1) /* The linear models are convex, so zero is as good a start as any. */
         return;
     for (const struct layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
         float bound = sqrtf(6.0F / (float)(layer->inputs + layer->outputs)); /* Glorot's. */
         size_t stop = LS_MIN(end, layer->weights + layer->inputs * layer->outputs);
         for (size_t i = LS_MAX(begin, layer->weights); i < stop; i++)
-            parameters[i] = bound * hash_signed_unit(key, i);
+            values[i - begin] = bound * hash_signed_unit(key, i);
     }
 }
 

@@ -1,4 +1,5 @@
-/* A model's shape: layers with ReLU between them, and a loss. The linear models have one layer, and so has a factorization, which factorization.h describes.
+/* A model's shape: layers with ReLU between them, and a loss. The linear models have one layer, and so has a
+ * factorization, which factorization.h describes.
  *
  * Parameters are one flat array: each layer's weights[inputs, outputs], from the last layer to the first as
  * the backward pass finishes them, and then each layer's bias[outputs]. Blocks start on 16-element bounds,
@@ -37,11 +38,14 @@ struct model {
 LS_MUST_USE ls_status model_shape(struct model *model, const struct spec_model *spec, size_t features,
                                   size_t classes, struct ls_error *err);
 
+/* Refuses a model that is too large to be trained in one piece. */
+LS_MUST_USE ls_status model_check_whole(const struct model *model, struct ls_error *err);
+
 /* After model_shape, for a factorization: from the training ratings, as the plan has them. */
 void model_scale_ratings(struct model *model, double mean, double deviation);
 
-/* Sets parameters [begin, end) of a zeroed array to their first values, which depend only on `seed`. */
-void model_initialize(const struct model *model, uint64_t seed, float *parameters, size_t begin, size_t end);
+/* Sets zeroed `values` to the first values of parameters [begin, end), which depend only on `seed`. */
+void model_initialize(const struct model *model, uint64_t seed, size_t begin, size_t end, float *values);
 
 /* l2/2 * |w|^2 + l1 * |w|_1 over the weights among parameters [begin, end). */
 double model_penalty(const struct model *model, const struct spec_model *spec, const float *parameters,

@@ -8,14 +8,14 @@
 enum { LOOK_AHEAD = 8 };
 
 ls_status updater_init(struct updater *updater, const struct job *job, const struct placement *placement,
-                     const struct optimizer *optimizer, struct ls_error *err)
+                       const struct optimizer *optimizer, struct ls_error *err)
 {
     size_t rows = LS_MIN(job->spec->batch_size, job->splits[SPLIT_TRAIN].data.rows);
     size_t updates_per_step = job->spec->sync.staleness ? LS_MIN((size_t)job->workers, rows) : 1;
     *updater = (struct updater){ .job = job,
-                             .placement = placement,
-                             .optimizer = *optimizer,
-                             .penalty_share = 1 / (float)updates_per_step };
+                                 .placement = placement,
+                                 .optimizer = *optimizer,
+                                 .penalty_share = 1 / (float)updates_per_step };
     if (!placement->feature_rows || !rarity_matters(job->spec))
         return LS_OK;
     return census_take(job, (rows + updates_per_step / 2) / updates_per_step, &updater->rarities, err);
@@ -30,7 +30,7 @@ static void initialize(void *context, uint32_t key, float *record)
 {
     const struct updater *updater = context;
     struct slice row = placement_row(updater->placement, key);
-    model_initialize(&updater->job->model, updater->job->spec->seed, record - row.begin, row.begin, row.end);
+    model_initialize(&updater->job->model, updater->job->spec->seed, row.begin, row.end, record);
 }
 
 /* A cache does not know how rare others' keys are. It keeps the common ones, and the owner has the last word.
