@@ -131,7 +131,9 @@ def test_staleness_0_gives_the_same_bits_across_a_kill_and_a_suspension(lockstep
 @pytest.mark.full
 @pytest.mark.parametrize("staleness", [0, "unbounded"])
 def test_a_stall_is_blamed_on_the_frozen_rank(lockstep, tmp_path, staleness):
-    document = long_run("frozen", tmp_path, 10**6, workers=3, stallSeconds=3, sync=server(staleness=staleness))
+    document = long_run(
+        "frozen", tmp_path, 10**6, workers=3, stallSeconds=3, sync=server(staleness=staleness)
+    )
     with started(lockstep, tmp_path, document) as process:
         await_step(process)
         signal_rank(lockstep, 1, signal.SIGSTOP)
@@ -180,7 +182,9 @@ LASSO = {"optimizer": {"type": "sgd", "learningRate": 4e-5}, "training": {"epoch
 @pytest.mark.parametrize("settings", [LASSO, {}], ids=["parameter-server", "allreduce"])
 def test_lasso_finds_the_true_weights_and_their_zeros(lockstep, settings):
     data = {"train": {"path": public_data("cruise-samples/sample_lasso")}}
-    result = lockstep.run(manifest("lasso", workers=2, data=data, model={"type": "linear", "l1": 0.5}, **settings))
+    result = lockstep.run(
+        manifest("lasso", workers=2, data=data, model={"type": "linear", "l1": 0.5}, **settings)
+    )
     weights = layers_of(result["checkpoint"])[0][0][:, 0]
     assert weights[::2] == pytest.approx([1, -2, 3, -4, 5], abs=0.05)
     assert list(weights[1::2]) == [0] * 5
