@@ -25,12 +25,12 @@ enum graph_comparator {
     COMPARATOR_COUNT
 };
 extern const char *const graph_operator_names[OPERATOR_COUNT],
-    *const graph_comparator_names[COMPARATOR_COUNT];
+    *const graph_comparator_names[COMPARATOR_COUNT], *const graph_side_names[SIDE_COUNT];
 
 struct entity_type {
     char *name;
     size_t partitions; /* 1, or as many as every other partitioned type has. */
-    uint32_t *counts;  /* Of each partition's entities. Zero until they are read. */
+    uint32_t *counts;  /* [GRAPH_MOST_PARTITIONS]: each one's entities. Zero until they are read. */
     size_t global;     /* With global_embedding, where its vector is among the shared parameters. */
 };
 
@@ -61,7 +61,8 @@ struct graph_schema {
     size_t shared_count;     /* The operators' parameters and the global vectors, as one array. */
 };
 
-/* Takes the config's defaults, and refuses what it cannot follow. Free it after a failure too. */
+/* Takes the config's defaults, and refuses what it cannot follow. A `dimension` or `num_partitions` that is
+ * absent is 0, for the caller to choose. Free it after a failure too. */
 LS_MUST_USE ls_status graph_schema_read(struct graph_schema *schema, const cJSON *config,
                                         struct ls_error *err);
 /* The keys of a config that the schema decides. The caller deletes it. */
@@ -70,6 +71,8 @@ cJSON *graph_schema_write(const struct graph_schema *schema);
 LS_MUST_USE ls_status graph_schema_lay_out(struct graph_schema *schema, struct ls_error *err);
 void graph_schema_free(struct graph_schema *schema); /* Accepts a zeroed one. */
 
+/* type_count if there is none of that name. */
+size_t graph_find_type(const struct graph_schema *schema, const char *name);
 size_t graph_operator_size(enum graph_operator op, size_t dimension);
 /* Sets shared[shared_count] so that every operator changes nothing. */
 void graph_shared_initialize(const struct graph_schema *schema, float *shared);
