@@ -70,7 +70,8 @@ static ls_status count_streamed(const struct job *job, uint32_t *counts, struct 
     return rc;
 }
 
-ls_status census_take(const struct job *job, size_t update_rows, float **rarities, struct ls_error *err)
+ls_status census_own_rarities(const struct job *job, size_t update_rows, float **rarities,
+                              struct ls_error *err)
 {
     size_t own = job->model.features / (size_t)job->workers + 1;
     uint32_t *counts = memory_large(own, sizeof *counts, "the features' counts", err);

@@ -4,5 +4,5 @@
 #include "worker/job.h"
 
 /* Feature f's rarity is at (*rarities)[f / workers], for the caller to free. All ranks call it together. */
-LS_MUST_USE ls_status census_take(const struct job *job, size_t update_rows, float **rarities,
-                                  struct ls_error *err);
+LS_MUST_USE ls_status census_own_rarities(const struct job *job, size_t update_rows, float **rarities,
+                                          struct ls_error *err);

@@ -18,7 +18,8 @@ ls_status updater_init(struct updater *updater, const struct job *job, const str
                                  .penalty_share = 1 / (float)updates_per_step };
     if (!placement->feature_rows || !rarity_matters(job->spec))
         return LS_OK;
-    return census_take(job, (rows + updates_per_step / 2) / updates_per_step, &updater->rarities, err);
+    return census_own_rarities(job, (rows + updates_per_step / 2) / updates_per_step, &updater->rarities,
+                               err);
 }
 
 void updater_free(struct updater *updater)
