@@ -10,3 +10,7 @@ foreach(source IN LISTS targets)
   endif()
   target_link_libraries(${name} PRIVATE ls_data ls_agent)
 endforeach()
+# Only what the frames reach, which spares ./run from building the whole worker.
+set(server ${PROJECT_SOURCE_DIR}/worker/sync/server)
+target_sources(fuzz_frame PRIVATE ${server}/frame.c ${server}/ledger.c ${server}/owner.c ${server}/rows.c
+               ${server}/store.c)

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "worker/sync/server/inside.h"
 
-enum { LOOK_EVERY_MS = 50, PAUSE_MS = 4, LONGEST_INQUIRY_MS = 1000 };
+enum { LOOK_EVERY_MS = 50, PAUSE_MS = 4, INQUIRY_MS = 1000 };
 
 ls_status wait_check(struct server *server, struct ls_error *err)
 {
@@ -67,8 +67,7 @@ static int first_silent(struct server *server, const void *ping)
 static int find_frozen(struct server *server)
 {
     struct server_pending *ping = client_ping(server);
-    int frozen = wait_until(server, first_silent, ping,
-                            clock_monotonic_ms() + LS_MIN(server->timeout_ms, LONGEST_INQUIRY_MS));
+    int frozen = wait_until(server, first_silent, ping, clock_monotonic_ms() + INQUIRY_MS);
     pending_release(server, ping);
     return frozen;
 }
