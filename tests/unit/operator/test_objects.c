@@ -247,12 +247,29 @@ static void drain_pod_keeps_what_the_claim_needs_and_nothing_of_the_gang(void **
     cJSON_Delete(resource);
 }
 
+static void a_strategy_with_a_server_gets_addresses_and_the_secret(void **state)
+{
+    (void)state;
+    const char *const strategies[] = { "local-sgd", "asgd", "downpour", "parameter-server" };
+    for (size_t i = 0; i < LS_COUNT(strategies); i++) {
+        char *fields = text_format("sync: {strategy: %s}", strategies[i]);
+        cJSON *pod = build(fields, false);
+        bool networked = i > 0;
+        assert_int_equal(variable(pod, "worker", ENV_GANG_ADDRESSES) != NULL, networked);
+        assert_int_equal(variable(pod, "worker", ENV_GANG_SECRET) != NULL, networked);
+        assert_int_equal(json_get(pod, "spec.subdomain") != NULL, networked);
+        cJSON_Delete(pod);
+        free(fields);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(drain_pod_keeps_what_the_claim_needs_and_nothing_of_the_gang),
         cmocka_unit_test(only_the_agent_gets_the_login_and_text_stays_text),
         cmocka_unit_test(only_the_worker_gets_the_keys_of_s3),
+        cmocka_unit_test(a_strategy_with_a_server_gets_addresses_and_the_secret),
         cmocka_unit_test(threads_and_requests_follow_the_resources),
         cmocka_unit_test(a_template_adds_but_cannot_break_the_run),
         cmocka_unit_test(a_malformed_template_is_left_for_the_server_to_refuse),
