@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "worker/sync/sharded/access.h"
-#include "worker/sync/sharded/updater.h"
 #include "worker/sync/sharded/team.h"
+#include "worker/sync/sharded/updater.h"
 #include "worker/sync/strategy.h"
 
 struct sharded {
@@ -45,7 +45,8 @@ static ls_status open_server(struct sharded *s, struct ls_error *err)
                                           .table_count = 1,
                                           .first_clock = job->first_step,
                                           .synchronous = job->spec->sync.staleness == 0,
-                                          .ticks = job->ticks };
+                                          .ticks = job->ticks,
+                                          .blamed_rank = job->blamed_rank };
     ls_status rc = collective_barrier(job->gang, err);
     if (rc == LS_OK)
         rc = server_open(&config, &s->server, err);
