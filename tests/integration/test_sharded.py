@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 from contextlib import ExitStack
 
 import numpy as np
@@ -19,7 +20,7 @@ from integration.local_runs import (
     started,
 )
 from processes import find_process
-from support import ROOT, manifest, public_data, unavailable, wait_for
+from support import BIN, ROOT, manifest, public_data, unavailable, wait_for
 from tables import STRETCH, distance, layers_of, make_rows, parameters_of, spread_out, write_csv
 
 SGD = {"type": "sgd", "learningRate": 0.1}
@@ -32,6 +33,10 @@ def server(**settings):
 
 def rows_of(kind, folder):
     """Training and test rows. The wide test rows have a feature that the model lacks."""
+    if kind == "ratings":
+        ratings = np.random.default_rng(0).integers(1, [30, 90, 6], (200, 3))
+        np.savetxt(folder / "a.csv", ratings, "%d", ",", header="user,item,rating", comments="")
+        return {"train": {"path": folder / "a.csv"}, "testFraction": 0.3}
     x, y = make_rows(rows=303, features=13)
     x[:203, 12] = 0
     if kind == "dense":
@@ -74,20 +79,22 @@ SYNCHRONOUS = {
     "dense-adam": ("dense", 3, 1, {**MLP, "hidden": [90, 21]}, ADAM),
     "wide-sgd": ("wide", 3, 1, {"type": "logistic", "l1": 0.01}, SGD),
     "wide-adam-threads": ("wide", 2, 3, MLP, ADAM),
+    "ratings-adam": ("ratings", 2, 1, {"type": "factorization", "dimension": 3, "nonNegative": True}, ADAM),
     "streamed-sgd": ("streamed", 2, 2, {"type": "logistic", "l2": 0.1}, SGD),
 }
 
 
 @pytest.mark.parametrize("case", SYNCHRONOUS)
 def test_staleness_0_equals_allreduce(lockstep, tmp_path, case):
-    # A batch of 2 makes features rare, and leaves a worker or a thread without rows.
+    # A small batch makes features rare, and leaves some threads without rows.
     kind, workers, threads, model, optimizer = SYNCHRONOUS[case]
     training = {"batchSize": 30 if kind == "dense" else workers + 1, "maxSteps": 10, "threads": threads}
     spec = dict(workers=workers, data=rows_of(kind, tmp_path), model=model, optimizer=optimizer)
     ours = lockstep.run(manifest(case, **spec, training=training, sync=server()))
     theirs = lockstep.run(manifest(case, **spec, training=training))
     assert distance(parameters_of(ours["checkpoint"]), parameters_of(theirs["checkpoint"])) < 1e-5
-    for name in ("train/objective", "test/loss", "test/accuracy"):
+    names = ["train/objective", *(name for name in theirs["metrics"] if name.startswith("test/"))]
+    for name in names:
         assert ours["metrics"][name] == pytest.approx(theirs["metrics"][name], rel=1e-5)
 
 
@@ -256,4 +263,17 @@ def test_a_model_larger_than_any_workers_memory_is_trained_saved_and_resumed(loc
     forget_the_end(lockstep, first, keep_step=60)
     resumed = run_within_limits(lockstep, tmp_path, document, "--resume", attempt=1)
     assert resumed["attempts"] == 2 and bits_of(resumed) == expected
+
+    with memory_group(LIMIT_MIB, "evaluate") as group:
+        command = [
+            BIN / "lockstep",
+            "evaluate",
+            resumed["checkpoint"],
+            "--data",
+            data["test"]["path"],
+            "--json",
+        ]
+        script = 'echo $$ > "$0" && exec "$@"'
+        scored = subprocess.check_output(["sh", "-c", script, group / "cgroup.procs", *command], timeout=120)
+    assert json.loads(scored)["test/loss"] == pytest.approx(first["metrics"]["test/loss"], rel=1e-5)
     lockstep("delete", "huge")

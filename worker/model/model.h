@@ -44,6 +44,11 @@ LS_MUST_USE ls_status model_check_whole(const struct model *model, struct ls_err
 /* After model_shape, for a factorization: from the training ratings, as the plan has them. */
 void model_scale_ratings(struct model *model, double mean, double deviation);
 
+static inline bool model_starts_at_zero(const struct model *model)
+{
+    return model->layer_count == 1 && !model->factorization;
+}
+
 /* Sets zeroed `values` to the first values of parameters [begin, end), which depend only on `seed`. */
 void model_initialize(const struct model *model, uint64_t seed, size_t begin, size_t end, float *values);
 

@@ -73,6 +73,7 @@ struct server_table updater_table(struct updater *updater)
                                   .width = updater->placement->width,
                                   .state_count = updater->optimizer.state_count,
                                   .context = updater,
-                                  .initialize = initialize,
+                                  .initialize =
+                                      model_starts_at_zero(&updater->job->model) ? NULL : initialize,
                                   .apply = apply };
 }
