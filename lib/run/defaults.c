@@ -1,11 +1,20 @@
 /* The defaults that depend on other fields, which the definition cannot express. */
 #include "run/manifest.h"
 
+/* Late updates keep the centre of these astir, until a falling rate lets it come to rest. */
+static bool is_asynchronous(const cJSON *spec)
+{
+    const char *strategy = json_string(spec, "sync.strategy", NULL);
+    return text_equal(strategy, "asgd") || text_equal(strategy, "downpour");
+}
+
 /* Adam takes steps of one length however noisy the gradient, so the mean of several workers' steps is shorter
  * than one step on all their rows. The centre of easgd also trails the workers. */
 static double mlp_adam_rate(const cJSON *spec)
 {
     const char *strategy = json_string(spec, "sync.strategy", NULL);
+    if (is_asynchronous(spec))
+        return 0.002;
     return text_equal(strategy, "easgd") ? 0.003 : text_equal(strategy, "local-sgd") ? 0.002 : 0.001;
 }
 
@@ -24,7 +33,10 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
         json_set_number(defaults, "optimizer.epsilon", 1e-8);
     bool has_steps =
         json_get(spec, "optimizer.schedule.everyEpochs") || json_get(spec, "optimizer.schedule.factor");
-    const char *schedule = json_string(spec, "optimizer.schedule.type", has_steps ? "step" : "constant");
+    const char *schedule = json_string(spec, "optimizer.schedule.type",
+                                       has_steps               ? "step"
+                                       : is_asynchronous(spec) ? "cosine"
+                                                               : "constant");
     json_set_string(defaults, "optimizer.schedule.type", schedule);
     json_set_number(defaults, "optimizer.schedule.warmupSteps", 0);
     if (text_equal(schedule, "step")) {
@@ -119,8 +131,8 @@ static void add_sync_defaults(cJSON *defaults, const cJSON *spec)
         { "local-sgd", 32 },
         { "easgd", 16 },
 
-        { "asgd", 8 },
-        { "downpour", 4 },
+        { "asgd", 16 },
+        { "downpour", 16 },
     };
     const char *strategy = json_string(spec, "sync.strategy", NULL);
     for (size_t i = 0; i < LS_COUNT(periods); i++)

@@ -11,6 +11,8 @@ ls_status strategy_open(const struct job *job, const struct optimizer *optimizer
         { "local-sgd", &strategy_periodic },
         { "easgd", &strategy_periodic },
         { "parameter-server", &strategy_sharded },
+        { "asgd", &strategy_central },
+        { "downpour", &strategy_central },
     };
     for (size_t i = 0; i < LS_COUNT(strategies); i++)
         if (text_equal(strategies[i].name, job->spec->sync.strategy))

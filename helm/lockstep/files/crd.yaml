@@ -651,7 +651,8 @@ spec:
                       type:
                         description: >-
                           `constant`; `step`, which multiplies the rate by factor every everyEpochs, and is the default
-                          when either is set; or `cosine`, which lowers it to zero by the last step.
+                          when either is set; or `cosine`, which lowers it to zero by the last step, and is otherwise
+                          the default for asgd and downpour.
                         type: string
                         enum: [constant, step, cosine]
                       warmupSteps:

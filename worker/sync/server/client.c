@@ -119,7 +119,7 @@ ls_status server_read_finish(struct server *server, struct server_read *read, st
 static int far_behind(struct server *server, const void *context)
 {
     (void)context;
-    for (int rank = 0; rank < server->layout.ranks; rank++)
+    for (int rank = 0; rank < server->layout.ranks && !server->any_backlog; rank++)
         if (atomic_load(&server->asking[rank].backlog_bytes) > MOST_BACKLOG_BYTES)
             return rank;
     return -1;

@@ -22,6 +22,7 @@ struct server_pending {
 struct server {
     struct layout layout;
     bool gathers_pushes;
+    bool any_backlog;
     int64_t timeout_ms;
     struct collective_signals *signals; /* May be NULL. */
     struct owner *owner;

@@ -143,6 +143,7 @@ static struct server *new_server(const struct server_config *config)
         server->layout.tables[i] = config->tables[i];
     /* A synchronous owner has no use for a push before the advance that follows it. */
     server->gathers_pushes = config->synchronous;
+    server->any_backlog = config->any_backlog;
     server->timeout_ms = config->gang->timeout_ms;
     server->signals = config->gang->signals;
     server->poller = server->stop_event = -1;

@@ -35,6 +35,7 @@ struct server_config {
     /* An owner holds a clock's pushes until all ranks have passed it, sums them in rank order, and applies
      * each key's sum once. Otherwise it applies pushes as they come. */
     bool synchronous;
+    bool any_backlog;    /* A push never waits, since the caller itself bounds what is under way. */
     atomic_llong *ticks; /* May be NULL. */
     int *blamed_rank;    /* Set if opening fails with LS_PEER. May be NULL. */
 };
