@@ -57,7 +57,7 @@ static const char *parse_index(const char *at, char mark, int64_t *out)
 static const char *parse_entry(const char *at, int64_t *place, double *value)
 {
     at = parse_index(at, ',', place);
-    at = at ? number_parse_double(at, '.', value) : NULL;
+    at = at ? number_parse_double(skip_blanks(at), '.', value) : NULL;
     return at && *at && strchr(WORD_ENDS, *at) ? at : NULL;
 }
 
