@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "worker/sync/cache/request.h"
 
-enum { LONGEST_ROUND = 16 };
+enum { LONGEST_ROUND = 16, LOOK_AHEAD = 16 };
 
 /* Small tables get all that they can use, and the others equal parts of the rest. */
 static size_t largest_share(const struct cache *cache, size_t bytes)
@@ -107,7 +107,7 @@ static void update_copies(struct cache *cache, struct cached_table *table, const
     struct update_list *own = &table->own;
     own->count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct copy *copy = copies_find(&table->copies, keys, i, count);
+        struct copy *copy = copies_find(&table->copies, keys, i, count, 0);
         if (!copy)
             continue;
         if (copy->fetch)
@@ -145,7 +145,7 @@ ls_status cache_expect(struct cache *cache, size_t table, int64_t clock, const u
     struct copies *copies = &cache->tables[table].copies;
     cache->hurried |= clock < cache->clock + cache->round_clocks;
     for (size_t i = 0; i < count; i++) {
-        struct copy *copy = copies_find(copies, keys, i, count);
+        struct copy *copy = copies_find(copies, keys, i, count, 0);
         if (!copy)
             copy = copies_admit(copies, keys[i], cache->clock);
         if (copy)
@@ -161,6 +161,7 @@ static ls_status renew_listed(struct cache *cache, size_t index, struct ls_error
     int64_t horizon = cache->clock + cache_foresight(cache) - 1;
     for (size_t i = 0; i < table->listed_count; i++) {
         struct copy *copy = table->listed[i];
+        __builtin_prefetch(table->listed[LS_MIN(i + LOOK_AHEAD, table->listed_count - 1)], 1);
         copy->listed = false;
         bool foreseen = copy->last_use >= cache->clock,
              frequent = copy->gap <= (uint32_t)cache_foresight(cache);

@@ -59,17 +59,17 @@ static inline struct copy *copies_at(const struct copies *copies, size_t place)
     return (struct copy *)(copies->places + place * copies->place_bytes);
 }
 
-/* The copy of keys[i], or NULL. The keys after it are on their way into the processor's cache by their turn.
- */
+/* The copy of keys[i], or NULL. It prefetches the copies of later keys, each with `floats` of its record. */
 static inline struct copy *copies_find(const struct copies *copies, const uint32_t *keys, size_t i,
-                                       size_t count)
+                                       size_t count, size_t floats)
 {
-    enum { LOOK_AHEAD = 6 };
-    if (i + 2 * (size_t)LOOK_AHEAD < count) {
+    enum { LOOK_AHEAD = 8, LINE_BYTES = 64, MOST_FLOATS = 128 };
+    if (i + 2 * (size_t)LOOK_AHEAD < count)
         __builtin_prefetch(copies_bucket(copies, keys[i + 2 * (size_t)LOOK_AHEAD]));
-        uint32_t coming = *copies_bucket(copies, keys[i + LOOK_AHEAD]);
-        __builtin_prefetch(copies_at(copies, coming - (coming > 0)));
-    }
+    uint32_t coming = i + LOOK_AHEAD < count ? *copies_bucket(copies, keys[i + LOOK_AHEAD]) : 0;
+    size_t bytes = sizeof(struct copy) + LS_MIN(floats, MOST_FLOATS) * sizeof(float);
+    for (size_t at = 0; coming && at < bytes + LINE_BYTES / 2; at += LINE_BYTES)
+        __builtin_prefetch((char *)copies_at(copies, coming - 1) + at);
     for (uint32_t link = *copies_bucket(copies, keys[i]); link;) {
         struct copy *copy = copies_at(copies, link - 1);
         if (copy->key == keys[i])

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { FIRST_CAPACITY = 64 };
+enum { FIRST_CAPACITY = 64, LOOK_AHEAD = 16 };
 
 struct later_push {
     int64_t clock;
@@ -104,6 +104,7 @@ void fetch_deliver(struct fetch *fetch)
     size_t width = answer_width(fetch);
     for (size_t i = 0; i < fetch->read.count; i++) {
         struct copy *copy = fetch->copies[i];
+        __builtin_prefetch(fetch->copies[LS_MIN(i + LOOK_AHEAD, fetch->read.count - 1)], 1);
         copy->fetch = NULL;
         if (copy->spoiled)
             continue;

@@ -84,7 +84,7 @@ static ls_status pursue(struct cache *cache, size_t index, struct lacking *lacki
     size_t count = lacking->count;
     lacking->count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct copy *copy = copies_find(&table->copies, lacking->keys, i, count);
+        struct copy *copy = copies_find(&table->copies, lacking->keys, i, count, 0);
         if (!copy)
             copy = copies_admit(&table->copies, lacking->keys[i], cache->clock);
         if (!copy) {
@@ -110,7 +110,7 @@ static ls_status await_lacking(struct cache *cache, const struct copies *copies,
 {
     ls_status rc = LS_OK;
     for (size_t i = 0; i < lacking->count; i++) {
-        const struct copy *copy = copies_find(copies, lacking->keys, i, lacking->count);
+        const struct copy *copy = copies_find(copies, lacking->keys, i, lacking->count, 0);
         while (rc == LS_OK && copy && copy->fetch)
             rc = request_await(cache, copy->fetch, err);
     }
@@ -125,7 +125,7 @@ static ls_status pull_copies(struct cache *cache, size_t index, const uint32_t *
     struct lacking lacking = { 0 };
     /* All hits come first, so that none of them is evicted for a miss. */
     for (size_t i = 0; i < count; i++) {
-        struct copy *copy = copies_find(&table->copies, keys, i, count);
+        struct copy *copy = copies_find(&table->copies, keys, i, count, width);
         if (copy)
             note_use(table, copy, cache->clock);
         if (copy && can_serve(cache, copy, cache->clock))

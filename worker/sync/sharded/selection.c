@@ -61,6 +61,7 @@ static void copy_rows(struct selection *s, const struct examples *from, size_t f
             uint64_t coming = data->row_starts[s->rows[LS_MIN(i + LOOK_AHEAD, s->row_count - 1)]];
             __builtin_prefetch(data->columns + coming);
             __builtin_prefetch(data->values + coming);
+            __builtin_prefetch(from->targets + s->rows[LS_MIN(i + 4 * (size_t)LOOK_AHEAD, s->row_count - 1)]);
             copy->row_starts[i + 1] = copy_sparse_row(copy, end, data, row, features);
         } else {
             copy->row_starts[i + 1] = copy_dense_row(copy, end, data, row, features);

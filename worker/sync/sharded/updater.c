@@ -5,7 +5,7 @@
 #include "worker/sync/rarity.h"
 #include "worker/sync/sharded/census.h"
 
-enum { LOOK_AHEAD = 8 };
+enum { LOOK_AHEAD = 4, LINE_FLOATS = 16, MOST_PREFETCHED_FLOATS = 256 };
 
 ls_status updater_init(struct updater *updater, const struct job *job, const struct placement *placement,
                        const struct optimizer *optimizer, struct ls_error *err)
@@ -52,6 +52,7 @@ static void apply(void *context, int64_t clock, size_t count, const uint32_t *ke
     const struct updater *updater = context;
     size_t width = updater->placement->width;
     struct optimizer optimizer = updater->optimizer;
+    size_t prefetched = LS_MIN(width * (1 + optimizer.state_count), MOST_PREFETCHED_FLOATS);
     optimizer_prepare(&optimizer, clock);
     for (size_t i = 0; i < count; i++) {
         struct slice row = placement_row(updater->placement, keys[i]);
@@ -62,7 +63,8 @@ static void apply(void *context, int64_t clock, size_t count, const uint32_t *ke
                                  .rarity = rarity_of_key(updater, keys[i]) };
         for (size_t state = 0; state < optimizer.state_count; state++)
             update.states[state] = records[i] + (1 + state) * width;
-        __builtin_prefetch(records[LS_MIN(i + LOOK_AHEAD, count - 1)], 1);
+        for (size_t at = 0; i + LOOK_AHEAD < count && at < prefetched; at += LINE_FLOATS)
+            __builtin_prefetch(records[i + LOOK_AHEAD] + at, 1);
         optimizer_apply(&optimizer, &update);
     }
 }
