@@ -13,7 +13,7 @@ from integration.local_runs import bits_of, forget_the_end
 from support import manifest, public_data
 from tables import distance, layers_of, parameters_of
 
-STRATEGIES = ["allreduce", "local-sgd", "easgd"]
+STRATEGIES = ["allreduce", "local-sgd", "easgd", "asgd", "downpour", "parameter-server"]
 HEADER = "userId,movieId,rating"
 
 
@@ -111,7 +111,10 @@ def test_odd_ids_are_exact_and_the_same_in_every_format(lockstep, tmp_path):
 
     lines = "".join(json.dumps({"movieId": item, "userId": user}) + "\n" for user, item, _ in rows)
     (tmp_path / "a.jsonl").write_text(lines)
-    script = "import sys, pyarrow.json as j, pyarrow.parquet as p; p.write_table(j.read_json(sys.argv[1]), sys.argv[2])"
+    script = """if True:
+        import sys, pyarrow.json, pyarrow.parquet
+        pyarrow.parquet.write_table(pyarrow.json.read_json(sys.argv[1]), sys.argv[2])
+    """
     arrow_tools.run(script, tmp_path / "a.jsonl", tmp_path / "a.parquet")
     write(tmp_path / "respelt.csv", [("7.0", items[6], 0), ("1e+05", items[7], 0)])
     for name, first in [("a.jsonl", 0), ("a.parquet", 0), ("respelt.csv", 6)]:
@@ -159,7 +162,7 @@ def test_the_usual_layouts_are_found(lockstep, tmp_path, header, expected):
     "text, message",
     [
         ("a,b,c,d,e\n1,2,3,4,5\n", "cannot tell which of its 5 columns is the user"),
-        ("user,item\n1,2\n", "none is left for the rating"),
+        ("user,item,timestamp\n1,2,964982703\n", "none is left for the rating"),
         ("user,item,rating\n1,2,3\n1.23457E+15,2,3\n", 'line 3: column "user": the id 1.23457E+15 has been'),
         ("user,item,rating\n1,,3\n", 'no training row has an id in the column "item"'),
         ("user,item,rating\n1,2,good\n", '"good" is not a number'),

@@ -15,8 +15,10 @@ enum { USUAL_COLUMNS = 4 }; /* A user, an item, a rating and a time. */
 /* In lower case, without punctuation or a closing "id". The first are preferred. */
 static const char *const usual_names[ROLE_COUNT][MOST_NAMES] = {
     [SIDE_USER] = { "user", "u", "customer", "reviewer", "member", "visitor", "username", "row" },
-    [SIDE_ITEM] = { "item", "i", "movie", "product", "book", "isbn", "asin", "song", "track", "artist", "game", "business", "column" },
-    [ROLE_RATING] = { "rating", "ratings", "bookrating", "stars", "score", "overall", "label", "target", "value" },
+    [SIDE_ITEM] = { "item", "i", "movie", "product", "book", "isbn", "asin", "song", "track", "artist",
+                    "game", "business", "column" },
+    [ROLE_RATING] = { "rating", "ratings", "bookrating", "stars", "score", "overall", "label", "target",
+                      "value" },
 };
 
 struct layout {
@@ -33,7 +35,8 @@ static bool has_usual_name(const struct field *field, const char *usual)
         if (!strchr("_-. ", *at))
             plain[length++] = (char)tolower(*at);
     plain[length] = '\0';
-    return text_starts_with(plain, usual) && (length == strlen(usual) || text_equal(plain + strlen(usual), "id"));
+    return text_starts_with(plain, usual) &&
+           (length == strlen(usual) || text_equal(plain + strlen(usual), "id"));
 }
 
 static bool is_free(const struct layout *l, size_t field)
@@ -54,7 +57,14 @@ static void choose_by_name(struct layout *l, size_t role)
 /* The row numbers that pandas and R add, and the names of folders, are no part of the usual order. */
 static bool is_in_order(const struct field *field)
 {
-    return !field->of_path && !text_equal(field->name, "Unnamed: 0") && !text_starts_with(field->name, "__index_level_");
+    return !field->of_path && !text_equal(field->name, "Unnamed: 0") &&
+           !text_starts_with(field->name, "__index_level_");
+}
+
+static bool is_time(const struct field *field)
+{
+    return field_type(field) == PLAN_TIME || has_usual_name(field, "timestamp") ||
+           has_usual_name(field, "time");
 }
 
 static ls_status choose_by_place(struct layout *l, size_t role, struct ls_error *err)
@@ -63,15 +73,19 @@ static ls_status choose_by_place(struct layout *l, size_t role, struct ls_error 
     size_t count = 0;
     for (size_t i = l->schema->field_count; i-- > 0;) {
         count += is_in_order(&l->schema->fields[i]);
-        if (is_in_order(&l->schema->fields[i]) && is_free(l, i))
+        if (is_in_order(&l->schema->fields[i]) && !is_time(&l->schema->fields[i]) && is_free(l, i))
             l->fields[role] = i;
     }
     l->reasons[role] = "chosen by its place";
     if (l->fields[role] == NONE)
-        return ls_fail(err, LS_INVALID, "a factorization needs columns of users, items and ratings, and none is left for the %s", roles[role]);
+        return ls_fail(
+            err, LS_INVALID,
+            "a factorization needs columns of users, items and ratings, and none is left for the %s",
+            roles[role]);
     if (count > USUAL_COLUMNS)
         return ls_fail(err, LS_INVALID,
-                       "cannot tell which of its %zu columns is the %s; set data.features to the user's and the item's, and data.label to the rating's",
+                       "cannot tell which of its %zu columns is the %s; set data.features to the user's and "
+                       "the item's, and data.label to the rating's",
                        count, roles[role]);
     return LS_OK;
 }
@@ -89,7 +103,8 @@ static ls_status take_given(struct layout *l, const struct spec_data *data, stru
         if (schema_find(l->schema, choice, &at, err) != LS_OK)
             return ls_wrap(err, LS_INVALID, "data.features");
         if (!is_free(l, at) || side == SIDE_COUNT)
-            return ls_fail(err, LS_INVALID, "data.features must be two columns beside the rating: the user's and the item's");
+            return ls_fail(err, LS_INVALID,
+                           "data.features must be two columns beside the rating: the user's and the item's");
         l->fields[side++] = at;
     }
     return LS_OK;
@@ -104,7 +119,8 @@ static ls_status choose(struct layout *l, const struct spec_data *data, struct l
 {
     ls_status rc = take_given(l, data, err);
     if (rc == LS_OK && data->features && (l->fields[SIDE_ITEM] == NONE) != is_paired(l))
-        return ls_fail(err, LS_INVALID, "data.features must be the user's column and the item's, or one column of such pairs");
+        return ls_fail(err, LS_INVALID,
+                       "data.features must be the user's column and the item's, or one column of such pairs");
     for (size_t role = 0; role < ROLE_COUNT; role++)
         choose_by_name(l, role);
     for (size_t role = 0; role < ROLE_COUNT && rc == LS_OK; role++)
@@ -117,8 +133,10 @@ static ls_status add_column(struct plan *plan, const struct layout *l, size_t si
 {
     const struct field *field = &l->schema->fields[l->fields[side]];
     if (field->form == FORM_SPARSE || (side == SIDE_ITEM && field->form == FORM_LIST))
-        return ls_fail(err, LS_INVALID, "column \"%s\": holds %s, and a factorization needs columns of users, items and ratings",
-                       field->name, field->form == FORM_SPARSE ? "sparse features" : "lists");
+        return ls_fail(
+            err, LS_INVALID,
+            "column \"%s\": holds %s, and a factorization needs columns of users, items and ratings",
+            field->name, field->form == FORM_SPARSE ? "sparse features" : "lists");
     plan->columns[plan->column_count++] = (struct plan_column){
         .name = draft_valid_name(field->name),
         .index = l->fields[side],
@@ -143,8 +161,8 @@ ls_status ratings_draft(struct draft *draft, const struct table *table, const st
     if (rc != LS_OK)
         return rc;
     const struct field *rating = &l.schema->fields[l.fields[ROLE_RATING]];
-    if (field_type(rating) == PLAN_TIME && !data->label)
-        return ls_fail(err, LS_INVALID, "column \"%s\": holds times, not ratings; set data.label", rating->name);
-    draft->plan->label = (struct plan_label){ .name = draft_valid_name(rating->name), .index = l.fields[ROLE_RATING], .type = field_type(rating) };
+    draft->plan->label = (struct plan_label){ .name = draft_valid_name(rating->name),
+                                              .index = l.fields[ROLE_RATING],
+                                              .type = field_type(rating) };
     return plan_lay_out(draft->plan, err);
 }
