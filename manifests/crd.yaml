@@ -766,12 +766,12 @@ spec:
                         type: string
                         enum: [clock, age]
                       everySteps:
-                        description: For `clock`, the steps after which a row is fetched again.
+                        description: For `clock`, a row is fetched again once this many steps have used it.
                         type: integer
                         minimum: 1
                         maximum: 1000000
                       everyMilliseconds:
-                        description: For `age`, the time after which a row is fetched again.
+                        description: For `age`, a row in use is fetched again after this time. The default is 10.
                         type: integer
                         minimum: 1
                         maximum: 86400000

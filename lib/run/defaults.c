@@ -108,21 +108,25 @@ static const char *implied_optimizer(const cJSON *spec, bool is_mlp)
                                                                                                     : "lbfgs";
 }
 
-static void add_server_defaults(cJSON *defaults, const cJSON *spec)
+/* Between refreshes every worker corrects the same error in a hot row, and the owner adds up their
+ * corrections. So more workers must refresh sooner, and so must SGD, whose steps are the longest. */
+static void add_server_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer)
 {
+    int64_t workers = LS_MAX(json_integer(spec, "workers", 1), 1);
+    bool is_sgd = text_equal(optimizer, "sgd");
     const char *refresh = json_string(spec, "sync.cache.refresh",
                                       json_get(spec, "sync.cache.everyMilliseconds") ? "age" : "clock");
-    json_set_number(defaults, "sync.staleness", 0);
+    json_set_number(defaults, "sync.staleness", is_factorization(spec) && workers > 1 && !is_sgd ? 4096 : 0);
     json_set_bool(defaults, "sync.cache.enabled", true);
     json_set_string(defaults, "sync.cache.size", "64Mi");
     json_set_string(defaults, "sync.cache.refresh", refresh);
     if (text_equal(refresh, "age"))
-        json_set_number(defaults, "sync.cache.everyMilliseconds", 100);
+        json_set_number(defaults, "sync.cache.everyMilliseconds", 10);
     else
-        json_set_number(defaults, "sync.cache.everySteps", 32);
+        json_set_number(defaults, "sync.cache.everySteps", (double)LS_MAX((is_sgd ? 16 : 64) / workers, 2));
 }
 
-static void add_sync_defaults(cJSON *defaults, const cJSON *spec)
+static void add_sync_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer)
 {
     static const struct {
         const char *strategy;
@@ -139,7 +143,7 @@ static void add_sync_defaults(cJSON *defaults, const cJSON *spec)
         if (text_equal(strategy, periods[i].strategy))
             json_set_number(defaults, "sync.period", periods[i].period);
     if (text_equal(strategy, "parameter-server"))
-        add_server_defaults(defaults, spec);
+        add_server_defaults(defaults, spec, optimizer);
 }
 
 cJSON *manifest_dependent_defaults(const cJSON *spec)
@@ -166,7 +170,7 @@ cJSON *manifest_dependent_defaults(const cJSON *spec)
     }
     if (is_factorization(spec))
         add_factorization_defaults(defaults, spec, optimizer);
-    add_sync_defaults(defaults, spec);
+    add_sync_defaults(defaults, spec, optimizer);
     drop_given(defaults, spec);
     return defaults;
 }

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from bench import (
     agent,
+    cache,
     cluster,
     collectives,
     cost_check,
@@ -44,6 +45,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "start": (mlp.first_step, "from the command to its first step"),
     "cluster": (cluster.start_and_recovery, "start and recovery on Kubernetes; needs LOCKSTEP_TEST_LAB"),
     "volume": (slow_volume.time_to_accuracy, "the strategies over GlusterFS; needs LOCKSTEP_TEST_LAB"),
+    "cache": (cache.on_and_off, "the parameter server with its cache on and off"),
     "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
     "parquet": (data.against_pyarrow, "Parquet to shuffled batches against pyarrow, on one core"),
     "stream": (data.beyond_memory, "training on ten times the memory limit; needs 4 GB of disk"),

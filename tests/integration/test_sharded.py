@@ -90,7 +90,7 @@ def test_staleness_0_equals_allreduce(lockstep, tmp_path, case):
     kind, workers, threads, model, optimizer = SYNCHRONOUS[case]
     training = {"batchSize": 30 if kind == "dense" else workers + 1, "maxSteps": 10, "threads": threads}
     spec = dict(workers=workers, data=rows_of(kind, tmp_path), model=model, optimizer=optimizer)
-    ours = lockstep.run(manifest(case, **spec, training=training, sync=server()))
+    ours = lockstep.run(manifest(case, **spec, training=training, sync=server(staleness=0)))
     theirs = lockstep.run(manifest(case, **spec, training=training))
     assert distance(parameters_of(ours["checkpoint"]), parameters_of(theirs["checkpoint"])) < 1e-5
     names = ["train/objective", *(name for name in theirs["metrics"] if name.startswith("test/"))]
