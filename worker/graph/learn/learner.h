@@ -21,7 +21,10 @@ struct learner_tables {
 };
 
 struct learner_batch {
-    struct edge *edges; /* In random order, of any relations. The learner may reorder them. */
+    /* In random order, of any relations. The learner may reorder them. Relations that are not dynamic each
+     * make an update of their own, with negatives from their own edges: batches of one relation train best.
+     */
+    struct edge *edges;
     size_t count;
     float rate, relation_rate;
     uint64_t seed; /* Of its negatives. */
