@@ -690,8 +690,8 @@ spec:
                 properties:
                   epochs:
                     description: >-
-                      Passes over the training rows; the default is 10, or 20 for a factorization. For lbfgs, the most
-                      steps; the default is 1000.
+                      Passes over the training rows; the default is 10, 20 for a factorization, and 15 for an mlp with
+                      asgd or downpour. For lbfgs, the most steps; the default is 1000.
                     type: integer
                     minimum: 1
                     maximum: 1000000

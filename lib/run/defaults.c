@@ -43,7 +43,7 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
         json_set_number(defaults, "optimizer.schedule.everyEpochs", 10);
         json_set_number(defaults, "optimizer.schedule.factor", 0.1);
     }
-    json_set_number(defaults, "training.epochs", 10);
+    json_set_number(defaults, "training.epochs", is_mlp && is_asynchronous(spec) ? 15 : 10);
     json_set_number(defaults, "training.batchSize", 256);
 }
 

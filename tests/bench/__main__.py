@@ -28,6 +28,7 @@ from bench import (
     slow_volume,
     store,
     tracking,
+    uneven,
 )
 from bench.harness import BUILD, ROOT, Bench, Failed, Unavailable, finish, started
 from bench.publish import publish
@@ -46,6 +47,7 @@ SECTIONS: dict[str, tuple[Callable[[Bench], Result], str]] = {
     "cluster": (cluster.start_and_recovery, "start and recovery on Kubernetes; needs LOCKSTEP_TEST_LAB"),
     "volume": (slow_volume.time_to_accuracy, "the strategies over GlusterFS; needs LOCKSTEP_TEST_LAB"),
     "cache": (cache.on_and_off, "the parameter server with its cache on and off"),
+    "uneven": (uneven.against_their_sum, "one of two workers four times slower; needs a writable cgroup"),
     "sparse": (linear.more_features, "a step on 10 million features against 10 thousand"),
     "parquet": (data.against_pyarrow, "Parquet to shuffled batches against pyarrow, on one core"),
     "stream": (data.beyond_memory, "training on ten times the memory limit; needs 4 GB of disk"),

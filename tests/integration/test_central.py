@@ -11,7 +11,6 @@ import pytest
 import yaml
 
 from integration.local_runs import (
-    await_step,
     checkpoints_of,
     forget_the_end,
     outcome_of,
@@ -90,7 +89,11 @@ def test_two_steps_of_adagrad_on_paper(lockstep, tmp_path, strategy, expected):
 
 @pytest.mark.parametrize(
     "strategy, optimizer, wide",
-    [("asgd", "adam", False), ("asgd", "adagrad", True), ("downpour", "sgd", True)],
+    [
+        ("asgd", "adam", False),
+        ("downpour", "sgd", True),
+        pytest.param("asgd", "adagrad", True, marks=pytest.mark.full),
+    ],
 )
 def test_one_worker_is_plain_training_also_across_a_resume(lockstep, tmp_path, strategy, optimizer, wide):
     path, rows = tmp_path / "rows", make_rows()
@@ -123,7 +126,12 @@ def test_downpour_resumes_with_the_centres_optimizer(lockstep, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "strategy, wide, shuffle", [("asgd", True, "stream"), ("downpour", False, "stream"), ("downpour", True, "global")]
+    "strategy, wide, shuffle",
+    [
+        ("asgd", True, "stream"),
+        ("downpour", False, "stream"),
+        pytest.param("downpour", True, "global", marks=pytest.mark.full),
+    ],
 )
 def test_every_share_reaches_the_centre_once_across_a_resize(lockstep, tmp_path, strategy, wide, shuffle):
     spec = {"data": {"shuffle": shuffle}, "training": {"maxSteps": 150}, "checkpoint": {"everySteps": 100}}
@@ -174,8 +182,8 @@ def test_killed_workers_leave_whole_checkpoints(lockstep, tmp_path, strategy, ki
 @pytest.mark.full
 @both
 def test_a_frozen_worker_leaves_the_work_to_the_others_and_is_blamed(lockstep, tmp_path, strategy):
-    steps = 100000
-    spec = {"training": {"maxSteps": steps}, "evaluation": {"everySteps": steps}}
+    steps = 200000
+    spec = {"training": {"maxSteps": steps}, "checkpoint": {"everySteps": steps // 2}}
     document = odometer("frozen", strategy, tmp_path, workers=3, stallSeconds=3, **spec)
     name = document["metadata"]["name"]
 
@@ -183,11 +191,13 @@ def test_a_frozen_worker_leaves_the_work_to_the_others_and_is_blamed(lockstep, t
         return lockstep.sql(query.format(f"run_uid = (select uid from runs where name = '{name}')"))
 
     with started(lockstep, tmp_path, document) as process:
-        await_step(process)
+        wait_for("half of the run", lambda: checkpoints_of(lockstep, name), seconds=120, pause=0.002)
         signal_rank(lockstep, 1, signal.SIGSTOP)
         result = outcome_of(process)
     check_odometer(result["checkpoint"])
-    assert rows("select message from events where {} and reason = 'Stalled'")[0]["message"].startswith("rank 1 ")
+    assert rows("select message from events where {} and reason = 'Stalled'")[0]["message"].startswith(
+        "rank 1 "
+    )
     reached = rows("select max(step) from scalars where {} and attempt = 0 group by rank order by rank")
     assert int(reached[0]["max"]) > 0.9 * steps > int(reached[1]["max"])
 

@@ -119,7 +119,7 @@ static void downpour_on_paper(struct collective *c)
     bool first = collective_rank(c) == 0;
     float squares[2];
     spec.optimizer = (struct spec_optimizer){ .type = "adagrad", .learning_rate = 0.5 };
-    open_mirror(c, (struct mirror_config){ .period = 2, .sums = { accrued } });
+    open_mirror(c, (struct mirror_config){ .period = 2, .sums = { accrued, squared } });
     /* The mean is (3, -4), the squares (9, 16): c = (1, 2) - 0.5 (3 / 3, -4 / 4) = (0.5, 2.5). */
     for (int i = 0; first && i < 2; i++) {
         accrue(i ? 5 : 1, -4);
@@ -127,15 +127,16 @@ static void downpour_on_paper(struct collective *c)
     }
     take_turns();
     expect(first ? x_is(0.5, 2.5) : x_is(1, 2));
-    /* The mean is (4, 3), the squares (25, 25): c = (0.5, 2.5) - 0.5 (4 / 5, 3 / 5) = (0.1, 2.2). */
+    /* (4, 8) and (4, -8) have the mean (4, 0). The second numbers cancel, so their own squares count, with
+     * (64 + 64) / 2^2. The squares are (25, 48): c = (0.5, 2.5) - 0.5 (4 / 5, 0) = (0.1, 2.5). */
     for (int i = 0; !first && i < 2; i++) {
-        accrue(4, i ? 6 : 0);
+        accrue(4, i ? -8 : 8);
         move(0, 0);
     }
     take_turns();
-    expect(first ? x_is(0.5, 2.5) : x_is(0.1, 2.2));
+    expect(first ? x_is(0.5, 2.5) : x_is(0.1, 2.5));
     settle_and_close((float *[]){ squares });
-    expect(x_is(0.1, 2.2) && squares[0] == 25 && squares[1] == 25);
+    expect(x_is(0.1, 2.5) && squares[0] == 25 && squares[1] == 48);
 }
 
 /* Eight shares of two ranks are four steps, so each beta counts to the fourth power. The mean gradient is

@@ -15,8 +15,8 @@ void rule_add_change(void *context, const struct mirror_push *push)
     }
 }
 
-static void descend_row(const struct optimizer *optimizer, const struct mirror_row *row, float factor,
-                        float rarity)
+static void descend_row(const struct optimizer *optimizer, int workers, const struct mirror_row *row,
+                        float factor, float rarity)
 {
     float gradient[SCALED_FLOATS];
     for (size_t at = 0; at < row->count; at += SCALED_FLOATS) {
@@ -27,7 +27,7 @@ static void descend_row(const struct optimizer *optimizer, const struct mirror_r
         for (size_t i = 0; i < update.count; i++)
             gradient[i] = factor * row->pushed[0][at + i];
         if (row->pushed[1])
-            stretch_add_spread(optimizer, &update, row->pushed[0] + at, row->pushed[1] + at, row->weight);
+            stretch_add_spread(optimizer, &update, row->pushed[1] + at, row->weight, workers);
         optimizer_apply(optimizer, &update);
     }
 }
@@ -47,6 +47,6 @@ void rule_descend(void *context, const struct mirror_push *push)
     }
     for (size_t i = 0; i < push->count; i++) {
         struct mirror_row row = mirror_push_row(push, i);
-        descend_row(&optimizer, &row, factor, by_touch ? factor * row.weight : 0);
+        descend_row(&optimizer, rule->workers, &row, factor, by_touch ? factor * row.weight : 0);
     }
 }

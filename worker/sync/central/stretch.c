@@ -9,6 +9,11 @@ static bool is_sgd(const struct optimizer *optimizer)
     return text_equal(optimizer->settings->type, "sgd");
 }
 
+static bool is_adam(const struct optimizer *optimizer)
+{
+    return text_equal(optimizer->settings->type, "adam");
+}
+
 /* The other optimizers divide by the gradient's size, which is mostly noise, and so larger for a share than
  * for a batch. */
 static double rate_for_share(const struct optimizer *optimizer, int workers)
@@ -41,7 +46,7 @@ float stretch_for_centre(struct optimizer *optimizer, double shares, int workers
         of_gradient =
             (1 - beta1) / (1 - rules[0]->beta1); /* The velocity carries the rest into later steps. */
         of_rate = steps;
-    } else if (stretch_needs_spread(optimizer)) {
+    } else if (is_adam(optimizer)) {
         of_gradient = 1;
         of_rate = steps * rate_for_share(optimizer, workers);
     }
@@ -57,21 +62,24 @@ float stretch_for_centre(struct optimizer *optimizer, double shares, int workers
     return (float)of_gradient;
 }
 
-/* Along a replica's path the gradients largely cancel. Adam would take their small mean for a quiet gradient,
- * and go many times as far as the replica did. */
+/* Along a replica's path the gradients largely cancel. An optimizer that divides by their size would take the
+ * small mean for a quiet gradient, and go many times as far as the replica did. */
 bool stretch_needs_spread(const struct optimizer *optimizer)
 {
-    return text_equal(optimizer->settings->type, "adam");
+    return !is_sgd(optimizer);
 }
 
-/* The update then multiplies the mean square by beta2, and adds the square of the mean. */
-void stretch_add_spread(const struct optimizer *optimizer, const struct update *update, const float *sums,
-                        const float *squares, float shares)
+/* The update itself adds the square of what it is given, so this adds what the squares have beyond that. Adam
+ * keeps means, which it first multiplies by beta2, and Adagrad keeps sums over whole batches. */
+void stretch_add_spread(const struct optimizer *optimizer, const struct update *update, const float *squares,
+                        float shares, int workers)
 {
-    float beta2 = optimizer->for_weights.beta2, weight = (1 - beta2) / beta2, each = 1 / shares;
-    float *restrict mean_square = update->states[1];
+    bool adam = is_adam(optimizer);
+    float beta2 = optimizer->for_weights.beta2, weight = adam ? (1 - beta2) / beta2 : 1;
+    float scale = 1 / (adam ? shares : (float)(workers * workers));
+    float *restrict state = update->states[optimizer->state_count - 1];
     for (size_t i = 0; i < update->count; i++) {
-        float mean = each * sums[i], spread = each * squares[i] - mean * mean;
-        mean_square[i] += weight * (spread > 0 ? spread : 0);
+        float spread = scale * squares[i] - update->gradient[i] * update->gradient[i];
+        state[i] += weight * (spread > 0 ? spread : 0);
     }
 }

@@ -16,6 +16,6 @@ float stretch_for_centre(struct optimizer *optimizer, double shares, int workers
 
 /* Whether the centre's optimizer must be told how far the shares' gradients spread around their mean. */
 bool stretch_needs_spread(const struct optimizer *optimizer);
-/* Does that, before the stretched update, from the sums of the gradients and of their squares. */
-void stretch_add_spread(const struct optimizer *optimizer, const struct update *update, const float *sums,
-                        const float *squares, float shares);
+/* Does that, before the stretched update, from the sum of the gradients' squares. */
+void stretch_add_spread(const struct optimizer *optimizer, const struct update *update, const float *squares,
+                        float shares, int workers);
