@@ -38,7 +38,7 @@ class Race:
 def zipf(random: np.random.Generator, keys: int, count: int) -> NDArray[np.int64]:
     """The k-th most common key comes with a chance in proportion to 1 / k."""
     chances = 1 / np.arange(1, keys + 1)
-    return random.permutation(keys)[random.choice(keys, count, p=chances / chances.sum())]
+    return random.permutation(keys).take(random.choice(keys, count, p=chances / chances.sum()))
 
 
 def write_ratings(path: Path, count: int) -> None:
