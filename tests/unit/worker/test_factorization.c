@@ -131,13 +131,13 @@ static void ids_keep_their_numbers_as_they_grow(void **state)
 static void damaged_ids_are_refused(void **state)
 {
     static const struct {
-        uint8_t sides[2];
         uint64_t ends[2];
+        uint8_t sides[2];
         ls_status outcome;
     } cases[] = {
-        { { 0, 1 }, { 1, 2 }, LS_OK },      { { 0, 0 }, { 1, 2 }, LS_INVALID },
-        { { 0, 2 }, { 1, 2 }, LS_INVALID }, { { 0, 1 }, { 1, 3 }, LS_INVALID },
-        { { 0, 1 }, { 2, 1 }, LS_INVALID },
+        { { 1, 2 }, { 0, 1 }, LS_OK },      { { 1, 2 }, { 0, 0 }, LS_INVALID },
+        { { 1, 2 }, { 0, 2 }, LS_INVALID }, { { 1, 3 }, { 0, 1 }, LS_INVALID },
+        { { 2, 1 }, { 0, 1 }, LS_INVALID },
     };
     (void)state;
     for (size_t i = 0; i < LS_COUNT(cases); i++) {

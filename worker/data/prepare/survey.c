@@ -80,6 +80,16 @@ static void count_entries(struct part_facts *facts, enum split split, const stru
     }
 }
 
+static ls_status count_sparse(const struct plan *plan, struct part_facts *facts, enum split split,
+                              const struct selection *selection, struct ls_error *err)
+{
+    if (plan_has_ids(plan))
+        return pairs_count(plan, selection, &facts->entries[split], &facts->unseen[split], err);
+    if (plan->layout == DATASET_SPARSE)
+        count_entries(facts, split, selection);
+    return LS_OK;
+}
+
 static ls_status survey_rows(struct pass *p, struct ls_error *err)
 {
     struct source *source = p->s->source;
@@ -91,11 +101,9 @@ static ls_status survey_rows(struct pass *p, struct ls_error *err)
     for (enum split split = 0; split < SPLIT_COUNT && rc == LS_OK; split++) {
         struct feed *feed = &source->feeds[split];
         struct selection selection = scan_select(&p->scan, split);
-        if (plan_has_ids(source->plan))
-            rc = pairs_count(source->plan, &selection, &facts->entries[split], &facts->unseen[split], err);
-        else if (source->plan->layout == DATASET_SPARSE)
-            count_entries(facts, split, &selection);
-        if (rc == LS_OK)
+        rc = count_sparse(source->plan, facts, split, &selection, err);
+        if (rc != LS_OK)
+            return rc;
         rc = feed_kept(feed, p->scan.part)
                  ? feed_keep(feed, &p->scan, &selection, p->labels, err)
                  : labeller_apply(&source->labeller, &selection, p->labels, targets, err);
