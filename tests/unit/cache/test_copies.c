@@ -177,6 +177,18 @@ static void pushes_made_during_a_refresh_are_neither_lost_nor_doubled(void **sta
     assert_int_equal(traffic().pulls, 3);
 }
 
+static void values_that_a_push_has_overtaken_are_not_served(void **state)
+{
+    start(state, settings_with(1000));
+    assert_ok(cache_expect(gang.caches[0], 0, now + 2, keys_from(0), 2, &err), err);
+    tick();
+    assert_int_equal(traffic().pulls, 1);
+    push(0, 0, 2);
+    tick();
+    pull(0, 2);
+    assert_true(pulled[0][0] == value_after(1) && pulled[1][0] == value_after(1));
+}
+
 static void *pull_cold_rows(void *values)
 {
     struct ls_error own;
@@ -239,14 +251,14 @@ static void expected_keys_are_there_when_they_are_pulled(void **state)
     drain(1);
     for (uint32_t i = 0; i < 200; i++) {
         uint64_t before = traffic().pulls;
-        pull(10 * i, 20); /* Each key comes in two steps running. */
+        pull(10 * i, 15); /* Half of the keys come in two steps running. */
         assert_true(i == 0 || traffic().pulls == before);
         assert_true(pulled[(size_t)10 * i][0] == value_after(i > 0) &&
                     pulled[(size_t)10 * i][1] == value_after(1));
         for (uint32_t later = i ? ahead : 1; later <= ahead; later++)
-            assert_ok(cache_expect(gang.caches[0], 0, now + later, keys_from(10 * (i + later)), 20, &err),
+            assert_ok(cache_expect(gang.caches[0], 0, now + later, keys_from(10 * (i + later)), 15, &err),
                       err);
-        push(0, 10 * i, 20);
+        push(0, 10 * i, 15);
         tick();
     }
 }
@@ -261,7 +273,7 @@ static void hot_rows_outlast_floods_of_cold_ones_within_the_limit(void **state)
         uint32_t first = HOT + i % 8 * FLOOD;
         step(i < 80 ? 0 : first, i < 80 ? HOT : FLOOD);
         assert_true(i < 80 || pulled[first + FLOOD - 1][0] == value_after((int)(i - 80) / 8));
-        if (i % 4 == 3) {
+        if (i % 4 == 1) {
             uint64_t before = traffic().pulled_rows;
             pull(0, HOT);
             assert_int_equal(traffic().pulled_rows, before);
@@ -296,6 +308,7 @@ int main(void)
         gang_test(refresh_by_clock_brings_others_updates_to_rows_in_use),
         gang_test(refresh_by_age_goes_by_time_and_not_by_steps),
         gang_test(pushes_made_during_a_refresh_are_neither_lost_nor_doubled),
+        gang_test(values_that_a_push_has_overtaken_are_not_served),
         gang_test(threads_that_miss_the_same_keys_share_one_pull),
         gang_test(a_lost_owner_fails_every_thread_that_waits),
         gang_test(expected_keys_are_there_when_they_are_pulled),
