@@ -1,6 +1,5 @@
 #include "cli/data.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,23 +99,8 @@ cJSON *data_split_lists(const struct option_list *lists)
 
 static ls_status run_data(int argc, char **argv, struct ls_error *err)
 {
-    for (size_t i = 0; argc > 1 && i < LS_COUNT(subcommands); i++) {
-        if (!text_equal(argv[1], subcommands[i]->name))
-            continue;
-        if (!options_want_help(argc, argv))
-            return subcommands[i]->run(argc - 1, argv + 1, err);
-        fputs(subcommands[i]->help, stdout);
-        return LS_OK;
-    }
-    if (!options_want_help(argc, argv))
-        return ls_fail(err, LS_INVALID, "give one of the commands that `lockstep data --help` lists");
-    fputs("Usage: lockstep data COMMAND [ARGUMENTS]\n\n", stdout);
-    for (size_t i = 0; i < LS_COUNT(subcommands); i++)
-        printf("  %-10s %s\n", subcommands[i]->name, subcommands[i]->summary);
-    fputs("\n`lockstep data COMMAND --help` tells more.\n\nExample: lockstep data cat train.parquet --limit "
-          "5\n",
-          stdout);
-    return LS_OK;
+    return command_group_run(subcommands, LS_COUNT(subcommands), "cat train.parquet --limit 5", argc, argv,
+                             err);
 }
 
 const struct command command_data = { .name = "data", .summary = "look at data files", .run = run_data };

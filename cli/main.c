@@ -5,10 +5,10 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &command_run,     &command_sweep,  &command_track,   &command_sync,    &command_validate,
-    &command_runs,    &command_show,   &command_metrics, &command_compare, &command_logs,
-    &command_sql,     &command_serve,  &command_delete,  &command_reader,  &command_evaluate,
-    &command_predict, &command_export, &command_data,    &command_cp,      &command_bench,
+    &command_run,    &command_sweep,   &command_track,    &command_sync,    &command_validate, &command_runs,
+    &command_show,   &command_metrics, &command_compare,  &command_logs,    &command_sql,      &command_serve,
+    &command_delete, &command_reader,  &command_evaluate, &command_predict, &command_export,   &command_data,
+    &command_graph,  &command_cp,      &command_bench,
 };
 
 static void print_usage(FILE *out)

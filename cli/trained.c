@@ -1,11 +1,13 @@
 #include "cli/trained.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/database.h"
 #include "store/query.h"
+#include "worker/graph/files/model.h"
 
 static ls_status checkpoint_of_run(const char *reference, char **path, struct ls_error *err)
 {
@@ -29,12 +31,22 @@ static ls_status checkpoint_of_run(const char *reference, char **path, struct ls
     return rc;
 }
 
+ls_status trained_locate(const char *reference, char **path, struct ls_error *err)
+{
+    /* A folder that is no checkpoint may just share a run's name. */
+    bool is_path = *reference == '/' || *reference == '.' || text_ends_with(reference, "/") ||
+                   strchr(reference, '/') != strrchr(reference, '/');
+    if (!is_path && !text_ends_with(reference, ".h5") && !seal_is_present(reference) &&
+        !graph_is_checkpoint(reference))
+        return checkpoint_of_run(reference, path, err);
+    *path = memory_string(reference);
+    return LS_OK;
+}
+
 ls_status trained_load(const char *reference, struct checkpoint *checkpoint, struct ls_error *err)
 {
-    if (text_ends_with(reference, ".h5") || seal_is_present(reference))
-        return checkpoint_load(checkpoint, reference, err);
     char *path = NULL;
-    ls_status rc = checkpoint_of_run(reference, &path, err);
+    ls_status rc = trained_locate(reference, &path, err);
     if (rc == LS_OK)
         rc = checkpoint_load(checkpoint, path, err);
     free(path);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/json.h"
+#include "worker/data/sides.h"
 
 enum { GRAPH_MOST_PARTITIONS = 256, GRAPH_MOST_TYPES = 256, GRAPH_MOST_DIMENSIONS = 8192 };
 
-enum side { SIDE_LHS, SIDE_RHS, SIDE_COUNT };
+enum side { SIDE_LHS, SIDE_RHS };
 
 /* With each, its parameters in their order. */
 enum graph_operator {

@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "worker/data/column.h"
+#include "worker/data/sides.h"
 
-enum id_side { SIDE_USER, SIDE_ITEM, SIDE_COUNT };
+enum id_side { SIDE_USER, SIDE_ITEM };
 enum { IDS_MOST = (1 << 28) - 1 };
 
 /* Starts as { 0 }. */
@@ -29,7 +30,8 @@ struct string ids_spelling(const struct ids *ids, size_t number);
 /* The id's number, or -1. */
 ptrdiff_t ids_find(const struct ids *ids, enum id_side side, struct string spelling);
 /* Does nothing for one that is there. */
-LS_MUST_USE ls_status ids_add(struct ids *ids, enum id_side side, struct string spelling, struct ls_error *err);
+LS_MUST_USE ls_status ids_add(struct ids *ids, enum id_side side, struct string spelling,
+                              struct ls_error *err);
 
 /* For filling empty ids from a file: make room, write sides, ends and text, and index them. The last trusts
  * none of it. */

@@ -71,7 +71,7 @@ static struct parameters list_parameters(const struct graph_schema *schema)
     size_t most = schema->relation_count * SIDE_COUNT * OPERATOR_MOST_PARTS + schema->type_count;
     struct parameters list = { memory_new(most, sizeof *list.items), 0 };
     for (size_t i = 0; i < schema->relation_count; i++)
-        for (enum side side = schema->dynamic ? SIDE_LHS : SIDE_RHS; side < SIDE_COUNT; side++)
+        for (int side = schema->dynamic ? SIDE_LHS : SIDE_RHS; side < SIDE_COUNT; side++)
             list_operator(&list, schema, i, side);
     for (size_t i = 0; schema->global_embedding && i < schema->type_count; i++)
         list.items[list.count++] = (struct parameter){
