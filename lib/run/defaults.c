@@ -117,7 +117,9 @@ static void add_server_defaults(cJSON *defaults, const cJSON *spec, const char *
     const char *refresh = json_string(spec, "sync.cache.refresh",
                                       json_get(spec, "sync.cache.everyMilliseconds") ? "age" : "clock");
     json_set_number(defaults, "sync.staleness", is_factorization(spec) && workers > 1 && !is_sgd ? 4096 : 0);
-    json_set_bool(defaults, "sync.cache.enabled", true);
+    /* Every step changes all of a network's dense layers, so copies of them cost accuracy and save little. */
+    bool is_mlp = text_equal(json_string(spec, "model.type", NULL), "mlp");
+    json_set_bool(defaults, "sync.cache.enabled", !is_mlp || json_get(spec, "sync.cache"));
     json_set_string(defaults, "sync.cache.size", "64Mi");
     json_set_string(defaults, "sync.cache.refresh", refresh);
     if (text_equal(refresh, "age"))

@@ -752,7 +752,7 @@ spec:
                     type: object
                     properties:
                       enabled:
-                        description: Whether there is one. The default is true.
+                        description: Whether there is one. The default is true, except for an mlp without `sync.cache`.
                         type: boolean
                       size:
                         description: How much it may hold, in Ki, Mi or Gi. The default is 64Mi.

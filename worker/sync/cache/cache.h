@@ -1,8 +1,9 @@
 /* A worker's view of the server's rows under a staleness bound: a pull at clock c holds all ranks' pushes of
  * the clocks before c - staleness, and with a staleness above 0, all of this rank's own.
  *
- * It keeps hot rows, fetches coming ones ahead and refreshes them in the background. Turned off, it passes
- * each call on to the server. Any thread may pull and push; one makes the other calls, between them. */
+ * It keeps hot rows, fetches coming ones ahead and refreshes them in the background. Turned off, or with a
+ * staleness of 0, it passes each call on to the server. Any thread may pull and push; one makes the other
+ * calls, between them. */
 #pragma once
 
 #include "run/spec.h"
@@ -27,14 +28,15 @@ int cache_foresight(const struct cache *cache);
 LS_MUST_USE ls_status cache_expect(struct cache *cache, size_t table, int64_t clock, const uint32_t *keys,
                                    size_t count, struct ls_error *err);
 
-/* Ends this rank's clock. */
+/* Ends this rank's clock. The others may hear of it, and of its pushes, only cache_foresight() / 2 clocks
+ * later. */
 LS_MUST_USE ls_status cache_tick(struct cache *cache, struct ls_error *err);
 /* Sends all that it holds back, ends its requests, and drains the server. */
 LS_MUST_USE ls_status cache_drain(struct cache *cache, struct ls_error *err);
 
 /* Since the last call. A row's staleness is the clocks by which it may lack other ranks' pushes. */
 struct cache_counts {
-    uint64_t rows, hits;
+    uint64_t rows, hits; /* The first use of a row that was fetched is no hit. */
     uint64_t summed_staleness;
     int64_t most_staleness;
     uint64_t held_bytes; /* Now. */
