@@ -47,6 +47,9 @@ ls_status trained_load(const char *reference, struct checkpoint *checkpoint, str
 {
     char *path = NULL;
     ls_status rc = trained_locate(reference, &path, err);
+    if (rc == LS_OK && graph_is_checkpoint(path))
+        rc = ls_fail(err, LS_INVALID,
+                     "%s is a graph's checkpoint; `lockstep graph export` writes its vectors", path);
     if (rc == LS_OK)
         rc = checkpoint_load(checkpoint, path, err);
     free(path);

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "run/layout.h"
-#include "worker/checkpoint/seal.h"
 #include "worker/scoring.h"
 
 /* What comes next, as numbers that can be summed. All but the last two are rank 0's. */
@@ -33,17 +32,16 @@ struct offline {
 
 static bool is_sound(struct offline *o, const struct shelf_entry *entry, ls_status *rc, struct ls_error *err)
 {
-    *rc = seal_check(entry->path, o->setup->job->ticks, err);
+    *rc = shelf_check(entry->path, o->setup->job->ticks, err);
     if (*rc == LS_OK && !shelf_read_note(entry->path, &o->note))
-        *rc = ls_fail(err, LS_INVALID, "the note of its time is missing or damaged");
+        *rc = ls_fail(err, LS_INVALID, "%s: the note of its time is missing or damaged", entry->path);
     if (*rc == LS_OK)
         return true;
     if (*rc == LS_INVALID) {
-        reporter_warn(o->setup->reporter, "SnapshotDamaged", "%s: %s; the curves lack its step", entry->path,
-                      err->text);
+        reporter_warn(o->setup->reporter, "SnapshotDamaged", "%s; the curves lack its step", err->text);
         shelf_remove(entry->path);
+        *rc = LS_OK;
     }
-    *rc = *rc == LS_INVALID ? LS_OK : ls_wrap(err, *rc, "%s", entry->path);
     return false;
 }
 
@@ -106,8 +104,9 @@ static void record_scores(struct offline *o, const char *path, const struct run_
 static ls_status score(struct offline *o, const double next[NEXT_COUNT], struct ls_error *err)
 {
     bool final = next[NEXT_IS_FINAL] > 0;
-    char *path = (final ? layout_checkpoint : layout_snapshot)(
-        o->setup->identity->run_folder, (int)next[NEXT_ATTEMPT], (int64_t)next[NEXT_STEP]);
+    char *path =
+        (final ? layout_checkpoint : layout_snapshot)(o->setup->identity->run_folder, (int)next[NEXT_ATTEMPT],
+                                                      (int64_t)next[NEXT_STEP], o->steward->writes_folders);
     struct run_result figures = { 0 };
     ls_status rc = o->steward->ops->load(o->steward, path, err);
     if (rc == LS_OK &&

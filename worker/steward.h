@@ -24,6 +24,7 @@ struct steward {
     const struct steward_ops *ops;
     struct trainer *trainer;
     bool has_split[SPLIT_COUNT];
+    bool writes_folders; /* In PyTorch-BigGraph's layout. Else each checkpoint or snapshot is one file. */
     double model_bytes, checkpoint_bytes; /* Roughly what they take on the volume. */
 };
 
@@ -37,7 +38,8 @@ struct steward_ops {
     ls_status (*take)(struct steward *steward, enum save_kind kind, int64_t step, const char *path,
                       bool *live, struct ls_error *err);
     /* On another thread of rank 0: writes what was taken, with no seal, and raises the job's ticks meanwhile.
-     * One snapshot and one of the other kinds may be under way at once. */
+     * One snapshot and one of the other kinds may be under way at once. With `writes_folders`, `draft` is an
+     * empty folder. Its files may be hard links and need not be durable yet, but must never change. */
     ls_status (*write)(struct steward *steward, enum save_kind kind, const char *draft, struct ls_error *err);
     /* Once training is over: makes the model in a sound file the one that is scored. */
     ls_status (*load)(struct steward *steward, const char *path, struct ls_error *err);

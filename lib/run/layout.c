@@ -21,14 +21,21 @@ char *layout_exchange(const char *run_folder, int attempt)
     return text_format("%s/attempt-%d/exchange", run_folder, attempt);
 }
 
-char *layout_checkpoint(const char *run_folder, int attempt, int64_t step)
+char *layout_partitions(const char *run_folder, int attempt)
 {
-    return text_format("%s/attempt-%d/step-%06" PRId64 ".h5", run_folder, attempt, step);
+    return text_format("%s/attempt-%d/partitions", run_folder, attempt);
 }
 
-char *layout_snapshot(const char *run_folder, int attempt, int64_t step)
+char *layout_checkpoint(const char *run_folder, int attempt, int64_t step, bool is_folder)
 {
-    return text_format("%s/attempt-%d/snapshot-%06" PRId64 ".h5", run_folder, attempt, step);
+    return text_format("%s/attempt-%d/step-%06" PRId64 "%s", run_folder, attempt, step,
+                       is_folder ? "" : LAYOUT_FILE_SUFFIX);
+}
+
+char *layout_snapshot(const char *run_folder, int attempt, int64_t step, bool is_folder)
+{
+    return text_format("%s/attempt-%d/snapshot-%06" PRId64 "%s", run_folder, attempt, step,
+                       is_folder ? "" : LAYOUT_FILE_SUFFIX);
 }
 
 char *layout_source_version(const char *run_folder, int attempt, const char *key)
@@ -68,7 +75,12 @@ bool layout_parse_checkpoint(const char *path, int *attempt, int64_t *step)
     *attempt = layout_parse_attempt(folder);
     *step = strtoll(strchr(name, '-') + 1, &rest, 10);
     free(folder);
-    return *attempt >= 0 && *step > 0 && text_equal(rest, ".h5");
+    return *attempt >= 0 && *step > 0 && (!*rest || text_equal(rest, LAYOUT_FILE_SUFFIX));
+}
+
+bool layout_is_folder(const char *checkpoint)
+{
+    return !text_ends_with(checkpoint, LAYOUT_FILE_SUFFIX);
 }
 
 char *layout_spool(const char *run_folder, int attempt, int rank)

@@ -58,7 +58,7 @@ static ls_status begin(struct keeper *k, struct saver *saver, enum save_kind kin
 {
     const struct identity *identity = k->setup->identity;
     char *path = (kind == SAVE_SNAPSHOT ? layout_snapshot : layout_checkpoint)(
-        identity->run_folder, identity->attempt, note->result.step);
+        identity->run_folder, identity->attempt, note->result.step, k->steward->writes_folders);
     ls_status rc = k->steward->ops->take(k->steward, kind, note->result.step, path, live, err);
     if (rc == LS_OK && saver)
         saver_begin(saver, kind, path, note);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "run/layout.h"
 #include "worker/checkpoint/checkpoint.h"
+#include "worker/checkpoint/folder_seal.h"
 #include "worker/checkpoint/saver.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     CHOICE_FINISHED,
     CHOICE_UNSCORED,
     CHOICE_RESIZED,
+    CHOICE_FOLDER,
     CHOICE_COUNT
 };
 
@@ -38,15 +40,15 @@ static ls_status pick(const struct job *job, const struct shelf *shelf, struct r
 {
     for (const struct shelf_entry *entry = shelf->entries; entry < shelf->entries + shelf->count; entry++) {
         bool resumable = false;
-        ls_status rc = seal_check(entry->path, job->ticks, err);
+        ls_status rc = shelf_check(entry->path, job->ticks, err);
         if (rc == LS_INVALID) {
-            ls_error_prefix(err, "%s", entry->path);
             pass_over(reporter, entry, err->text);
             continue;
         }
-        if (rc != LS_OK)
-            return ls_wrap(err, rc, "%s", entry->path);
-        rc = checkpoint_is_resumable(entry->path, &resumable, err);
+        bool is_folder = layout_is_folder(entry->path);
+        if (rc == LS_OK)
+            rc = (is_folder ? folder_seal_is_resumable : checkpoint_is_resumable)(entry->path, &resumable,
+                                                                                  err);
         if (rc != LS_OK)
             return rc;
         if (shelf_read_note(entry->path, note))
@@ -59,6 +61,7 @@ static ls_status pick(const struct job *job, const struct shelf *shelf, struct r
         choice[CHOICE_FINISHED] = !resumable;
         choice[CHOICE_UNSCORED] = note->unscored;
         choice[CHOICE_RESIZED] = note->workers && note->workers != job->workers;
+        choice[CHOICE_FOLDER] = is_folder;
         break;
     }
     return LS_OK;
@@ -101,7 +104,8 @@ ls_status resume_choose(const struct job *job, const struct identity *identity, 
     point->finished = choice[CHOICE_FINISHED] > 0;
     point->unscored = choice[CHOICE_UNSCORED] > 0;
     point->resized = choice[CHOICE_RESIZED] > 0;
-    point->path = layout_checkpoint(identity->run_folder, (int)choice[CHOICE_ATTEMPT], point->step);
+    point->path = layout_checkpoint(identity->run_folder, (int)choice[CHOICE_ATTEMPT], point->step,
+                                    choice[CHOICE_FOLDER] > 0);
     TEXT_COPY(point->note.result.checkpoint, point->path);
     log_info("resuming from %s", point->path);
     return LS_OK;

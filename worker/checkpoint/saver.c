@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -11,7 +10,7 @@
 #include "base/memory.h"
 #include "run/layout.h"
 #include "worker/background.h"
-#include "worker/checkpoint/seal.h"
+#include "worker/checkpoint/folder_seal.h"
 
 enum { SPARE_BYTES = 16 << 20, MOST_CHECKPOINTS_TO_COME = 4, LOOK_EVERY_MS = 2 };
 
@@ -118,14 +117,16 @@ static ls_status check_room(const struct saver *s, struct ls_error *err)
 static ls_status write_draft(struct saver *s, const char *draft, struct ls_error *err)
 {
     struct checkpoint_file file = { 0 };
-    char *folder = path_parent(draft);
+    char *folder = s->steward->writes_folders ? memory_string(draft) : path_parent(draft);
     ls_status rc = folder_make(folder, 0775, err);
     free(folder);
     if (rc == LS_OK && s->kind == SAVE_SNAPSHOT)
         rc = check_room(s, err);
     if (rc == LS_OK)
         rc = s->steward->ops->write(s->steward, s->kind, draft, err);
-    if (rc == LS_OK)
+    if (rc == LS_OK && s->steward->writes_folders)
+        rc = folder_seal_write(draft, save_has_state(s->kind), &file, s->job->ticks, err);
+    else if (rc == LS_OK)
         rc = seal_file(draft, s->kind == SAVE_SNAPSHOT ? NULL : &file, s->job->ticks, err);
     s->note.bytes = file.bytes;
     TEXT_COPY(s->note.checksum, file.checksum);
@@ -152,10 +153,12 @@ static ls_status publish(struct saver *s, struct ls_error *err)
     if (rc == LS_OK)
         rc = shelf_write_note(s->path, &s->note, err);
     if (rc == LS_OK)
-        rc = file_publish_draft(draft, s->path, err);
+        rc = shelf_publish(draft, s->path, err);
     if (rc != LS_OK) {
         shelf_remove(s->path);
-        unlink(draft);
+        struct ls_error removal;
+        if (folder_remove(draft, &removal) != LS_OK)
+            log_warning("%s", removal.text);
     }
     free(draft);
     return rc;

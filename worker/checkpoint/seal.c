@@ -40,7 +40,7 @@ static bool compute_seal(int fd, off_t length, EVP_MD_CTX *sha, atomic_llong *ti
 
 /* Syncing a large file in one call could take long enough to pass for a stall. This takes over the report of
  * an error in writing from the later fsync, and a file system without the call leaves all to that. */
-static bool flush_in_pieces(int fd, off_t length, atomic_llong *ticks)
+bool seal_flush(int fd, int64_t length, atomic_llong *ticks)
 {
     for (off_t at = 0; ticks && at + FLUSH_BYTES <= length; at += FLUSH_BYTES) {
         if (sync_file_range(fd, at, FLUSH_BYTES,
@@ -52,6 +52,13 @@ static bool flush_in_pieces(int fd, off_t length, atomic_llong *ticks)
     return true;
 }
 
+void seal_set_reference(struct checkpoint_file *file, int64_t bytes, const unsigned char sha256[32])
+{
+    *file = (struct checkpoint_file){ bytes, "sha256:" };
+    for (size_t i = 0; i < 32; i++)
+        snprintf(file->checksum + strlen("sha256:") + 2 * i, 3, "%02x", sha256[i]);
+}
+
 ls_status seal_file(const char *path, struct checkpoint_file *file, atomic_llong *ticks, struct ls_error *err)
 {
     char seal[SEAL_BYTES + 1];
@@ -60,17 +67,14 @@ ls_status seal_file(const char *path, struct checkpoint_file *file, atomic_llong
     off_t length = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
     EVP_MD_CTX *sha = EVP_MD_CTX_new();
     bool good = length >= 0 && sha && EVP_DigestInit_ex(sha, EVP_sha256(), NULL) &&
-                flush_in_pieces(fd, length, ticks) &&
-                compute_seal(fd, length, file ? sha : NULL, ticks, seal) &&
+                seal_flush(fd, length, ticks) && compute_seal(fd, length, file ? sha : NULL, ticks, seal) &&
                 file_write_all(fd, seal, SEAL_BYTES) && EVP_DigestUpdate(sha, seal, SEAL_BYTES) &&
                 EVP_DigestFinal_ex(sha, digest, NULL);
     if (fd >= 0 && close(fd) != 0)
         good = false;
     ls_status rc = good ? LS_OK : ls_fail(err, LS_IO, "add its checksum: %m");
-    if (file)
-        *file = (struct checkpoint_file){ length + SEAL_BYTES, "sha256:" };
-    for (size_t i = 0; file && good && i < sizeof digest; i++)
-        snprintf(file->checksum + strlen("sha256:") + 2 * i, 3, "%02x", digest[i]);
+    if (file && good)
+        seal_set_reference(file, length + SEAL_BYTES, digest);
     EVP_MD_CTX_free(sha);
     return rc;
 }

@@ -19,3 +19,7 @@ LS_MUST_USE ls_status seal_file(const char *path, struct checkpoint_file *file, 
 /* LS_INVALID if the file is missing or damaged. */
 LS_MUST_USE ls_status seal_check(const char *path, atomic_llong *ticks, struct ls_error *err);
 bool seal_is_present(const char *path);
+
+void seal_set_reference(struct checkpoint_file *file, int64_t bytes, const unsigned char sha256[32]);
+/* Writes most of a file out ahead of fsync, raising `ticks`. On false, errno says why. */
+LS_MUST_USE bool seal_flush(int fd, int64_t length, atomic_llong *ticks);

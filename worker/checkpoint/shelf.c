@@ -1,6 +1,7 @@
 #include "worker/checkpoint/shelf.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +9,10 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "run/layout.h"
+#include "worker/checkpoint/folder_seal.h"
 
 static int newest_first(const void *left, const void *right)
 {
@@ -67,9 +70,33 @@ void shelf_free(struct shelf *shelf)
     *shelf = (struct shelf){ 0 };
 }
 
+ls_status shelf_check(const char *path, atomic_llong *ticks, struct ls_error *err)
+{
+    if (layout_is_folder(path))
+        return folder_seal_check(path, ticks, err);
+    ls_status rc = seal_check(path, ticks, err);
+    return rc == LS_OK ? rc : ls_wrap(err, rc, "%s", path);
+}
+
+ls_status shelf_publish(const char *draft, const char *path, struct ls_error *err)
+{
+    if (!layout_is_folder(path) || !file_exists(path))
+        return file_publish_draft(draft, path, err);
+    /* No plain rename replaces a folder. */
+    if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return folder_remove(draft, err);
+    ls_status rc = folder_remove(path, err);
+    return rc == LS_OK ? file_publish_draft(draft, path, err) : rc;
+}
+
+static int stem_length(const char *path)
+{
+    return (int)(strlen(path) - (layout_is_folder(path) ? 0 : strlen(LAYOUT_FILE_SUFFIX)));
+}
+
 static char *note_path(const char *path)
 {
-    return text_format("%.*s.json", (int)(strlen(path) - strlen(".h5")), path);
+    return text_format("%.*s.json", stem_length(path), path);
 }
 
 bool shelf_read_note(const char *path, struct shelf_note *note)
@@ -84,6 +111,7 @@ bool shelf_read_note(const char *path, struct shelf_note *note)
                                  .wall_ms = json_integer(document, "timeMs", 0),
                                  .workers = (int)json_integer(document, "workers", 0),
                                  .unscored = json_bool(document, "unscored", false),
+                                 .is_folder = json_bool(document, "folder", false),
                                  .bytes = json_integer(document, "bytes", 0) };
     note->has_score = json_to_number(json_get(document, "score"), &note->score);
     TEXT_COPY(note->checksum, json_string(document, "checksum", NULL));
@@ -104,6 +132,8 @@ ls_status shelf_write_note(const char *path, const struct shelf_note *note, stru
     json_set_number(document, "workers", note->workers);
     if (note->unscored)
         json_set_bool(document, "unscored", true);
+    if (layout_is_folder(path))
+        json_set_bool(document, "folder", true);
     if (note->has_score)
         json_set_number(document, "score", note->score);
     json_set_number(document, "bytes", (double)note->bytes);
@@ -125,7 +155,7 @@ static void remove_note(const char *path)
 
 char *shelf_own_path(const char *path, int rank)
 {
-    return text_format("%.*s-rank-%d.own", (int)(strlen(path) - strlen(".h5")), path, rank);
+    return text_format("%.*s-rank-%d.own", stem_length(path), path, rank);
 }
 
 static void remove_matches(const char *folder, const char *pattern)
@@ -133,7 +163,7 @@ static void remove_matches(const char *folder, const char *pattern)
     glob_t found;
     ls_status rc = folder_find(folder, pattern, &found, &(struct ls_error){ 0 });
     for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++)
-        unlink(found.gl_pathv[i]);
+        rc = folder_remove(found.gl_pathv[i], &(struct ls_error){ 0 });
     globfree(&found);
 }
 
@@ -143,16 +173,29 @@ static void remove_own_files(const char *path)
     if (!text_starts_with(name, "step-"))
         return;
     char *folder = path_parent(path);
-    char *pattern = text_format("%.*s-rank-*.own", (int)(strlen(name) - strlen(".h5")), name);
+    char *pattern = text_format("%.*s-rank-*.own", stem_length(name), name);
     remove_matches(folder, pattern);
     free(pattern);
     free(folder);
 }
 
+/* It goes at once, by a rename, so that what is left of it after a crash is swept and never tried. */
+static bool remove_folder(const char *path)
+{
+    char *name = text_format("%s.old.draft", path);
+    bool gone =
+        folder_remove(name, &(struct ls_error){ 0 }) == LS_OK && (rename(path, name) == 0 || errno == ENOENT);
+    bool removed = gone && folder_remove(name, &(struct ls_error){ 0 }) == LS_OK;
+    if (gone && !removed)
+        log_warning("%s could not be removed entirely", name);
+    free(name);
+    return gone;
+}
+
 bool shelf_remove(const char *path)
 {
     remove_note(path); /* First, since a note that is alone means a loss. */
-    bool removed = unlink(path) == 0 || errno == ENOENT;
+    bool removed = layout_is_folder(path) ? remove_folder(path) : unlink(path) == 0 || errno == ENOENT;
     if (removed)
         remove_own_files(path);
     return removed;
@@ -170,29 +213,35 @@ void shelf_set_aside(const char *path)
 
 void shelf_clear_snapshots(const char *run_folder)
 {
-    remove_matches(run_folder, "attempt-*/snapshot-*");
+    remove_matches(run_folder, LAYOUT_SNAPSHOT_PATTERN);
 }
 
 static void remove_if_alone(const char *own_file)
 {
     const char *suffix = strstr(strrchr(own_file, '/'), "-rank-");
-    char *checkpoint = text_format("%.*s.h5", (int)(suffix - own_file), own_file);
-    if (!file_exists(checkpoint))
+    char *folder = text_format("%.*s", (int)(suffix - own_file), own_file);
+    char *file = text_format("%s" LAYOUT_FILE_SUFFIX, folder);
+    if (!file_exists(file) && !file_exists(folder))
         unlink(own_file);
-    free(checkpoint);
+    free(file);
+    free(folder);
 }
 
 /* A note is written before its checkpoint's draft is renamed, so beside a draft it may be alone. */
 static void check_note(const char *note, shelf_loss_handler *on_loss, void *context)
 {
-    struct shelf_entry entry = { .path =
-                                     text_format("%.*s.h5", (int)(strlen(note) - strlen(".json")), note) };
+    struct shelf_note content;
+    char *stem = text_format("%.*s", (int)(strlen(note) - strlen(".json")), note);
+    shelf_read_note(stem, &content);
+    bool is_folder = content.is_folder || file_exists(stem);
+    struct shelf_entry entry = { .path = text_format("%s%s", stem, is_folder ? "" : LAYOUT_FILE_SUFFIX) };
     char *draft = text_format("%s.draft", entry.path);
     if (!file_exists(entry.path) && unlink(note) == 0 && !file_exists(draft) &&
         layout_parse_checkpoint(entry.path, &entry.attempt, &entry.step))
         on_loss(context, &entry);
     free(draft);
     free(entry.path);
+    free(stem);
 }
 
 void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_loss, void *context)
@@ -201,8 +250,9 @@ void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_los
     for (int earlier = LS_MAX(attempt - 100, 0); earlier < attempt; earlier++) {
         char *folder = layout_attempt(run_folder, earlier);
         glob_t found;
-        ls_status rc = folder_find(folder, "{step-*.json,step-*-rank-*.own,{step,snapshot}-*.draft,exchange}",
-                                   &found, &ignored);
+        ls_status rc =
+            folder_find(folder, "{step-*.json,step-*-rank-*.own,{step,snapshot}-*.draft,exchange,partitions}",
+                        &found, &ignored);
         for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
             if (text_ends_with(found.gl_pathv[i], ".json"))
                 check_note(found.gl_pathv[i], on_loss, context);

@@ -1,16 +1,18 @@
-/* The checkpoints and snapshots in a run's folder. Beside each is a note of what differs between equal runs,
- * such as times.
+/* The checkpoints and snapshots in a run's folder, each a file or a folder. Beside each is a note of what
+ * differs between equal runs, such as times.
  */
 #pragma once
 
 #include "run/exit_record.h"
+#include "worker/checkpoint/seal.h"
 
 struct shelf_note {
     struct run_result result;
     double elapsed_seconds; /* Since the first step, over all attempts. */
     int64_t wall_ms;
     int workers;
-    bool unscored; /* A final checkpoint whose run has offline evaluation still to do. */
+    bool unscored;  /* A final checkpoint whose run has offline evaluation still to do. */
+    bool is_folder; /* Set by shelf_read_note, for when only the note is left. */
     bool has_score;
     double score; /* On held-out rows; lower is better. */
     int64_t bytes;
@@ -41,6 +43,11 @@ void shelf_free(struct shelf *shelf);
 bool shelf_read_note(const char *path, struct shelf_note *note);
 LS_MUST_USE ls_status shelf_write_note(const char *path, const struct shelf_note *note, struct ls_error *err);
 
+/* LS_INVALID if it is damaged. `ticks` may be NULL. Errors name the file. */
+LS_MUST_USE ls_status shelf_check(const char *path, atomic_llong *ticks, struct ls_error *err);
+/* Renames a sealed draft to `path`, in place of what may be there. */
+LS_MUST_USE ls_status shelf_publish(const char *draft, const char *path, struct ls_error *err);
+
 /* Where a rank keeps its own arrays beside a checkpoint. The caller frees it. */
 char *shelf_own_path(const char *path, int rank);
 
@@ -53,6 +60,6 @@ void shelf_clear_snapshots(const char *run_folder);
 
 typedef void shelf_loss_handler(void *context, const struct shelf_entry *lost);
 
-/* Removes what earlier attempts left behind when they were killed: exchange files, and files of unfinished
- * checkpoints. `on_loss` hears of each checkpoint that something else has deleted. */
+/* Removes what earlier attempts left behind when they were killed: exchange files, partitions, and
+ * unfinished checkpoints. `on_loss` hears of each checkpoint that something else has deleted. */
 void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_loss, void *context);

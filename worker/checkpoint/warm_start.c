@@ -9,12 +9,14 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "run/layout.h"
 #include "worker/checkpoint/checkpoint.h"
 #include "worker/checkpoint/ids.h"
 #include "worker/checkpoint/shelf.h"
+#include "worker/graph/files/model.h"
 
 /* Keeps in *path the newest sound checkpoint of the run in `folder`, if it is newer than *newest. */
-static void consider_run(const char *folder, struct timespec *newest, char **path)
+static void consider_run(const char *folder, atomic_llong *ticks, struct timespec *newest, char **path)
 {
     struct ls_error ignored;
     struct shelf shelf;
@@ -24,7 +26,7 @@ static void consider_run(const char *folder, struct timespec *newest, char **pat
         if (info.st_mtim.tv_sec < newest->tv_sec ||
             (info.st_mtim.tv_sec == newest->tv_sec && info.st_mtim.tv_nsec < newest->tv_nsec))
             break;
-        if (seal_check(shelf.entries[i].path, NULL, &ignored) != LS_OK)
+        if (shelf_check(shelf.entries[i].path, ticks, &ignored) != LS_OK)
             continue;
         *newest = info.st_mtim;
         free(*path);
@@ -34,9 +36,10 @@ static void consider_run(const char *folder, struct timespec *newest, char **pat
     shelf_free(&shelf);
 }
 
-static ls_status find_run(const struct identity *identity, const char *reference, char **path,
-                          struct ls_error *err)
+ls_status warm_start_find_run(const struct job *job, const struct identity *identity, char **path,
+                              struct ls_error *err)
 {
+    const char *reference = job->spec->checkpoint.from;
     const char *slash = strrchr(reference, '/'),
                *name = slash ? slash + 1 : reference; /* Less any namespace. */
     char *named = path_parent(identity->run_folder), *runs = path_parent(named);
@@ -48,7 +51,7 @@ static ls_status find_run(const struct identity *identity, const char *reference
     ls_status rc = folder_find(runs, pattern, &found, err);
     for (size_t i = 0; rc == LS_OK && is_name && i < found.gl_pathc; i++)
         if (!text_ends_with(found.gl_pathv[i], identity->run_uid))
-            consider_run(found.gl_pathv[i], &newest, path);
+            consider_run(found.gl_pathv[i], job->ticks, &newest, path);
     if (rc == LS_OK && !*path)
         rc = ls_fail(
             err, LS_INVALID,
@@ -71,9 +74,13 @@ static ls_status find_named(const struct job *job, const struct identity *identi
         ls_status rc = seal_check(*path, job->ticks, err);
         return rc == LS_OK ? LS_OK : ls_wrap(err, rc, "%s", *path);
     }
+    bool of_graph = graph_is_checkpoint(*path);
     free(*path);
     *path = NULL;
-    return find_run(identity, reference, path, err);
+    ls_status rc = of_graph ? LS_OK : warm_start_find_run(job, identity, path, err);
+    if (rc == LS_OK && (of_graph || layout_is_folder(*path)))
+        return ls_fail(err, LS_INVALID, "%s is a graph's, unlike this run's model", reference);
+    return rc;
 }
 
 static bool lists_the_same(const cJSON *features, const cJSON *columns)

@@ -162,6 +162,21 @@ void graph_checkpoint_free(struct graph_checkpoint *checkpoint)
     *checkpoint = (struct graph_checkpoint){ 0 };
 }
 
+ls_status graph_file_identify(const char *path, struct file_identity *out, struct ls_error *err)
+{
+    int fd = -1;
+    uint64_t bytes = 0;
+    struct trailer trailer = { 0 };
+    ls_status rc = array_file_open(path, &fd, &bytes, err);
+    if (rc == LS_OK)
+        rc = trailer_read(fd, bytes, &trailer, err);
+    *out = (struct file_identity){ bytes, trailer.checksum, trailer.entries != NULL };
+    free(trailer.entries);
+    if (fd >= 0)
+        close(fd);
+    return rc == LS_OK ? rc : ls_wrap(err, rc, "%s", path);
+}
+
 ls_status graph_file_check(const char *path, bool ours, atomic_llong *ticks, struct ls_error *err)
 {
     int fd = -1;

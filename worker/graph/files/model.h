@@ -84,6 +84,13 @@ void graph_checkpoint_free(struct graph_checkpoint *checkpoint);
 LS_MUST_USE ls_status graph_checkpoint_find_entities(struct graph_checkpoint *checkpoint, const char *folder,
                                                      const char *given, char **out, struct ls_error *err);
 
+struct file_identity {
+    uint64_t bytes, checksum; /* The latter stands for all bytes. */
+    bool has_checksum;        /* Lockstep wrote it. */
+};
+/* Reads only the end of the file. */
+LS_MUST_USE ls_status graph_file_identify(const char *path, struct file_identity *out, struct ls_error *err);
+
 /* Reads every byte of a file of vectors, parameters or edges, or of a checkpoint's files. LS_INVALID if one
  * is missing or fails its checksums. Unless they must be `ours`, files without checksums pass. `ticks` may be
  * NULL. */

@@ -119,8 +119,12 @@ ls_status trailer_read(int fd, uint64_t file_bytes, struct trailer *out, struct 
     if (footer.count > LS_MIN(MOST_ENTRIES, end / sizeof *out->entries))
         return ls_fail(err, LS_INVALID, "%s", damaged);
     size_t bytes = footer.count * sizeof *out->entries;
-    struct trailer trailer = { memory_new(footer.count + 1, sizeof *out->entries), footer.count, end - bytes,
-                               footer.structure_checksum, 0 };
+    struct trailer trailer = { memory_new(footer.count + 1, sizeof *out->entries),
+                               footer.count,
+                               end - bytes,
+                               footer.structure_checksum,
+                               0,
+                               footer.checksum };
     rc = array_file_read(fd, trailer.entries, bytes, trailer.start, err);
     if (rc == LS_OK && (own_checksum(trailer.entries, &footer) != footer.checksum || !entries_fit(&trailer)))
         rc = ls_fail(err, LS_INVALID, "%s", damaged);

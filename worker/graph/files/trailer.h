@@ -21,6 +21,7 @@ struct trailer {
     size_t count;
     uint64_t start, structure_checksum; /* The latter is of all bytes before `start` that are in no array. */
     size_t next;                        /* Where a search begins. */
+    uint64_t checksum;                  /* Of the trailer as it was read, and so of the whole file. */
 };
 
 uint64_t trailer_name(const char *name);
