@@ -225,3 +225,104 @@ cases:
 - name: samples too close together
   spec: {metrics: {sampleSeconds: 0}}
   refused: spec.metrics.sampleSeconds
+- {name: a graph, spec: {model: {type: graph}}}
+- name: every setting of a graph
+  spec:
+    data: {train: {path: a}, entities: e, features: [from, 1, to], weight: strength, testFraction: 0.1}
+    model:
+      type: graph
+      dimension: 33
+      operator: translation
+      comparator: cos
+      loss: ranking
+      margin: 0.2
+      partitions: 4
+      batchNegatives: 0
+      uniformNegatives: 10
+      allNegatives: false
+      regularization: 0.01
+      dynamicRelations: false
+      bias: true
+      globalEmbedding: true
+      maxNorm: 1
+      initScale: 0.1
+      entities: [{name: user}, {name: tag, partitioned: false}]
+      relations:
+      - {name: follows, lhs: user, rhs: user}
+      - {name: likes, lhs: user, rhs: tag, operator: diagonal, weight: 2, allNegatives: true}
+    optimizer: {type: adagrad, learningRate: 0.1, relationLearningRate: 0, weightDecay: 0, schedule: {type: cosine}}
+    goal: {metric: test/hits@10, atLeast: 0.5}
+- name: a goal on a split that a graph's folder may have
+  spec: {model: {type: graph}, goal: {metric: validation/mrr, atLeast: 0.3}}
+- name: mrr in percent
+  spec: {model: {type: graph}, goal: {metric: test/mrr, atLeast: 34}}
+  refused: spec.goal.atLeast
+- name: the accuracy of a graph
+  spec: {model: {type: graph}, goal: {metric: test/accuracy, atLeast: 0.5}}
+  refused: spec.goal.metric
+- name: the mrr of a classifier
+  spec: {data: {train: {path: a}, test: {path: b}}, goal: {metric: test/mrr, atLeast: 0.5}}
+  refused: spec.goal.metric
+- {name: a graph with adam, spec: {model: {type: graph}, optimizer: {type: adam}}, refused: spec.optimizer.type}
+- name: a graph with weight decay
+  spec: {model: {type: graph}, optimizer: {weightDecay: 0.1}}
+  refused: spec.optimizer.weightDecay
+- name: a graph with an epsilon
+  spec: {model: {type: graph}, optimizer: {epsilon: 0.1}}
+  refused: spec.optimizer.epsilon
+- {name: a graph with a strategy, spec: {model: {type: graph}, sync: {strategy: asgd}}, refused: spec.sync.strategy}
+- name: a relation rate without a graph
+  spec: {optimizer: {relationLearningRate: 0.1}}
+  refused: spec.optimizer.relationLearningRate
+- {name: an entity folder without a graph, spec: {data: {train: {path: a}, entities: e}}, refused: spec.data.entities}
+- {name: weights without a graph, spec: {data: {train: {path: a}, weight: 3}}, refused: spec.data.weight}
+- {name: an operator without a graph, spec: {model: {type: mlp, operator: none}}, refused: spec.model.operator}
+- name: partitions without a graph
+  spec: {model: {type: factorization, partitions: 2}}
+  refused: spec.model.partitions
+- name: a graph with one column
+  spec: {model: {type: graph}, data: {train: {path: a}, features: [a]}}
+  refused: spec.data.features
+- name: a graph with a label
+  spec: {model: {type: graph}, data: {train: {path: a}, label: a}}
+  refused: spec.data.label
+- name: a graph with a label map
+  spec: {model: {type: graph}, data: {train: {path: a}, labelMap: {a: b}}}
+  refused: spec.data.labelMap
+- name: a graph with transforms
+  spec: {model: {type: graph}, data: {train: {path: a}, transforms: [{type: log}]}}
+  refused: spec.data.transforms
+- name: a graph with a filter
+  spec: {model: {type: graph}, data: {train: {path: a}, filter: a > 1}}
+  refused: spec.data.filter
+- name: a graph with a choice of shuffle
+  spec: {model: {type: graph}, data: {train: {path: a}, shuffle: none}}
+  refused: spec.data.shuffle
+- {name: a graph with l2, spec: {model: {type: graph, l2: 0.1}}, refused: spec.model.l2}
+- {name: a graph with no intercept, spec: {model: {type: graph, intercept: false}}, refused: spec.model.intercept}
+- {name: a graph with no dimension, spec: {model: {type: graph, dimension: 0}}, refused: spec.model.dimension}
+- {name: a graph with an odd dimension, spec: {model: {type: graph, dimension: 33}}, refused: spec.model.dimension}
+- name: a graph with only a bias
+  spec: {model: {type: graph, dimension: 1, operator: none, bias: true}}
+  refused: spec.model.bias
+- name: a graph with a margin for softmax
+  spec: {model: {type: graph, loss: softmax, margin: 1}}
+  refused: spec.model.margin
+- name: a graph with N3 on matrices
+  spec: {model: {type: graph, operator: affine, regularization: 0.1}}
+  refused: spec.model.regularization
+- name: a graph with no negatives
+  spec: {model: {type: graph, batchNegatives: 0, uniformNegatives: 0}}
+  refused: spec.model.uniformNegatives
+- name: a graph with too many partitions
+  spec: {model: {type: graph, partitions: 257}}
+  refused: spec.model.partitions
+- name: a graph with types and no relations
+  spec: {model: {type: graph, entities: [{name: a}, {name: b}]}}
+  refused: spec.model.relations
+- name: a graph with two dynamic relations
+  spec: {model: {type: graph, dynamicRelations: true, relations: [{name: r, lhs: a, rhs: a}, {name: s, lhs: a, rhs: a}]}}
+  refused: spec.model.relations
+- name: a graph with a slash in a type
+  spec: {model: {type: graph, entities: [{name: a/b}]}}
+  refused: "spec.model.entities[0].name"

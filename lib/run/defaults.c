@@ -1,4 +1,5 @@
 /* The defaults that depend on other fields, which the definition cannot express. */
+#include "run/graph_defaults.h"
 #include "run/manifest.h"
 
 /* Late updates keep the centre of these astir, until a falling rate lets it come to rest. */
@@ -18,6 +19,22 @@ static double mlp_adam_rate(const cJSON *spec)
     return text_equal(strategy, "easgd") ? 0.003 : text_equal(strategy, "local-sgd") ? 0.002 : 0.001;
 }
 
+static void add_schedule_defaults(cJSON *defaults, const cJSON *spec)
+{
+    bool has_steps =
+        json_get(spec, "optimizer.schedule.everyEpochs") || json_get(spec, "optimizer.schedule.factor");
+    const char *schedule = json_string(spec, "optimizer.schedule.type",
+                                       has_steps               ? "step"
+                                       : is_asynchronous(spec) ? "cosine"
+                                                               : "constant");
+    json_set_string(defaults, "optimizer.schedule.type", schedule);
+    json_set_number(defaults, "optimizer.schedule.warmupSteps", 0);
+    if (text_equal(schedule, "step")) {
+        json_set_number(defaults, "optimizer.schedule.everyEpochs", 10);
+        json_set_number(defaults, "optimizer.schedule.factor", 0.1);
+    }
+}
+
 static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const char *optimizer, bool is_mlp)
 {
     bool adam = text_equal(optimizer, "adam");
@@ -31,18 +48,7 @@ static void add_minibatch_defaults(cJSON *defaults, const cJSON *spec, const cha
         json_set_number(defaults, "optimizer.momentum", 0);
     else
         json_set_number(defaults, "optimizer.epsilon", 1e-8);
-    bool has_steps =
-        json_get(spec, "optimizer.schedule.everyEpochs") || json_get(spec, "optimizer.schedule.factor");
-    const char *schedule = json_string(spec, "optimizer.schedule.type",
-                                       has_steps               ? "step"
-                                       : is_asynchronous(spec) ? "cosine"
-                                                               : "constant");
-    json_set_string(defaults, "optimizer.schedule.type", schedule);
-    json_set_number(defaults, "optimizer.schedule.warmupSteps", 0);
-    if (text_equal(schedule, "step")) {
-        json_set_number(defaults, "optimizer.schedule.everyEpochs", 10);
-        json_set_number(defaults, "optimizer.schedule.factor", 0.1);
-    }
+    add_schedule_defaults(defaults, spec);
     json_set_number(defaults, "training.epochs", is_mlp && is_asynchronous(spec) ? 15 : 10);
     json_set_number(defaults, "training.batchSize", 256);
 }
@@ -148,14 +154,8 @@ static void add_sync_defaults(cJSON *defaults, const cJSON *spec, const char *op
         add_server_defaults(defaults, spec, optimizer);
 }
 
-cJSON *manifest_dependent_defaults(const cJSON *spec)
+static void add_network_defaults(cJSON *defaults, const cJSON *spec)
 {
-    cJSON *defaults = cJSON_CreateObject();
-    if (!json_get(spec, "model"))
-        return defaults;
-    json_set_number(defaults, "stallSeconds", 300);
-    if (!json_get(spec, "checkpoint.everySteps"))
-        json_set_number(defaults, "checkpoint.everySeconds", 60);
     bool is_mlp = text_equal(json_string(spec, "model.type", NULL), "mlp");
     if (is_mlp) {
         json_set(defaults, "model.hidden", cJSON_CreateIntArray((const int[]){ 128 }, 1));
@@ -173,6 +173,22 @@ cJSON *manifest_dependent_defaults(const cJSON *spec)
     if (is_factorization(spec))
         add_factorization_defaults(defaults, spec, optimizer);
     add_sync_defaults(defaults, spec, optimizer);
+}
+
+cJSON *manifest_dependent_defaults(const cJSON *spec)
+{
+    cJSON *defaults = cJSON_CreateObject();
+    if (!json_get(spec, "model"))
+        return defaults;
+    json_set_number(defaults, "stallSeconds", 300);
+    if (!json_get(spec, "checkpoint.everySteps"))
+        json_set_number(defaults, "checkpoint.everySeconds", 60);
+    if (text_equal(json_string(spec, "model.type", NULL), "graph")) {
+        graph_defaults_add(defaults, spec);
+        add_schedule_defaults(defaults, spec);
+    } else {
+        add_network_defaults(defaults, spec);
+    }
     drop_given(defaults, spec);
     return defaults;
 }

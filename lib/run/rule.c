@@ -1,6 +1,7 @@
 #include "run/rule.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -141,6 +142,8 @@ static struct value parse_comparison(struct parser *p)
     struct value left = parse_operand(p);
     while (take(p, "*"))
         left.number *= parse_operand(p).number;
+    if (take(p, "%"))
+        left.number = fmod(left.number, parse_operand(p).number);
     if (take(p, "=="))
         return truth(equal(left, parse_operand(p)));
     if (take(p, "!="))

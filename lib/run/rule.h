@@ -1,6 +1,6 @@
 /* Evaluates the definition's CEL rules, so that each is written once. It knows this much of CEL:
  * self.a.b, has(), startsWith(), endsWith(), contains(), 'text', numbers, true, false, `in [...]`,
- * double(), size() of a list, * to the left of a comparison, comparisons, !, && and ||. */
+ * double(), size() of a list, * and % to the left of a comparison, comparisons, !, && and ||. */
 #pragma once
 
 #include "base/json.h"

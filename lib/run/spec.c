@@ -32,6 +32,8 @@ static void read_data(struct spec_data *data, const cJSON *document)
     data->shuffle_mode = json_string(document, "shuffle", NULL);
     data->shuffle = !text_equal(data->shuffle_mode, "none");
     data->shuffle_buffer = json_integer(document, "shuffleBuffer", 0);
+    data->entities = json_string(document, "entities", NULL);
+    data->weight = json_get(document, "weight");
 }
 
 static void read_model(struct spec_model *model, const cJSON *document)
@@ -49,6 +51,7 @@ static void read_model(struct spec_model *model, const cJSON *document)
     model->dimension = (size_t)json_integer(document, "dimension", 0);
     model->regularization = json_number(document, "regularization", 0);
     model->non_negative = json_bool(document, "nonNegative", false);
+    model->graph = (struct spec_graph){ document, (size_t)json_integer(document, "partitions", 0) };
 }
 
 static struct spec_optimizer read_optimizer(const cJSON *document)
@@ -67,6 +70,8 @@ static struct spec_optimizer read_optimizer(const cJSON *document)
         .schedule.factor = json_number(document, "schedule.factor", 0),
         .history = (size_t)json_integer(document, "history", 0),
         .tolerance = json_number(document, "tolerance", 0),
+        .relation_rate =
+            json_number(document, "relationLearningRate", json_number(document, "learningRate", 0)),
     };
 }
 

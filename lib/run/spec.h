@@ -23,6 +23,15 @@ struct spec_data {
     bool shuffle;
     const char *shuffle_mode; /* "global", "stream", "none", or NULL to choose by size. */
     int64_t shuffle_buffer;   /* 0 to choose by memory. */
+    const char *entities;     /* A graph's entity folder, or NULL. */
+    const cJSON *weight;      /* The column of a graph's edge weights, or NULL. */
+};
+
+/* What it leaves open comes from the graph's folder and from checkpoint.from, so the values that count are
+ * those of worker/graph/train/inputs.h. */
+struct spec_graph {
+    const cJSON *fields; /* All of spec.model. run/graph_config.h puts them in PyTorch-BigGraph's terms. */
+    size_t partitions;   /* 0 to choose. */
 };
 
 struct spec_model {
@@ -34,7 +43,13 @@ struct spec_model {
     size_t dimension;
     double regularization;
     bool non_negative;
+    struct spec_graph graph;
 };
+
+static inline bool spec_is_graph(const struct spec_model *model)
+{
+    return text_equal(model->type, "graph");
+}
 
 static inline bool spec_is_factorization(const struct spec_model *model)
 {
@@ -53,6 +68,7 @@ struct spec_optimizer {
     struct spec_schedule schedule;
     size_t history;
     double tolerance;
+    double relation_rate; /* For a graph's operators. */
 };
 
 #define STALENESS_UNBOUNDED INT32_MAX
@@ -97,7 +113,7 @@ struct run_spec {
     struct spec_model model;
     struct spec_optimizer optimizer;
     struct spec_goal goal;
-    int64_t epochs, max_steps; /* max_steps is 0 without a limit. */
+    int64_t epochs, max_steps; /* 0 epochs: by a graph's size. max_steps is 0 without a limit. */
     size_t batch_size;
     int threads;                  /* 0 follows the CPU allowance. */
     int64_t evaluate_every_steps; /* 0 is each epoch. */

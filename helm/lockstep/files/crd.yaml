@@ -71,16 +71,85 @@ spec:
               message: checkpoint.from is for a built-in trainer; give your own the path in command or env
             - rule: >-
                 !has(self.goal) || !self.goal.metric.startsWith('test/') ||
-                has(self.data) && (has(self.data.test) || has(self.data.testFraction))
+                has(self.data) && (has(self.data.test) || has(self.data.testFraction)) ||
+                has(self.model) && self.model.type == 'graph'
               fieldPath: .goal.metric
               message: a goal on test data needs spec.data.test or testFraction
             - rule: >-
                 !has(self.goal) || !self.goal.metric.startsWith('validation/') ||
-                has(self.data) && (has(self.data.validation) || has(self.data.validationFraction))
+                has(self.data) && (has(self.data.validation) || has(self.data.validationFraction)) ||
+                has(self.model) && self.model.type == 'graph'
               fieldPath: .goal.metric
               message: a goal on validation data needs spec.data.validation or validationFraction
             - rule: >-
-                !has(self.goal) || !has(self.model) || self.goal.metric.endsWith('/loss') ||
+                !has(self.goal) || !has(self.model) || self.goal.metric == 'train/loss' ||
+                (self.goal.metric.endsWith('/mrr') || self.goal.metric.contains('/hits@')) == (self.model.type == 'graph')
+              fieldPath: .goal.metric
+              message: a graph reports train/loss, mrr and hits@k, and only a graph reports the last two
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' ||
+                !has(self.optimizer.type) || self.optimizer.type == 'adagrad'
+              fieldPath: .optimizer.type
+              message: a graph trains with adagrad, whose state is one number for each entity
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' ||
+                !has(self.optimizer.weightDecay) || double(self.optimizer.weightDecay) == 0.0
+              fieldPath: .optimizer.weightDecay
+              message: a step touches few of a graph's vectors; use model.regularization or model.maxNorm
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' ||
+                !has(self.optimizer.epsilon)
+              fieldPath: .optimizer.epsilon
+              message: is fixed for a graph, at PyTorch-BigGraph's 1e-10
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' ||
+                self.sync.strategy == 'allreduce'
+              fieldPath: .sync.strategy
+              message: a graph's workers take turns with its partitions, which is no strategy's way; leave it out
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' || !has(self.data) ||
+                !has(self.data.features) || size(self.data.features) in [2, 3]
+              fieldPath: .data.features
+              message: a graph takes the columns of head, relation and tail, or of head and tail
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' || !has(self.data) ||
+                !has(self.data.label)
+              fieldPath: .data.label
+              message: edges have no label; name their columns in features, and their weights in weight
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' || !has(self.data) ||
+                !has(self.data.labelMap)
+              fieldPath: .data.labelMap
+              message: edges have no label
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' || !has(self.data) ||
+                !has(self.data.transforms)
+              fieldPath: .data.transforms
+              message: the columns of an edge list are names, which take no transform
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' || !has(self.data) ||
+                !has(self.data.filter)
+              fieldPath: .data.filter
+              message: a graph takes every edge of its lists; select them beforehand
+            - rule: >-
+                !has(self.model) || self.model.type != 'graph' || !has(self.data) ||
+                !has(self.data.shuffle) && !has(self.data.shuffleBuffer)
+              fieldPath: .data.shuffle
+              message: a graph's edges are always shuffled within their bucket; leave out shuffle and shuffleBuffer
+            - rule: >-
+                !has(self.model) || self.model.type == 'graph' || !has(self.data) || !has(self.data.entities)
+              fieldPath: .data.entities
+              message: only a graph has an entity folder
+            - rule: >-
+                !has(self.model) || self.model.type == 'graph' || !has(self.data) || !has(self.data.weight)
+              fieldPath: .data.weight
+              message: only a graph's edges have weights
+            - rule: >-
+                !has(self.model) || self.model.type == 'graph' || !has(self.optimizer.relationLearningRate)
+              fieldPath: .optimizer.relationLearningRate
+              message: only a graph has relations
+            - rule: >-
+                !has(self.goal) || !has(self.model) || self.model.type == 'graph' || self.goal.metric.endsWith('/loss') ||
                 self.goal.metric.endsWith('/objective') || self.goal.metric.endsWith('/rmse') ==
                 (self.model.type in ['linear', 'factorization'] || has(self.model.task) && self.model.task == 'regression')
               fieldPath: .goal.metric
@@ -319,7 +388,9 @@ spec:
                     minimum: 0
                     maxLength: 256
                   features:
-                    description: The columns, or HDF5 datasets, to predict from. The default is all but the label.
+                    description: >-
+                      The columns, or HDF5 datasets, to predict from. The default is all but the label. For a graph, the
+                      columns of head, relation and tail.
                     type: array
                     minItems: 1
                     maxItems: 4096
@@ -328,6 +399,18 @@ spec:
                       x-kubernetes-int-or-string: true
                       minimum: 0
                       maxLength: 256
+                  weight:
+                    description: For a graph, the column of the edges' weights, by name or by index from 0.
+                    x-kubernetes-int-or-string: true
+                    minimum: 0
+                    maxLength: 256
+                  entities:
+                    description: >-
+                      For a graph in PyTorch-BigGraph's files, its entity_path. When absent, it is looked for beside the
+                      edges.
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
                   shuffle:
                     description: >-
                       `global` holds all rows in memory and draws a new order each epoch; `stream` reads them as it
@@ -515,35 +598,85 @@ spec:
                 - rule: "!has(self.task) || self.type == 'mlp'"
                   fieldPath: .task
                   message: only an mlp has a choice of task; use the type linear for regression
-                - rule: "!has(self.dimension) || self.type == 'factorization'"
+                - rule: "!has(self.dimension) || self.type in ['factorization', 'graph']"
                   fieldPath: .dimension
-                  message: only a factorization has a dimension; an mlp has hidden
-                - rule: "!has(self.regularization) || self.type == 'factorization'"
+                  message: only a factorization and a graph have a dimension; an mlp has hidden
+                - rule: "!has(self.regularization) || self.type in ['factorization', 'graph']"
                   fieldPath: .regularization
-                  message: is for a factorization; this model has l1 and l2
+                  message: is for a factorization or a graph; this model has l1 and l2
                 - rule: "!has(self.nonNegative) || self.type == 'factorization'"
                   fieldPath: .nonNegative
                   message: only a factorization can be kept non-negative
-                - rule: self.type != 'factorization' || double(self.l1) == 0.0
+                - rule: "!(self.type in ['factorization', 'graph']) || double(self.l1) == 0.0"
                   fieldPath: .l1
-                  message: a factorization is penalised for each rating, by regularization
-                - rule: self.type != 'factorization' || double(self.l2) == 0.0
+                  message: a factorization or a graph is penalised for each rating or edge, by regularization
+                - rule: "!(self.type in ['factorization', 'graph']) || double(self.l2) == 0.0"
                   fieldPath: .l2
-                  message: a factorization is penalised for each rating, by regularization
+                  message: a factorization or a graph is penalised for each rating or edge, by regularization
                 - rule: "!has(self.dimension) || self.dimension > 0 || self.intercept"
                   fieldPath: .dimension
                   message: 0 leaves only the biases, and intercept false takes those away
                 - rule: "!has(self.dimension) || self.dimension > 0 || !has(self.nonNegative) || !self.nonNegative"
                   fieldPath: .nonNegative
                   message: bounds the vectors, and with dimension 0 there are none
+                - {rule: "!has(self.operator) || self.type == 'graph'", fieldPath: .operator, message: &graph is for a graph}
+                - {rule: "!has(self.comparator) || self.type == 'graph'", fieldPath: .comparator, message: *graph}
+                - {rule: "!has(self.loss) || self.type == 'graph'", fieldPath: .loss, message: *graph}
+                - {rule: "!has(self.margin) || self.type == 'graph'", fieldPath: .margin, message: *graph}
+                - {rule: "!has(self.partitions) || self.type == 'graph'", fieldPath: .partitions, message: *graph}
+                - {rule: "!has(self.batchNegatives) || self.type == 'graph'", fieldPath: .batchNegatives, message: *graph}
+                - {rule: "!has(self.uniformNegatives) || self.type == 'graph'", fieldPath: .uniformNegatives, message: *graph}
+                - {rule: "!has(self.allNegatives) || self.type == 'graph'", fieldPath: .allNegatives, message: *graph}
+                - {rule: "!has(self.dynamicRelations) || self.type == 'graph'", fieldPath: .dynamicRelations, message: *graph}
+                - {rule: "!has(self.bias) || self.type == 'graph'", fieldPath: .bias, message: *graph}
+                - {rule: "!has(self.globalEmbedding) || self.type == 'graph'", fieldPath: .globalEmbedding, message: *graph}
+                - {rule: "!has(self.maxNorm) || self.type == 'graph'", fieldPath: .maxNorm, message: *graph}
+                - {rule: "!has(self.initScale) || self.type == 'graph'", fieldPath: .initScale, message: *graph}
+                - {rule: "!has(self.entities) || self.type == 'graph'", fieldPath: .entities, message: *graph}
+                - {rule: "!has(self.relations) || self.type == 'graph'", fieldPath: .relations, message: *graph}
+                - rule: "self.type != 'graph' || self.intercept"
+                  fieldPath: .intercept
+                  message: a graph has no intercept; see bias
+                - rule: "self.type != 'graph' || !has(self.dimension) || self.dimension > 0"
+                  fieldPath: .dimension
+                  message: a graph's vectors need at least 1
+                - rule: >-
+                    self.type != 'graph' || !has(self.dimension) || self.dimension % 2 == 0 || has(self.relations) ||
+                    has(self.operator) && self.operator != 'complex_diagonal'
+                  fieldPath: .dimension
+                  message: must be even for complex_diagonal, which is the default operator
+                - rule: "!has(self.dimension) || self.dimension > 1 || !has(self.bias) || !self.bias"
+                  fieldPath: .bias
+                  message: takes the first of each vector's numbers, so it needs a dimension of at least 2
+                - rule: "!has(self.margin) || !has(self.loss) || self.loss == 'ranking'"
+                  fieldPath: .margin
+                  message: only the ranking loss has a margin
+                - rule: >-
+                    !has(self.regularization) || double(self.regularization) == 0.0 ||
+                    !has(self.operator) || !(self.operator in ['linear', 'affine'])
+                  fieldPath: .regularization
+                  message: N3 is not defined for the matrices of linear and affine; use maxNorm
+                - rule: >-
+                    !has(self.batchNegatives) || self.batchNegatives > 0 || has(self.relations) ||
+                    !has(self.uniformNegatives) || self.uniformNegatives > 0 || has(self.allNegatives) && self.allNegatives
+                  fieldPath: .uniformNegatives
+                  message: with no batchNegatives either, an edge is compared with nothing
+                - rule: >-
+                    !has(self.dynamicRelations) || !self.dynamicRelations || !has(self.relations) ||
+                    size(self.relations) == 1
+                  fieldPath: .relations
+                  message: with dynamicRelations, one entry stands for all relations
+                - rule: "!has(self.entities) || size(self.entities) == 1 || has(self.relations)"
+                  fieldPath: .relations
+                  message: must say which types of entities each relation joins
                 properties:
                   type:
                     description: >-
                       `logistic` regression for two or more classes, `linear` regression on half the squared error,
-                      a linear `svm` on the squared hinge loss, an `mlp` with ReLU layers, or a `factorization` of
-                      (user, item, rating) rows.
+                      a linear `svm` on the squared hinge loss, an `mlp` with ReLU layers, a `factorization` of
+                      (user, item, rating) rows, or the embeddings of a `graph`.
                     type: string
-                    enum: [logistic, linear, svm, mlp, factorization]
+                    enum: [logistic, linear, svm, mlp, factorization, graph]
                   hidden:
                     description: The widths of an mlp's hidden layers. The default is one of 128.
                     type: array
@@ -561,7 +694,7 @@ spec:
                   dimension:
                     description: >-
                       For a factorization, the length of each user's and item's vector. The default is 64, and 0 leaves
-                      the biases alone.
+                      the biases alone. For a graph, the length of each entity's; the default is 200.
                     type: integer
                     minimum: 0
                     maximum: 4096
@@ -569,13 +702,118 @@ spec:
                     description: >-
                       For a factorization, the weight of each rating's penalty on the vectors and biases that it uses.
                       It means the same at any scale of ratings. The default is 0.1; 0.05 with nonNegative; and 0.01
-                      without vectors or without biases.
+                      without vectors or without biases. For a graph, the weight of the N3 penalty on each edge;
+                      `lockstep validate` shows the default.
                     type: number
                     minimum: 0
                     maximum: 1000
                   nonNegative:
                     description: For a factorization, whether the vectors are kept at 0 or above. The default is false.
                     type: boolean
+                  operator:
+                    description: For a graph, what a relation does to a vector. The default is complex_diagonal.
+                    type: string
+                    maxLength: 16
+                    enum: &operators [none, translation, diagonal, complex_diagonal, linear, affine]
+                  comparator:
+                    description: For a graph, how two vectors give a score. The default is dot, and l2 for translation.
+                    type: string
+                    enum: [dot, cos, l2, squared_l2]
+                  loss:
+                    description: >-
+                      For a graph, how an edge's score is set against its negatives'. The default is softmax, and ranking
+                      with margin or with cos.
+                    type: string
+                    maxLength: 8
+                    enum: [ranking, logistic, softmax]
+                  margin:
+                    description: For the ranking loss, by how much an edge should beat each negative.
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                  partitions:
+                    description: >-
+                      For a graph, into how many parts its entities are split. When absent, an imported folder decides, or
+                      else the workers and their memory.
+                    type: integer
+                    minimum: 1
+                    maximum: 256
+                  batchNegatives:
+                    description: For a graph, how many other edges lend each edge their ends as negatives. The default is 50.
+                    type: integer
+                    minimum: 0
+                    maximum: 65536
+                  uniformNegatives:
+                    description: For a graph, how many random entities are each edge's negatives. The default is 500.
+                    type: integer
+                    minimum: 0
+                    maximum: 1048576
+                  allNegatives:
+                    description: For a graph, whether every entity of the partition is a negative, in place of those two kinds.
+                    type: boolean
+                  dynamicRelations:
+                    description: >-
+                      For a graph, whether the relations are found in the data and each gets an operator for either
+                      direction. The default is false with `relations`, and otherwise an imported folder's, or true.
+                    type: boolean
+                  bias:
+                    description: For a graph, whether each vector's first number is added to the score, and not compared.
+                    type: boolean
+                  globalEmbedding:
+                    description: For a graph, whether each type of entity has a vector that is added to all of its own.
+                    type: boolean
+                  maxNorm:
+                    description: For a graph, the greatest length of an entity's vector. The default is no limit.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                  initScale:
+                    description: For a graph, the deviation of the first vectors' numbers. The default is 0.001.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000
+                  entities:
+                    description: A graph's types of entities. The default is those that `relations` names.
+                    type: array
+                    minItems: 1
+                    maxItems: 256
+                    items:
+                      description: One type.
+                      type: object
+                      required: [name]
+                      properties:
+                        name: &entityType
+                          description: The name of a type of entities.
+                          type: string
+                          minLength: 1
+                          maxLength: 128
+                          pattern: '^[^/]+$'
+                        partitioned:
+                          description: With false, which suits a small type, every worker holds all of it.
+                          type: boolean
+                  relations:
+                    description: A graph's relations, in the order of their numbers in PyTorch-BigGraph's files.
+                    type: array
+                    minItems: 1
+                    maxItems: 1024
+                    items:
+                      description: One relation.
+                      type: object
+                      required: [name, lhs, rhs]
+                      properties:
+                        name: {description: "Its name, as in the edge list.", type: string, minLength: 1, maxLength: 1024}
+                        lhs: *entityType
+                        rhs: *entityType
+                        operator: {description: In place of the model's., type: string, enum: *operators}
+                        weight:
+                          description: What its edges' loss is multiplied by. The default is 1.
+                          type: number
+                          minimum: 0
+                          exclusiveMinimum: true
+                          maximum: 1000000
+                        allNegatives: {description: In place of the model's., type: boolean}
                   l1:
                     description: The weight of the L1 penalty, which drives weights to exactly zero.
                     type: number
@@ -599,8 +837,8 @@ spec:
                 properties:
                   type:
                     description: >-
-                      The default is `sgd` with momentum; `adagrad` for a factorization; `adam` for an mlp, or with
-                      training.batchSize or another minibatch setting; otherwise `lbfgs`, which uses all rows in each
+                      The default is `sgd` with momentum; `adagrad` for a factorization or a graph; `adam` for an mlp,
+                      or with training.batchSize or another minibatch setting; otherwise `lbfgs`, which uses all rows in each
                       step and needs no tuning.
                     type: string
                     enum: [sgd, adam, adagrad, lbfgs]
@@ -611,6 +849,11 @@ spec:
                     type: number
                     minimum: 0
                     exclusiveMinimum: true
+                    maximum: 1.0e+18
+                  relationLearningRate:
+                    description: For a graph, the step size of the relations' operators. The default is learningRate.
+                    type: number
+                    minimum: 0
                     maximum: 1.0e+18
                   momentum:
                     description: For sgd, the share of the last update that is kept. The default is 0.
@@ -691,12 +934,14 @@ spec:
                   epochs:
                     description: >-
                       Passes over the training rows; the default is 10, 20 for a factorization, and 15 for an mlp with
-                      asgd or downpour. For lbfgs, the most steps; the default is 1000.
+                      asgd or downpour. For lbfgs, the most steps; the default is 1000. For a graph it goes by size.
                     type: integer
                     minimum: 1
                     maximum: 1000000
                   batchSize:
-                    description: Rows in a step, over all workers together. The default is 256. lbfgs ignores it.
+                    description: >-
+                      Rows in a step, over all workers together. The default is 256. lbfgs ignores it. For a graph, the
+                      edges in one thread's step; the default is 1000.
                     type: integer
                     minimum: 1
                     maximum: 16777216
@@ -799,16 +1044,19 @@ spec:
                   message: set exactly one of atLeast and atMost
                 - rule: >-
                     !has(self.atLeast) || self.atLeast <= 1.0 ||
-                    !(self.metric.endsWith('/accuracy') || self.metric.endsWith('/auc'))
+                    !(self.metric.endsWith('/accuracy') || self.metric.endsWith('/auc') ||
+                    self.metric.endsWith('/mrr') || self.metric.contains('/hits@'))
                   fieldPath: .atLeast
-                  message: accuracy and auc run from 0 to 1, so 88% is 0.88
+                  message: accuracy, auc, mrr and hits@k run from 0 to 1, so 88% is 0.88
                 properties:
                   metric:
                     description: The scalar to watch. auc exists for two classes only.
                     type: string
                     maxLength: 31
                     enum: [train/loss, train/objective, test/loss, test/accuracy, test/auc, test/rmse,
-                           validation/loss, validation/accuracy, validation/auc, validation/rmse]
+                           validation/loss, validation/accuracy, validation/auc, validation/rmse,
+                           test/mrr, test/hits@1, test/hits@3, test/hits@10,
+                           validation/mrr, validation/hits@1, validation/hits@3, validation/hits@10]
                   atLeast:
                     description: The goal is reached at this value or above.
                     type: number
@@ -936,7 +1184,7 @@ spec:
                     maxLength: 8
                     pattern: '^[1-9][0-9]{0,5}(Mi|Gi)$'
               resources:
-                description: The worker container's resources. Locally, only the memory limit counts, for choosing to stream.
+                description: The worker container's resources. Locally, only the memory limit counts, for planning.
                 type: object
                 properties:
                   requests:
