@@ -9,6 +9,7 @@ add_library(ls_worker STATIC ${sources})
 target_link_libraries(ls_worker PUBLIC ls_data ls_math ls_collective ls_client PkgConfig::CRYPTO)
 lockstep_program(lockstep-worker ls_worker)
 
-# Their loops run over the whole model, and GCC vectorises those only at this level.
+# Their loops run over the whole model or every score, and GCC vectorises those only at this level.
 file(GLOB central_sources sync/central/*.c)
-set_source_files_properties(${central_sources} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(${central_sources} graph/learn/contest.c
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -29,6 +29,27 @@ void blas_transpose_multiply(float *out, const float *a, const float *b, size_t 
         cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, m, n, k, 1, a, m, b, n, accumulate, out, n);
 }
 
+void blas_apply(float *out, const float *in, size_t count, size_t stride, const float *matrix, size_t n,
+                bool transposed)
+{
+    if (count == 1)
+        cblas_sgemv(CblasRowMajor, transposed ? CblasTrans : CblasNoTrans, n, n, 1, matrix, n, in, 1, 0, out,
+                    1);
+    else
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, transposed ? CblasNoTrans : CblasTrans, count, n, n, 1, in,
+                    stride, matrix, n, 0, out, stride);
+}
+
+void blas_add_outer(float *matrix, size_t n, const float *left, const float *right, size_t count,
+                    size_t stride)
+{
+    if (count == 1)
+        cblas_sger(CblasRowMajor, n, n, 1, left, 1, right, 1, matrix, n);
+    else
+        cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, n, count, 1, left, stride, right, stride, 1,
+                    matrix, n);
+}
+
 void blas_set_threads(int threads)
 {
     openblas_set_num_threads(threads);

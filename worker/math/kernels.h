@@ -4,6 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "worker/math/contrast.h"
+#include "worker/math/panels.h"
+#include "worker/math/rowwise.h"
 #include "worker/math/skipping.h"
 
 /* One optimizer step over a range of parameters. */
@@ -31,6 +34,11 @@ struct sparse_rows {
 struct kernels {
     const char *name;
     const struct skipping *skipping;
+    /* The exceptions: like OpenBLAS's, the versions of these three differ in their rounding. */
+    const struct panels *panels;
+    const struct contrast *contrast;
+    const struct rowwise *rowwise;
+
     update_kernel *sgd, *momentum, *adam, *adagrad;
 
     /* out = in / 255 */

@@ -244,9 +244,15 @@ static double dot(const float *a, const float *b, const float *weights, size_t c
 }
 
 extern const struct skipping SKIPPING;
+extern const struct panels PANELS;
+extern const struct contrast CONTRAST;
+extern const struct rowwise ROWWISE;
 
 const struct kernels KERNELS = {
     .skipping = &SKIPPING,
+    .panels = &PANELS,
+    .contrast = &CONTRAST,
+    .rowwise = &ROWWISE,
     .name = KERNELS_NAME,
     .sgd = sgd,
     .momentum = momentum,

@@ -1,0 +1,142 @@
+#include "worker/graph/learn/ledger.h"
+
+#include <math.h>
+#include <string.h>
+
+#define EPSILON 1e-10F
+
+struct account {
+    const float *row; /* NULL if it is vacant. */
+    uint32_t awaited;
+    uint32_t sum; /* From 1; 0 before the first slope and after the last. */
+};
+
+struct shared_range {
+    size_t first, size;
+};
+
+/* For a table that is at most half full. */
+static unsigned bits_for(size_t rows)
+{
+    unsigned bits = 1;
+    while ((size_t)1 << bits < 2 * rows)
+        bits++;
+    return bits;
+}
+
+void ledger_lay_out(struct ledger *ledger, size_t most_rows, size_t most_waiting, size_t most_edges,
+                    struct room *room)
+{
+    ledger->most_rows = most_rows;
+    ledger->accounts = room_take(room, (size_t)1 << bits_for(most_rows), sizeof(struct account));
+    ledger->sums = room_take(room, most_waiting * ledger->stride, sizeof(float));
+    ledger->free_sums = room_take(room, most_waiting, sizeof(uint32_t));
+    ledger->shared_slopes = room_take(room, ledger->schema->shared_count, sizeof(float));
+    ledger->is_touched =
+        room_take(room, ledger->schema->shared_count / ledger->schema->dimension, sizeof(bool));
+    ledger->touched = room_take(room, SIDE_COUNT * (most_edges + 1), sizeof(struct shared_range));
+}
+
+void ledger_open(struct ledger *ledger, size_t uses, float rate)
+{
+    ledger->rate = rate;
+    ledger->account_bits = bits_for(LS_MIN(uses, ledger->most_rows));
+    memset(ledger->accounts, 0, sizeof(struct account) << ledger->account_bits);
+    ledger->free_count = ledger->sums_used = 0;
+}
+
+static float *row_of(const struct ledger *ledger, const struct embeddings *table, size_t row)
+{
+    return table->values + row * ledger->schema->dimension;
+}
+
+/* The row's account, or the vacant one that it would get. */
+static struct account *find(const struct ledger *ledger, const float *row)
+{
+    size_t mask = ((size_t)1 << ledger->account_bits) - 1;
+    uint64_t hash = (uintptr_t)row * 0x9e3779b97f4a7c15ULL;
+    size_t at = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL >> (64 - ledger->account_bits);
+    while (ledger->accounts[at].row && ledger->accounts[at].row != row)
+        at = (at + 1) & mask;
+    return &ledger->accounts[at];
+}
+
+void ledger_announce(struct ledger *ledger, const struct embeddings *table, size_t row)
+{
+    struct account *account = find(ledger, row_of(ledger, table, row));
+    account->row = row_of(ledger, table, row);
+    account->awaited++;
+}
+
+static float *sum_of(const struct ledger *ledger, const struct account *account)
+{
+    return account->sum ? ledger->sums + (account->sum - 1) * ledger->stride : NULL;
+}
+
+const float *ledger_sum(const struct ledger *ledger, const struct embeddings *table, size_t row)
+{
+    return sum_of(ledger, find(ledger, row_of(ledger, table, row)));
+}
+
+static void update_row(const struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
+{
+    const struct rowwise *rowwise = ledger->kernels->rowwise;
+    size_t dimension = ledger->schema->dimension;
+    /* Whatever other threads write meanwhile, this sum includes our slopes, which bounds the step. */
+    float square = table->squares[row] + rowwise->dot(slopes, slopes, dimension) / (float)dimension;
+    table->squares[row] = square;
+    float *values = row_of(ledger, table, row);
+    rowwise->mix(values, 1, values, -ledger->rate / (sqrtf(square) + EPSILON), slopes, dimension);
+}
+
+static void book(struct ledger *ledger, struct account *account, struct embeddings *table, size_t row,
+                 const float *slopes)
+{
+    float *sum = sum_of(ledger, account);
+    if (sum)
+        ledger->kernels->rowwise->add(sum, sum, slopes, ledger->schema->dimension);
+    if (account->awaited == 0) {
+        update_row(ledger, table, row, sum ? sum : slopes);
+        if (sum)
+            ledger->free_sums[ledger->free_count++] = account->sum;
+        account->sum = 0;
+    } else if (!sum) {
+        account->sum = ledger->free_count ? ledger->free_sums[--ledger->free_count] : ++ledger->sums_used;
+        memcpy(ledger->sums + (account->sum - 1) * ledger->stride, slopes,
+               ledger->schema->dimension * sizeof *slopes);
+    }
+}
+
+void ledger_settle(struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
+{
+    struct account *account = find(ledger, row_of(ledger, table, row));
+    account->awaited--;
+    book(ledger, account, table, row, slopes);
+}
+
+void ledger_add(struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
+{
+    book(ledger, find(ledger, row_of(ledger, table, row)), table, row, slopes);
+}
+
+float *ledger_shared(struct ledger *ledger, size_t first, size_t size)
+{
+    bool *is_touched = &ledger->is_touched[first / ledger->schema->dimension];
+    if (!*is_touched)
+        ledger->touched[ledger->touched_count++] = (struct shared_range){ first, size };
+    *is_touched = true;
+    return ledger->shared_slopes + first;
+}
+
+void ledger_close(struct ledger *ledger, const struct learner_tables *tables, float relation_rate)
+{
+    const struct update_rule rule = { .rate = relation_rate, .keep = 1, .epsilon = EPSILON };
+    for (size_t i = 0; i < ledger->touched_count; i++) {
+        size_t first = ledger->touched[i].first, size = ledger->touched[i].size;
+        ledger->kernels->adagrad(&rule, size, tables->shared + first, ledger->shared_slopes + first,
+                                 tables->shared_squares + first, NULL);
+        memset(ledger->shared_slopes + first, 0, size * sizeof(float));
+        ledger->is_touched[first / ledger->schema->dimension] = false;
+    }
+    ledger->touched_count = 0;
+}
