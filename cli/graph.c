@@ -1,6 +1,7 @@
 #include "cli/graph.h"
 
 static const struct command *const subcommands[] = {
+    &command_graph_import,
     &command_graph_export,
 };
 

@@ -3,4 +3,4 @@
 
 #include "cli/command.h"
 
-extern const struct command command_graph_export, command_graph_convert;
+extern const struct command command_graph_import, command_graph_export, command_graph_convert;

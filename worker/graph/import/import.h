@@ -4,6 +4,10 @@
 #include "worker/data/table.h"
 #include "worker/graph/schema.h"
 
+#define IMPORT_ENTITIES "entities"
+#define IMPORT_REPORT "graph.json"
+enum { IMPORT_LEAST_BYTES = 1 << 20 };
+
 struct import_list {
     const char *name; /* Of its folder of buckets, such as "train". */
     struct spec_source source;
@@ -29,11 +33,13 @@ struct import_request {
      * `partitions` is 0. */
     size_t (*choose_partitions)(void *context, const uint64_t *entities);
     void *context;
-    atomic_llong *ticks; /* May be NULL. */
+    atomic_llong *ticks;     /* May be NULL. */
+    const atomic_bool *stop; /* Ends the import, with LS_RETRY, once it is true. May be NULL. */
 };
 
 /* Makes OUTPUT/entities, OUTPUT/NAME for each list, and OUTPUT/graph.json, which has the config's keys
- * `entities`, `relations` and `dynamic_relations`, and counts for people. OUTPUT appears whole or not at all.
- * Equal input gives equal files. The caller deletes *report, which is graph.json. */
+ * `entities`, `relations` and `dynamic_relations`, and `counts`, as docs/graph-data.md shows. OUTPUT must be
+ * absent or empty, and appears whole or not at all. Doubts about the lists are logged. Equal input gives
+ * equal files. The caller deletes *report, which is graph.json. */
 LS_MUST_USE ls_status graph_import(const struct import_request *request, const char *output, cJSON **report,
                                    struct ls_error *err);

@@ -1,0 +1,243 @@
+#include "worker/graph/import/edge_columns.h"
+
+#include <ctype.h>
+#include <float.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "worker/data/number.h"
+#include "worker/data/text/values.h"
+#include "worker/graph/files/entities.h"
+
+enum { MOST_NOTES = 16, WORD_SIZE = 32 };
+
+const char *const edge_role_names[ROLE_COUNT] = { "head", "tail", "relation", "weight" };
+
+static const struct {
+    enum edge_role role;
+    bool weak;
+    const char *words;
+} vocabulary[] = {
+    { ROLE_HEAD, false, " head source src subject subj from lhs " },
+    { ROLE_TAIL, false, " tail target dst dest destination tgt object obj to rhs " },
+    { ROLE_HEAD, true, " h s u node1 id1 entity1 start user left " },
+    { ROLE_TAIL, true, " t o v node2 id2 entity2 end item right " },
+    { ROLE_RELATION, false,
+      " relation rel relationship predicate pred property type label edge edgetype edgelabel relationtype "
+      "reltype etype interaction r p " },
+    { ROLE_WEIGHT, false, " weight w score rating count value confidence " },
+    { ROLE_OTHER, false, " time timestamp date id index unnamed0 indexlevel0 " },
+};
+
+static enum edge_role look_up(const char *word, bool *weak)
+{
+    char spaced[WORD_SIZE + 2];
+    snprintf(spaced, sizeof spaced, " %s ", word);
+    for (size_t i = 0; i < LS_COUNT(vocabulary); i++)
+        if (strstr(vocabulary[i].words, spaced)) {
+            if (weak)
+                *weak |= vocabulary[i].weak;
+            return vocabulary[i].role;
+        }
+    return ROLE_UNKNOWN;
+}
+
+/* Case and punctuation aside, so that FromNodeId, :START_ID and head_entity are known. */
+enum edge_role edge_role_of(struct string name, bool *weak)
+{
+    static const char *const endings[] = { "id", "idx", "index", "name", "node", "entity" };
+    char word[WORD_SIZE] = "";
+    size_t length = 0;
+    for (size_t i = 0; i < name.length; i++) {
+        unsigned char byte = (unsigned char)name.data[i];
+        if (byte > 127 || length + 1 == sizeof word)
+            return ROLE_UNKNOWN;
+        if (isalnum(byte))
+            word[length++] = (char)tolower(byte);
+    }
+    enum edge_role role = name.length ? look_up(word, weak) : ROLE_OTHER;
+    for (size_t i = 0; role == ROLE_UNKNOWN && i < LS_COUNT(endings); i++)
+        if (text_ends_with(word, endings[i])) {
+            word[length -= strlen(endings[i])] = '\0';
+            role = look_up(word, weak);
+        }
+    return role;
+}
+
+static bool is_called(const cJSON *column, struct string name)
+{
+    const char *text = cJSON_GetStringValue(column);
+    return text && string_equal(name, (struct string){ text, strlen(text) });
+}
+
+bool edge_columns_mention(const struct edge_list *list, struct string name)
+{
+    int64_t index;
+    if (value_digits(name, &index) != DIGITS_NONE)
+        return false;
+    const cJSON *column;
+    cJSON_ArrayForEach(column, list->columns)
+        if (is_called(column, name))
+            return true;
+    return is_called(list->weight, name);
+}
+
+static ls_status find_column(const cJSON *column, const struct string *names, size_t width, ptrdiff_t *out,
+                             struct ls_error *err)
+{
+    for (size_t i = 0; names && i < width; i++)
+        if (is_called(column, names[i])) {
+            *out = (ptrdiff_t)i;
+            return LS_OK;
+        }
+    int64_t index = cJSON_IsNumber(column) ? column->valueint : -1;
+    const char *text = cJSON_GetStringValue(column);
+    if (text && !text_to_integer(text, 0, INT32_MAX, &index))
+        return ls_fail(err, LS_INVALID, "has no column named \"%.200s\"%s", text,
+                       names ? "" : ", and no header; give columns by their index from 0");
+    if (index < 0 || (size_t)index >= width)
+        return ls_fail(err, LS_INVALID, "has no column %lld: its %zu columns count from 0", (long long)index,
+                       width);
+    *out = (ptrdiff_t)index;
+    return LS_OK;
+}
+
+static ls_status take_given(const cJSON *given, const struct string *names, struct edge_columns *out,
+                            struct ls_error *err)
+{
+    int count = cJSON_GetArraySize(given);
+    if (count != 2 && count != 3)
+        return ls_fail(err, LS_INVALID, "an edge's columns are head, relation and tail, or head and tail");
+    ls_status rc = LS_OK;
+    for (int i = 0; rc == LS_OK && i < count; i++) {
+        enum edge_role role = i == 0 ? ROLE_HEAD : i + 1 == count ? ROLE_TAIL : ROLE_RELATION;
+        rc = find_column(cJSON_GetArrayItem(given, i), names, out->width, &out->at[role], err);
+    }
+    for (int role = 0; rc == LS_OK && role < ROLE_COUNT; role++)
+        for (int other = 0; other < role; other++)
+            if (out->at[role] >= 0 && out->at[role] == out->at[other])
+                return ls_fail(err, LS_INVALID, "column %td cannot be both the %s and the %s", out->at[role],
+                               edge_role_names[other], edge_role_names[role]);
+    return rc;
+}
+
+/* By the usual names, and the rest by their order. False if that leaves doubt. */
+static bool detect(const struct string *names, struct edge_columns *out)
+{
+    ptrdiff_t *at = out->at, rest[3];
+    size_t rest_count = 0, ends[SIDE_COUNT] = { 0 }, relations = 0;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)out->width; i++) {
+        enum edge_role role = names ? edge_role_of(names[i], NULL) : ROLE_UNKNOWN;
+        if (i == at[ROLE_WEIGHT] || role == ROLE_WEIGHT || role == ROLE_OTHER)
+            continue;
+        if (role < ROLE_COUNT) {
+            at[role] = i;
+            ++*(role == ROLE_RELATION ? &relations : &ends[role]);
+        }
+        if (role != ROLE_RELATION && rest_count++ < LS_COUNT(rest))
+            rest[rest_count - 1] = i;
+    }
+    if (relations > 1)
+        return false;
+    if (ends[ROLE_HEAD] == 1 && ends[ROLE_TAIL] == 1) {
+        if (!relations && rest_count == 3 && rest[1] != at[ROLE_HEAD] && rest[1] != at[ROLE_TAIL])
+            at[ROLE_RELATION] = rest[1];
+        return true;
+    }
+    if (rest_count != 2 && (rest_count != 3 || relations))
+        return false;
+    at[ROLE_HEAD] = rest[0];
+    at[ROLE_TAIL] = rest[rest_count - 1];
+    if (rest_count == 3)
+        at[ROLE_RELATION] = rest[1];
+    return true;
+}
+
+ls_status edge_columns_choose(const struct edge_list *list, const struct string *names, size_t width,
+                              struct edge_columns *out, struct ls_error *err)
+{
+    *out = (struct edge_columns){ width, { -1, -1, -1, -1 } };
+    if (width < 2)
+        return ls_fail(err, LS_INVALID, "has one column, and an edge needs a head and a tail");
+    if (list->weight && find_column(list->weight, names, width, &out->at[ROLE_WEIGHT], err) != LS_OK)
+        return LS_INVALID;
+    if (list->columns)
+        return take_given(list->columns, names, out, err);
+    if (detect(names, out))
+        return LS_OK;
+    return ls_fail(err, LS_INVALID,
+                   "has %zu columns; say which are head, relation and tail, or head and tail, with --columns "
+                   "or data.features, as in --columns 0,1,2",
+                   width);
+}
+
+void edge_columns_note_unused(const struct edge_list *list, const struct edge_columns *columns,
+                              const struct string *names, const char *path, cJSON *notes)
+{
+    for (ptrdiff_t i = 0; names && !list->columns && i < (ptrdiff_t)columns->width; i++) {
+        enum edge_role role = edge_role_of(names[i], NULL);
+        bool used = role == ROLE_OTHER;
+        for (int k = 0; k < ROLE_COUNT; k++)
+            used |= columns->at[k] == i;
+        char shown[EXCERPT_SIZE];
+        if (!used)
+            edge_note(notes, "%s: the column \"%s\" is not used%s", path,
+                      excerpt(shown, names[i].data, names[i].length),
+                      role == ROLE_WEIGHT && !list->weight ? "; --weight or data.weight makes it the weight"
+                                                           : "");
+    }
+}
+
+ls_status edge_check_names(const struct edge_list *list, const struct named_edge *edge, struct ls_error *err)
+{
+    for (int role = 0; role < (edge->relation.data ? ROLE_WEIGHT : ROLE_RELATION); role++) {
+        size_t length = role == ROLE_RELATION ? edge->relation.length : edge->ends[role].length;
+        if (length == 0 && !(list->open_ends && role != ROLE_RELATION))
+            return ls_fail(err, LS_INVALID, "the %s is empty", edge_role_names[role]);
+        if (length > GRAPH_MOST_NAME_BYTES)
+            return ls_fail(err, LS_INVALID, "the %s is longer than the limit of %d bytes",
+                           edge_role_names[role], GRAPH_MOST_NAME_BYTES);
+    }
+    return LS_OK;
+}
+
+ls_status edge_set_weight(struct named_edge *edge, double weight, struct ls_error *err)
+{
+    if (!(weight >= 0 && weight <= FLT_MAX))
+        return ls_fail(err, LS_INVALID, "the weight must be finite and not negative, but is %g", weight);
+    edge->weight = (float)weight;
+    return LS_OK;
+}
+
+ls_status edge_parse_weight(struct named_edge *edge, struct string text, char point, struct ls_error *err)
+{
+    while (text.length && *text.data == ' ')
+        text.data++, text.length--;
+    while (text.length && text.data[text.length - 1] == ' ')
+        text.length--;
+    double weight = 0;
+    char shown[EXCERPT_SIZE];
+    const char *comma = memchr(text.data, ',', text.length);
+    bool may_group = !point && comma && text.data + text.length - comma == 4 && *text.data != '0';
+    if (!point)
+        point = comma ? ',' : '.';
+    if (text.length && !may_group && value_number(text, point, &weight))
+        return edge_set_weight(edge, weight, err);
+    return ls_fail(err, LS_INVALID, "the weight \"%s\" %s", excerpt(shown, text.data, text.length),
+                   may_group ? "has a comma that may be a decimal mark or not; set data.csv.decimal"
+                             : "is no number");
+}
+
+void edge_note(cJSON *notes, const char *format, ...)
+{
+    if (!notes || cJSON_GetArraySize(notes) >= MOST_NOTES)
+        return;
+    char raw[1024], line[sizeof raw];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    TEXT_COPY(line, raw);
+    cJSON_AddItemToArray(notes, cJSON_CreateString(line));
+}
