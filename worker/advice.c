@@ -67,6 +67,13 @@ bool advise_on_slow_sync(const struct job *job, const struct meter *meter)
     if (job->workers == 1 || total < FEWEST_SECONDS || meter->result->step < FEWEST_STEPS ||
         seconds[PART_SYNC] <= total / 2)
         return false;
+    if (job->graph) {
+        say(meter, "SlowSync",
+            text_format("rank 0 waits for other workers %.0f%% of the time; raise spec.model.partitions, or "
+                        "use fewer workers",
+                        100 * seconds[PART_SYNC] / total));
+        return true;
+    }
     char *message = text_format("sync takes %.0f%% of each step (%s); %s%s", 100 * seconds[PART_SYNC] / total,
                                 collective_describe(job->gang), fewer_exchanges(job), cheaper_exchanges(job));
     say(meter, "SlowSync", message);

@@ -8,12 +8,15 @@
 #include "worker/data/stream/stream.h"
 #include "worker/model/network.h"
 
+struct graph_inputs;
+
 struct job {
     const struct run_spec *spec;
     struct collective *gang; /* NULL when a model is only evaluated, by one process. */
     const struct collective_config *gang_config;
     int rank, workers;
-    int64_t first_step; /* Of this attempt. */
+    int64_t first_step;               /* Of this attempt. */
+    const struct graph_inputs *graph; /* If set, it stands for the model and the rows. */
     struct model model;
     struct classes classes;
     const struct plan *plan;

@@ -1,6 +1,7 @@
 #include "worker/scoring.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/log.h"
 
@@ -27,14 +28,17 @@ ls_status scoring_rate(struct steward *steward, const struct spec_goal *goal, bo
     bool on_validation =
         by_goal ? text_starts_with(goal->metric, "validation/") : steward->has_split[SPLIT_VALIDATION];
     enum split split = on_validation ? SPLIT_VALIDATION : SPLIT_TEST;
-    const char *name = by_goal ? goal->metric : on_validation ? "validation/loss" : "test/loss";
+    char usual[32];
+    snprintf(usual, sizeof usual, "%s/%s", split_names[split], steward->rates_by_mrr ? "mrr" : "loss");
+    const char *name = by_goal ? goal->metric : usual;
     ls_status rc = LS_OK;
-    if (steward->has_split[split] && !result_metric(figures, name) && !at_no_cost)
+    if (steward->has_split[split] && !result_metric(figures, name) && !at_no_cost &&
+        !steward->is_costly[split])
         rc = steward->ops->score(steward, split, figures, err);
     const double *value = result_metric(figures, name);
     note->has_score = value != NULL;
     if (value)
-        note->score = by_goal && goal->at_least ? -*value : *value;
+        note->score = (by_goal ? goal->at_least : steward->rates_by_mrr) ? -*value : *value;
     return rc;
 }
 

@@ -10,7 +10,7 @@ LS_MUST_USE ls_status scoring_add_held_out(struct steward *steward, struct run_r
 LS_MUST_USE ls_status scoring_add_training_rows(struct steward *steward, struct run_result *figures,
                                                 struct ls_error *err);
 
-/* Sets the note's score: by the goal's metric if that is on held-out rows, or else by their loss. With
+/* Sets the note's score: by the goal's metric if that is on held-out rows, or else by their loss or MRR. With
  * `at_no_cost`, only if `figures` has it. */
 LS_MUST_USE ls_status scoring_rate(struct steward *steward, const struct spec_goal *goal, bool at_no_cost,
                                    struct run_result *figures, struct shelf_note *note, struct ls_error *err);

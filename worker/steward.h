@@ -24,6 +24,8 @@ struct steward {
     const struct steward_ops *ops;
     struct trainer *trainer;
     bool has_split[SPLIT_COUNT];
+    bool is_costly[SPLIT_COUNT]; /* Too costly to score only in order to rate a checkpoint. */
+    bool rates_by_mrr;           /* Else by the loss. */
     bool writes_folders; /* In PyTorch-BigGraph's layout. Else each checkpoint or snapshot is one file. */
     double model_bytes, checkpoint_bytes; /* Roughly what they take on the volume. */
 };
@@ -60,5 +62,5 @@ struct steward_setup {
 typedef ls_status steward_opener(const struct steward_setup *setup, struct steward **out,
                                  struct ls_error *err);
 
-/* For the models that are layers of weights. */
-steward_opener network_steward_open;
+/* For the models that are layers of weights, and for a job with a graph. */
+steward_opener network_steward_open, graph_steward_open;

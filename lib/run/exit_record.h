@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-enum { RUN_MESSAGE_SIZE = 1024, RUN_PATH_SIZE = 1024, RUN_MOST_METRICS = 24 };
+enum { RUN_MESSAGE_SIZE = 1024, RUN_PATH_SIZE = 1024, RUN_MOST_METRICS = 32 };
 
 struct run_metric {
     char name[32];

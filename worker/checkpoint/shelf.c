@@ -250,9 +250,9 @@ void shelf_sweep(const char *run_folder, int attempt, shelf_loss_handler *on_los
     for (int earlier = LS_MAX(attempt - 100, 0); earlier < attempt; earlier++) {
         char *folder = layout_attempt(run_folder, earlier);
         glob_t found;
-        ls_status rc =
-            folder_find(folder, "{step-*.json,step-*-rank-*.own,{step,snapshot}-*.draft,exchange,partitions}",
-                        &found, &ignored);
+        ls_status rc = folder_find(
+            folder, "{step-*.json,step-*-rank-*.own,{step,snapshot}-*.draft,exchange,partitions*}", &found,
+            &ignored);
         for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
             if (text_ends_with(found.gl_pathv[i], ".json"))
                 check_note(found.gl_pathv[i], on_loss, context);

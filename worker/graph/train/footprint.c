@@ -56,6 +56,15 @@ size_t graph_commons_floats(const struct graph_schema *schema)
     return floats;
 }
 
+uint64_t graph_model_bytes(const struct graph_schema *schema)
+{
+    uint64_t floats = 2 * schema->shared_count;
+    for (size_t type = 0; type < schema->type_count; type++)
+        for (size_t partition = 0; partition < schema->types[type].partitions; partition++)
+            floats += (uint64_t)schema->types[type].counts[partition] * (schema->dimension + 1);
+    return floats * sizeof(float);
+}
+
 uint64_t graph_footprint_bytes(const struct graph_schema *schema, const struct learner_settings *settings,
                                int workers, int threads)
 {

@@ -10,6 +10,9 @@ uint64_t graph_footprint_bytes(const struct graph_schema *schema, const struct l
 /* What graph_footprint_bytes allows for each split's evaluation. */
 enum { GRAPH_LEAST_RANKING_BYTES = 16 << 20 };
 
+/* All vectors and shared parameters, with their sums. */
+uint64_t graph_model_bytes(const struct graph_schema *schema);
+
 /* How many batches are read and shuffled together. */
 size_t graph_window_batches(size_t batch_edges);
 
