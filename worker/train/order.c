@@ -1,8 +1,10 @@
 #include "worker/train/order.h"
 
+#include "base/error.h"
 #include "worker/math/hash.h"
 
 enum { ROUNDS = 4, FEWEST_HALF_BITS = 4 }; /* Narrower halves give visibly uneven orders. */
+enum { BLOCK = UINT8_MAX + 1 };
 
 struct order order_of_epoch(size_t rows, bool shuffled, uint64_t seed, int64_t epoch)
 {
@@ -25,13 +27,29 @@ static uint64_t permute(const struct order *order, uint64_t place)
     return left << order->half_bits | right;
 }
 
+/* Following a cycle until it is back among the rows keeps it a permutation. How long that takes cannot be
+ * predicted, so a block's places walk together, without a branch. */
+static void shuffle_block(const struct order *order, size_t *rows, size_t count)
+{
+    uint8_t walking[BLOCK];
+    for (size_t i = 0; i < count; i++)
+        walking[i] = (uint8_t)i;
+    while (count > 0) {
+        size_t outside = 0;
+        for (size_t i = 0; i < count; i++) {
+            uint8_t at = walking[i];
+            rows[at] = permute(order, rows[at]);
+            walking[outside] = at;
+            outside += rows[at] >= order->rows;
+        }
+        count = outside;
+    }
+}
+
 void order_fill(const struct order *order, size_t first, size_t count, size_t *rows)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t row = first + i;
-        /* Following the cycle until it is back among the rows keeps it a permutation. */
-        while (order->shuffled && (row = permute(order, row)) >= order->rows)
-            continue;
-        rows[i] = row;
-    }
+    for (size_t i = 0; i < count; i++)
+        rows[i] = first + i;
+    for (size_t done = 0; order->shuffled && done < count; done += BLOCK)
+        shuffle_block(order, rows + done, LS_MIN(count - done, (size_t)BLOCK));
 }
