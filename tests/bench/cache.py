@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import Bench, Failed
+from bench.harness import Bench, Command, Failed, need
 from bench.results import Result, Row, ratio
 
 SCALE = float(os.environ.get("LOCKSTEP_BENCH_SCALE", 1))
@@ -26,6 +26,7 @@ class Problem:
     metric: str
     epochs: int  # Without the cache, these set the goal.
     has_targets: bool
+    gigabits: int | None = None  # A second, each way. Without it, loopback runs at full speed.
 
 
 @dataclass
@@ -71,8 +72,11 @@ def problems(folder: Path) -> list[Problem]:
     clicks = {"train": {"path": folder / "clicks.svm"}, "validationFraction": 0.01}
     factorization = {"type": "factorization", "regularization": 0.02}
     logistic = {"data": clicks, "model": {"type": "logistic"}, "optimizer": {"type": "adagrad"}}
+    usual = {"data": ratings, "model": factorization}
+    linked = [Problem("Ratings, 1 Gbit/s", usual, "validation/rmse", 2, True, 1)] if os.geteuid() == 0 else []
     return [
-        Problem("Ratings", {"data": ratings, "model": factorization}, "validation/rmse", 2, True),
+        Problem("Ratings", usual, "validation/rmse", 2, True),
+        *linked,
         Problem(
             "Ratings, dimension 16",
             {"data": ratings, "model": {**factorization, "dimension": 16}},
@@ -89,8 +93,16 @@ def spec_of(problem: Problem, cached: bool, epochs: int, **more: Any) -> dict[st
     return {**problem.spec, "workers": 2, "sync": sync, "training": {"epochs": epochs}, **more}
 
 
-def race(bench: Bench, spec: dict[str, Any]) -> Race:
-    report = bench.train(spec).report
+def behind_link(gigabits: int | None) -> Command:
+    """What follows this runs in a network of its own, whose loopback carries both directions."""
+    if gigabits is None:
+        return []
+    limit = f"{need('tc')} qdisc add dev lo root tbf rate {2 * gigabits}gbit burst 128k latency 50ms"
+    return ["unshare", "--net", "sh", "-c", f'ip link set lo up && {limit} && exec "$@"', "sh"]
+
+
+def race(bench: Bench, spec: dict[str, Any], link: Command) -> Race:
+    report = bench.train(spec, link).report
     if report["reason"] != "GoalReached":
         raise Failed(f"with {spec['sync']}, a run ended short of {spec['goal']}")
     pulled = bench.value(
@@ -107,7 +119,8 @@ def compare(bench: Bench, problem: Problem) -> list[Row]:
         "evaluation": {"everySteps": max(pilot["steps"] // EVALUATIONS, 1)},
     }
     specs = {cached: spec_of(problem, cached, 4 * problem.epochs, **more) for cached in (True, False)}
-    races = bench.in_turn({cached: partial(race, bench, spec) for cached, spec in specs.items()})
+    link = behind_link(problem.gigabits)
+    races = bench.in_turn({cached: partial(race, bench, spec, link) for cached, spec in specs.items()})
 
     def row(what: str, unit: str, field: str, at_most: float | None) -> Row:
         on, off = ([getattr(one, field) for one in races[cached]] for cached in (True, False))

@@ -113,8 +113,8 @@ class Bench:
         path.write_text(json.dumps({**head, "spec": spec}, default=str))
         return self.lockstep("run", path, "--json")
 
-    def train(self, spec: Mapping[str, Any]) -> Run:
-        command = self.run_command(spec)
+    def train(self, spec: Mapping[str, Any], wrapper: Command = ()) -> Run:
+        command = [*wrapper, *self.run_command(spec)]
         began, clock = time.time(), time.perf_counter()
         report = output(command)
         run = Run(began, time.perf_counter() - clock, json.loads(report))
