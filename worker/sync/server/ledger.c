@@ -116,7 +116,7 @@ static int64_t earliest_clock(const struct ledger *ledger)
     return earliest;
 }
 
-void ledger_settle(struct ledger *ledger, int64_t clock)
+void ledger_apply_held(struct ledger *ledger, int64_t clock)
 {
     for (int64_t earliest; (earliest = earliest_clock(ledger)) < clock;)
         settle_clock(ledger, earliest);

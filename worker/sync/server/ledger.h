@@ -11,4 +11,4 @@ void ledger_free(struct ledger *ledger); /* Accepts NULL. */
 /* Copies the push. */
 void ledger_hold(struct ledger *ledger, int sender, const struct frame *push);
 /* Applies the sums of each clock before `clock`, in turn. */
-void ledger_settle(struct ledger *ledger, int64_t clock);
+void ledger_apply_held(struct ledger *ledger, int64_t clock);

@@ -107,7 +107,7 @@ static void advance(struct owner *owner, int client, int64_t clock)
         return;
     owner->complete = clock;
     if (owner->ledger)
-        ledger_settle(owner->ledger, clock);
+        ledger_apply_held(owner->ledger, clock);
     answer_waiting(owner);
 }
 
