@@ -9,7 +9,7 @@
 #include "worker/graph/learn/contest.h"
 #include "worker/graph/learn/draws.h"
 
-enum { MOST_KEPT_BYTES = 128 << 20, MOST_AHEAD = 4 * CONTEST_TILE };
+enum { MOST_KEPT_BYTES = 128 << 20, MOST_AHEAD = 3 * CONTEST_TILE };
 
 struct learner {
     void *memory;
@@ -89,6 +89,7 @@ static void lay_out(struct learner *l, const struct graph_schema *schema,
     arena->settings = *settings;
     arena->ledger = (struct ledger){ .schema = schema, .kernels = kernels_best(), .stride = stride };
     arena->ahead.places = room_take(room, MOST_AHEAD, sizeof(void *));
+    arena->ahead.bytes = schema->dimension * sizeof(float);
     arena->scores = room_take(room, CONTEST_TILE * CONTRAST_QUERIES, sizeof(float));
     arena->slopes = room_take(room, CONTEST_TILE * CONTRAST_SLOPE_ROW, sizeof(float));
     for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -187,8 +188,7 @@ static void add_slopes(struct vectors *to, const struct vectors *from, const str
 
 static void settle(struct vectors *v, struct ledger *ledger)
 {
-    for (size_t i = 0; i < v->count; i++)
-        ledger_settle(ledger, v->role.table, v->rows[i], v->slopes + i * ledger->stride);
+    ledger_settle(ledger, v->role.table, v->rows, v->count, v->slopes);
 }
 
 static double close_chunk(struct learner *l, const struct update *u)
@@ -226,16 +226,47 @@ static void draw_tile(struct learner *l, const struct update *u, enum side repla
     vectors_prepare(tile, &l->arena.ledger);
 }
 
+static void foresee(struct lookahead *ahead, const struct embeddings *table, size_t row)
+{
+    ahead->places[ahead->count++] = (const char *)table->values + row * ahead->bytes;
+}
+
+/* Has the products fetch the rows that are wanted after this contest's draws up to `first`. */
+static void look_ahead(struct learner *l, const struct update *u, size_t chunk, enum side replaced,
+                       size_t first)
+{
+    struct lookahead *ahead = &l->arena.ahead;
+    ahead->count = ahead->next = 0;
+    if (first >= u->uniform_negatives) {
+        first = 0;
+        chunk += replaced == SIDE_RHS;
+        replaced = other(replaced);
+        size_t edge = chunk * u->chunk_size,
+               end = LS_MIN(u->count, edge + LS_MIN(u->chunk_size, (size_t)CONTEST_TILE));
+        if (edge >= end)
+            return;
+        for (; replaced == SIDE_LHS && edge < end; edge++)
+            for (enum side side = 0; side < SIDE_COUNT; side++)
+                foresee(ahead, u->tables[side], u->edges[edge].ends[side]);
+    }
+    const uint64_t key = draws_key(u->seed, u->entry, chunk, replaced);
+    for (size_t i = first; i < LS_MIN(u->uniform_negatives, first + CONTEST_TILE); i++)
+        foresee(ahead, u->tables[replaced], draws_row(key, i, u->tables[replaced]->count));
+}
+
 static void play_sampled(struct learner *l, const struct update *u, size_t chunk, enum side replaced)
 {
     struct contest *contest = &l->contests[replaced];
     const uint64_t key = draws_key(u->seed, u->entry, chunk, replaced);
     const struct tile_origin drawn = { .kind = TILE_DRAWN };
     const bool tallied = l->arena.settings.loss == GRAPH_LOSS_SOFTMAX;
+    if (u->uniform_negatives == 0)
+        look_ahead(l, u, chunk, replaced, 0);
     if (tallied && u->batch_negatives)
         pass_targets(contest, false);
     for (size_t first = 0; tallied && first < u->uniform_negatives; first += CONTEST_TILE) {
         draw_tile(l, u, replaced, key, first);
+        look_ahead(l, u, chunk, replaced, first + CONTEST_TILE);
         contest_tally(contest, &l->tiles[0], drawn);
     }
     contest_rewind(contest);
@@ -244,6 +275,8 @@ static void play_sampled(struct learner *l, const struct update *u, size_t chunk
     for (size_t first = 0; first < u->uniform_negatives; first += CONTEST_TILE) {
         if (!tallied || u->uniform_negatives > CONTEST_TILE)
             draw_tile(l, u, replaced, key, first);
+        if (!tallied)
+            look_ahead(l, u, chunk, replaced, first + CONTEST_TILE);
         contest_learn(contest, &l->tiles[0], drawn);
         vectors_go_back(&l->tiles[0], (struct penalty){ 0 }, &l->arena.ledger);
         settle(&l->tiles[0], &l->arena.ledger);

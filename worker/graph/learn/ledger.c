@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define EPSILON 1e-10F
+enum { AT_A_TIME = 16 };
 
 struct account {
     const float *row; /* NULL if it is vacant. */
@@ -50,12 +51,16 @@ static float *row_of(const struct ledger *ledger, const struct embeddings *table
     return table->values + row * ledger->schema->dimension;
 }
 
+static size_t home_of(const struct ledger *ledger, const float *row)
+{
+    uint64_t hash = (uintptr_t)row * 0x9e3779b97f4a7c15ULL;
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL >> (64 - ledger->account_bits);
+}
+
 /* The row's account, or the vacant one that it would get. */
 static struct account *find(const struct ledger *ledger, const float *row)
 {
-    size_t mask = ((size_t)1 << ledger->account_bits) - 1;
-    uint64_t hash = (uintptr_t)row * 0x9e3779b97f4a7c15ULL;
-    size_t at = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL >> (64 - ledger->account_bits);
+    size_t mask = ((size_t)1 << ledger->account_bits) - 1, at = home_of(ledger, row);
     while (ledger->accounts[at].row && ledger->accounts[at].row != row)
         at = (at + 1) & mask;
     return &ledger->accounts[at];
@@ -71,11 +76,6 @@ void ledger_announce(struct ledger *ledger, const struct embeddings *table, size
 static float *sum_of(const struct ledger *ledger, const struct account *account)
 {
     return account->sum ? ledger->sums + (account->sum - 1) * ledger->stride : NULL;
-}
-
-const float *ledger_sum(const struct ledger *ledger, const struct embeddings *table, size_t row)
-{
-    return sum_of(ledger, find(ledger, row_of(ledger, table, row)));
 }
 
 static void update_row(const struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
@@ -107,11 +107,28 @@ static void book(struct ledger *ledger, struct account *account, struct embeddin
     }
 }
 
-void ledger_settle(struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
+/* Accounts are found a few at a time, so that their cache misses overlap. */
+void ledger_settle(struct ledger *ledger, struct embeddings *table, const uint32_t *rows, size_t count,
+                   const float *slopes)
 {
-    struct account *account = find(ledger, row_of(ledger, table, row));
-    account->awaited--;
-    book(ledger, account, table, row, slopes);
+    struct account *accounts[AT_A_TIME];
+    for (size_t first = 0; first < count; first += AT_A_TIME) {
+        const size_t some = LS_MIN(count - first, (size_t)AT_A_TIME);
+        for (size_t i = 0; i < some; i++) {
+            __builtin_prefetch(&ledger->accounts[home_of(ledger, row_of(ledger, table, rows[first + i]))]);
+            __builtin_prefetch(&table->squares[rows[first + i]]);
+        }
+        for (size_t i = 0; i < some; i++) {
+            accounts[i] = find(ledger, row_of(ledger, table, rows[first + i]));
+            const float *sum = sum_of(ledger, accounts[i]);
+            for (size_t at = 0; sum && at < ledger->schema->dimension; at += PANEL_STEP)
+                __builtin_prefetch(sum + at);
+        }
+        for (size_t i = 0; i < some; i++, slopes += ledger->stride) {
+            accounts[i]->awaited--;
+            book(ledger, accounts[i], table, rows[first + i], slopes);
+        }
+    }
 }
 
 void ledger_add(struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
