@@ -70,8 +70,7 @@ static struct spec_optimizer read_optimizer(const cJSON *document)
         .schedule.factor = json_number(document, "schedule.factor", 0),
         .history = (size_t)json_integer(document, "history", 0),
         .tolerance = json_number(document, "tolerance", 0),
-        .relation_rate =
-            json_number(document, "relationLearningRate", json_number(document, "learningRate", 0)),
+        .relation_rate = json_number(document, "relationLearningRate", -1),
     };
 }
 

@@ -30,7 +30,7 @@ struct spec_data {
 /* What it leaves open comes from the graph's folder and from checkpoint.from, so the values that count are
  * those of worker/graph/train/inputs.h. */
 struct spec_graph {
-    const cJSON *fields; /* All of spec.model. run/graph_config.h puts them in PyTorch-BigGraph's terms. */
+    const cJSON *fields; /* All of spec.model. */
     size_t partitions;   /* 0 to choose. */
 };
 
@@ -68,7 +68,7 @@ struct spec_optimizer {
     struct spec_schedule schedule;
     size_t history;
     double tolerance;
-    double relation_rate; /* For a graph's operators. */
+    double relation_rate; /* For a graph's operators. Negative if it is not given. */
 };
 
 #define STALENESS_UNBOUNDED INT32_MAX

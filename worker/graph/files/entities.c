@@ -93,6 +93,14 @@ ls_status entities_read_counts(struct graph_schema *schema, const char *folder, 
     return rc == LS_OK ? graph_schema_lay_out(schema, err) : rc;
 }
 
+bool entities_have_names(const char *folder, const char *type, size_t partition)
+{
+    char *path = names_path(folder, type, partition);
+    bool present = file_exists(path);
+    free(path);
+    return present;
+}
+
 ls_status entities_visit_names(const char *folder, const char *type, size_t partition, name_visitor *visit,
                                void *context, struct ls_error *err)
 {

@@ -18,6 +18,9 @@ typedef ls_status name_visitor(void *context, uint32_t offset, struct string nam
 LS_MUST_USE ls_status entities_visit_names(const char *folder, const char *type, size_t partition,
                                            name_visitor *visit, void *context, struct ls_error *err);
 
+/* PyTorch-BigGraph trains with the counts alone. */
+bool entities_have_names(const char *folder, const char *type, size_t partition);
+
 struct name_writer;
 
 LS_MUST_USE ls_status name_writer_open(const char *folder, const char *type, size_t partition,

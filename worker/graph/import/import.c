@@ -131,7 +131,7 @@ static ls_status settle_partitions(struct importer *importer, struct ls_error *e
     }
     schema->relation_ids = importer->relations.count;
     bool asks = open && request->choose_partitions;
-    return lay_out(schema, asks ? request->choose_partitions(request->context, entities) : 1, err);
+    return lay_out(schema, asks ? request->choose_partitions(request->context, schema, entities) : 1, err);
 }
 
 static cJSON *describe_names(const struct importer *importer)

@@ -31,7 +31,7 @@ struct import_request {
     uint64_t most_bytes; /* Of memory. The result does not depend on it. */
     /* If set, it is told each type's entity count, and returns the number of partitions for the types whose
      * `partitions` is 0. */
-    size_t (*choose_partitions)(void *context, const uint64_t *entities);
+    size_t (*choose_partitions)(void *context, const struct graph_schema *schema, const uint64_t *entities);
     void *context;
     atomic_llong *ticks;     /* May be NULL. */
     const atomic_bool *stop; /* Ends the import, with LS_RETRY, once it is true. May be NULL. */

@@ -12,6 +12,7 @@ struct graph_inputs {
     cJSON *config;              /* PyTorch-BigGraph's, for the checkpoints. */
     struct learner_settings learner;
     float initial_scale, relation_rate;
+    int64_t epochs;                       /* The spec's, or else chosen by the number of edges. */
     char *entities;                       /* The folder. */
     struct edge_set *splits[SPLIT_COUNT]; /* NULL for a split that the run lacks. */
     /* The checkpoint folder that spec.checkpoint.from names, or NULL. It fits the schema, but a partition

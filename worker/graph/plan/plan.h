@@ -1,0 +1,20 @@
+/* Settles what a graph's run trains on: imports what has to be, once for the run, and checks all of it. */
+#pragma once
+
+#include "worker/graph/train/inputs.h"
+
+struct plan_request {
+    const struct job *job;
+    const struct graph_inputs_request *inputs;
+    uint64_t most_bytes; /* Of one worker. */
+    const atomic_bool *stop;
+};
+
+/* One rank calls it, and it uses no collective. The plan has `config`, whose entity_path is the entity
+ * folder; `start`, if any; and under each split's name `folders`, `fingerprint`, `unseen_entities` and
+ * `unseen_edges`. The caller deletes *out, also after a failure. */
+LS_MUST_USE ls_status graph_plan_make(const struct plan_request *request, cJSON **out, struct ls_error *err);
+
+/* `folders` is an array of paths. */
+LS_MUST_USE ls_status graph_plan_open_edges(const struct graph_schema *schema, const cJSON *folders,
+                                            struct edge_set **out, struct ls_error *err);
