@@ -14,3 +14,5 @@ endforeach()
 set(server ${PROJECT_SOURCE_DIR}/worker/sync/server)
 target_sources(fuzz_frame PRIVATE ${server}/frame.c ${server}/ledger.c ${server}/owner.c ${server}/rows.c
                ${server}/store.c)
+file(GLOB edge_readers ${PROJECT_SOURCE_DIR}/worker/graph/import/edge_*.c)
+target_sources(fuzz_edge_list PRIVATE ${edge_readers})

@@ -65,10 +65,11 @@ enum edge_role edge_role_of(struct string name, bool *weak)
     return role;
 }
 
-static bool is_called(const cJSON *column, struct string name)
+static bool is_called(const cJSON *column, struct string name, bool any_case)
 {
     const char *text = cJSON_GetStringValue(column);
-    return text && string_equal(name, (struct string){ text, strlen(text) });
+    return text && strlen(text) == name.length &&
+           (any_case ? strncasecmp : strncmp)(text, name.data, name.length) == 0;
 }
 
 bool edge_columns_mention(const struct edge_list *list, struct string name)
@@ -78,19 +79,25 @@ bool edge_columns_mention(const struct edge_list *list, struct string name)
         return false;
     const cJSON *column;
     cJSON_ArrayForEach(column, list->columns)
-        if (is_called(column, name))
+        if (is_called(column, name, true))
             return true;
-    return is_called(list->weight, name);
+    return is_called(list->weight, name, true);
 }
 
 static ls_status find_column(const cJSON *column, const struct string *names, size_t width, ptrdiff_t *out,
                              struct ls_error *err)
 {
-    for (size_t i = 0; names && i < width; i++)
-        if (is_called(column, names[i])) {
-            *out = (ptrdiff_t)i;
+    for (int any_case = 0; names && any_case <= 1; any_case++) {
+        size_t count = 0;
+        for (size_t i = 0; i < width; i++)
+            if (is_called(column, names[i], any_case) && count++ == 0)
+                *out = (ptrdiff_t)i;
+        if (count > 1)
+            return ls_fail(err, LS_INVALID, "has %zu columns named \"%.200s\"; give one by its index from 0",
+                           count, column->valuestring);
+        if (count == 1)
             return LS_OK;
-        }
+    }
     int64_t index = cJSON_IsNumber(column) ? column->valueint : -1;
     const char *text = cJSON_GetStringValue(column);
     if (text && !text_to_integer(text, 0, INT32_MAX, &index))
@@ -216,17 +223,24 @@ ls_status edge_parse_weight(struct named_edge *edge, struct string text, char po
         text.data++, text.length--;
     while (text.length && text.data[text.length - 1] == ' ')
         text.length--;
+    if (text.length == 0)
+        return ls_fail(err, LS_INVALID, "the weight is missing");
     double weight = 0;
     char shown[EXCERPT_SIZE];
-    const char *comma = memchr(text.data, ',', text.length);
-    bool may_group = !point && comma && text.data + text.length - comma == 4 && *text.data != '0';
-    if (!point)
-        point = comma ? ',' : '.';
-    if (text.length && !may_group && value_number(text, point, &weight))
+    bool doubtful = false;
+    if (!point) {
+        bool comma = memchr(text.data, ',', text.length);
+        bool grouped = comma && value_grouped_number(text, '.', &weight, &doubtful);
+        if (grouped && doubtful)
+            return ls_fail(err, LS_INVALID,
+                           "the weight \"%s\" has a comma that may be a decimal mark or not; say which mark "
+                           "is, with --csv decimal=. or data.csv.decimal",
+                           excerpt(shown, text.data, text.length));
+        point = comma && !grouped ? ',' : '.';
+    }
+    if (value_number(text, point, &weight) || value_grouped_number(text, point, &weight, &doubtful))
         return edge_set_weight(edge, weight, err);
-    return ls_fail(err, LS_INVALID, "the weight \"%s\" %s", excerpt(shown, text.data, text.length),
-                   may_group ? "has a comma that may be a decimal mark or not; set data.csv.decimal"
-                             : "is no number");
+    return ls_fail(err, LS_INVALID, "the weight \"%s\" is no number", excerpt(shown, text.data, text.length));
 }
 
 void edge_note(cJSON *notes, const char *format, ...)

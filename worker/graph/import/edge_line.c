@@ -105,12 +105,11 @@ void edge_line_free(struct edge_line *line)
     text_free(&line->unescaped);
 }
 
-bool edge_line_is_filler(const char *at)
+bool edge_line_is_blank(const char *at)
 {
-    if (*at > '%' && *at != '`')
+    if (*at > ' ' && *at != '`')
         return false;
-    if (edge_line_is_marked(at))
-        return at[1] == ' ' || at[1] == '\r' || at[1] == '\n';
-    at += text_starts_with(at, "```") ? 3 : 0; /* Copied from Markdown. */
+    if (text_starts_with(at, "```"))
+        at += 3 + strspn(at + 3, "abcdefghijklmnopqrstuvwxyz");
     return at[strspn(at, " \t\r")] == '\n';
 }

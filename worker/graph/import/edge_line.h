@@ -26,11 +26,22 @@ struct edge_line {
 void edge_line_split(struct edge_line *line, const char *at, const char *end, struct edge_dialect dialect);
 void edge_line_free(struct edge_line *line);
 
-/* Whether the line is blank, or a comment whatever the dialect: # or % before a space, or alone. */
-bool edge_line_is_filler(const char *at);
+/* A fence that was copied from Markdown counts too. */
+bool edge_line_is_blank(const char *at);
 
-/* Such a line is a comment too, unless it has an edge's cells: #hashtag is a name. */
+/* Such a line is a comment, unless it has an edge's cells: #hashtag is a name. */
 static inline bool edge_line_is_marked(const char *at)
 {
     return *at == '#' || *at == '%';
+}
+
+/* With a space or nothing after the mark, as comments are written and few names are. */
+static inline bool edge_line_is_remark(const char *at)
+{
+    return edge_line_is_marked(at) && (at[1] == ' ' || at[1] == '\r' || at[1] == '\n');
+}
+
+static inline bool edge_line_is_filler(const char *at)
+{
+    return edge_line_is_remark(at) || edge_line_is_blank(at);
 }

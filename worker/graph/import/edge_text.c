@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "worker/data/text/guess.h"
 #include "worker/data/text/ranges.h"
+#include "worker/graph/import/edge_doubts.h"
 #include "worker/graph/import/edge_layout.h"
 
 enum { SAMPLE_BYTES = 64 << 10 };
@@ -18,12 +19,26 @@ struct text_file {
     struct text header; /* Joined files repeat it. */
     size_t least_cells, most_width;
     char point;
-    bool noted_spaces;
+    const char *nul;    /* The range's first, or NULL if it has to be sought. */
+    struct text remark; /* The last of those at the top. */
+    size_t remark_line;
+    struct edge_doubts doubts;
     struct edge_line line;
 };
 
-static ls_status pass_preamble(struct range *range, const cJSON *settings, struct ls_error *err)
+static ls_status pass_filler(struct text_file *text, const char *at, struct ls_error *err)
 {
+    if (edge_line_is_remark(at)) {
+        text->remark.length = 0;
+        text_append(&text->remark, at, (size_t)((const char *)rawmemchr(at, '\n') + 1 - at));
+        text->remark_line = text->range.line + 1;
+    }
+    return range_pass_lines(&text->range, text->range.line + 1, err);
+}
+
+static ls_status pass_preamble(struct text_file *text, const cJSON *settings, struct ls_error *err)
+{
+    struct range *range = &text->range;
     ls_status rc = range_pass_lines(range, (size_t)LS_MAX(json_integer(settings, "skipRows", 0), 0), err);
     while (rc == LS_OK && !(range->ended && range->at == range->end)) {
         const char *at = range_skip_mark(range->at), *hint = at + (*at == '"');
@@ -36,7 +51,7 @@ static ls_status pass_preamble(struct range *range, const cJSON *settings, struc
                            "is a Matrix Market file, whose line of sizes is no edge; pass it and the "
                            "comments above with --csv skipRows=N, or data.csv.skipRows");
         else if (for_excel || edge_line_is_filler(at))
-            rc = range_pass_lines(range, range->line + 1, err);
+            rc = pass_filler(text, at, err);
         else
             break;
     }
@@ -48,7 +63,7 @@ static ls_status find_layout(struct text_file *text, struct ls_error *err)
 {
     struct range *range = &text->range;
     struct edge_reading *reading = text->reading;
-    ls_status rc = pass_preamble(range, reading->list->csv, err);
+    ls_status rc = pass_preamble(text, reading->list->csv, err);
     while (rc == LS_OK && !text->layout.columns.width && !(range->ended && range->at == range->end)) {
         while (rc == LS_OK && !range->ended && range->end - range->at < SAMPLE_BYTES)
             rc = range_fill(range, err);
@@ -62,6 +77,18 @@ static ls_status find_layout(struct text_file *text, struct ls_error *err)
         }
     }
     return rc;
+}
+
+/* Whether a line that starts like a comment may be an edge, as one of "% of GDP" is. SNAP's files have their
+ * header in a comment. */
+static bool remark_fits(struct text_file *text, const char *at)
+{
+    struct edge_dialect dialect = text->layout.dialect;
+    if (dialect.csv.separator == ' ')
+        return false;
+    struct edge_line *line = &text->line;
+    edge_line_split(line, at, (const char *)rawmemchr(at, '\n') + 1, dialect);
+    return line->width == text->layout.columns.width && edge_role_of(line->cells[0], NULL) == ROLE_UNKNOWN;
 }
 
 static ls_status settle(struct text_file *text, struct ls_error *err)
@@ -84,12 +111,11 @@ static ls_status settle(struct text_file *text, struct ls_error *err)
         text_append(&text->header, text->layout.header.data, text->layout.header.length);
     if (text->layout.dialect.quotes)
         text->file.dialect = text->layout.dialect.csv;
+    if (text->remark.length && !text->header.length && remark_fits(text, text->remark.data))
+        edge_note(reading->notes,
+                  "%s: line %zu is taken for a comment; if it is an edge, put a header above it",
+                  text->file.path, text->remark_line);
     return LS_OK;
-}
-
-static bool has_outer_space(struct string name)
-{
-    return name.length && (name.data[0] == ' ' || name.data[name.length - 1] == ' ');
 }
 
 static ls_status take_edge(struct text_file *text, struct ls_error *err)
@@ -103,13 +129,18 @@ static ls_status take_edge(struct text_file *text, struct ls_error *err)
     ls_status rc = edge_check_names(reading->list, &edge, err);
     if (rc == LS_OK && at[ROLE_WEIGHT] >= 0)
         rc = edge_parse_weight(&edge, cells[at[ROLE_WEIGHT]], text->point, err);
-    if (!text->noted_spaces &&
-        (has_outer_space(edge.ends[0]) || has_outer_space(edge.ends[1]) || has_outer_space(edge.relation))) {
-        text->noted_spaces = true;
-        edge_note(reading->notes, "%s: line %zu: a name begins or ends with a space, which is part of it",
-                  text->file.path, text->range.line + 1);
-    }
+    if (rc == LS_OK && reading->notes)
+        edge_doubts_weigh(&text->doubts, &edge, text->line.begin, text->range.line + 1);
     return rc == LS_OK ? reading->visit(reading->context, &edge, err) : rc;
+}
+
+static bool is_passed_over(struct text_file *text, const char *at)
+{
+    if (edge_line_is_remark(at))
+        return !remark_fits(text, at);
+    return edge_line_is_blank(at) ||
+           (text->header.length &&
+            csv_repeats(at, text->range.end, (struct string){ text->header.data, text->header.length }));
 }
 
 /* Leaves range->at alone if the line needs more text. */
@@ -118,15 +149,20 @@ static ls_status take_line(struct text_file *text, struct ls_error *err)
     struct range *range = &text->range;
     struct edge_line *line = &text->line;
     const char *at = range_skip_mark(range->at);
-    if (edge_line_is_filler(at) ||
-        (text->header.length &&
-         csv_repeats(at, range->end, (struct string){ text->header.data, text->header.length })))
-        return range_pass_lines(range, range->line + 1, err);
+    if (is_passed_over(text, at)) {
+        range->at = (const char *)rawmemchr(at, '\n') + 1;
+        range->line++;
+        return LS_OK;
+    }
     edge_line_split(line, at, range->end, text->layout.dialect);
     if (line->unclosed && !range->ended)
         return LS_OK;
     if (line->unclosed || line->stray)
         return ls_fail(err, LS_INVALID, "a quote is never closed");
+    if (!text->nul || text->nul < at)
+        text->nul = rawmemchr(at, '\0');
+    if (text->nul < line->next)
+        return ls_fail(err, LS_INVALID, "has a NUL byte, which is no text");
     ls_status rc = LS_OK;
     bool comment = edge_line_is_marked(at) && (line->width < 2 || text->layout.dialect.csv.separator == ' ');
     if (line->width && line->count >= text->least_cells && line->width <= text->most_width)
@@ -149,9 +185,12 @@ static ls_status read_body(struct text_file *text, struct ls_error *err)
         const char *before = range->at;
         if (before < range->end && (rc = take_line(text, err)) == LS_INVALID)
             return range_refuse(range, range->line, err);
-        if (rc == LS_OK && range->at == before)
+        if (rc == LS_OK && range->at == before) {
             rc = range_fill(range, err);
+            text->nul = NULL;
+        }
     }
+    edge_doubts_note(&text->doubts, text->file.path, text->reading->notes);
     return rc;
 }
 
@@ -172,6 +211,7 @@ ls_status edge_text_read(struct edge_reading *reading, const struct input *in, s
     range_close(&text->range);
     edge_line_free(&text->line);
     text_free(&text->header);
+    text_free(&text->remark);
     free(text);
     return rc;
 }

@@ -90,23 +90,24 @@ static inline void write_mention(struct spool *spool, const struct mention *ment
     spool_write(spool, mention->name.data, mention->name.length);
 }
 
-/* The name lasts until the next read. */
-static inline struct mention read_mention(struct numbering *numbering, struct spool_reader *reader)
+/* The name lasts until the next read. A returned struct would stall on its copy. */
+static inline void read_mention(struct numbering *numbering, struct spool_reader *reader, struct mention *out)
 {
     uint32_t head;
     spool_read(reader, &head, sizeof head);
-    struct mention mention = { .type = (uint8_t)(head >> TYPE_SHIFT),
-                               .flags = (uint8_t)(head >> FLAGS_SHIFT),
-                               .name = { numbering->name, head % (1 << TYPE_SHIFT) } };
-    if (mention.flags & IS_OLD)
-        spool_read(reader, &mention.answer, sizeof mention.answer);
-    if (reader->at && mention.name.length <= (size_t)(reader->end - reader->at)) {
-        mention.name.data = reader->at;
-        reader->at += mention.name.length;
+    out->type = (uint8_t)(head >> TYPE_SHIFT);
+    out->flags = (uint8_t)(head >> FLAGS_SHIFT);
+    out->name.length = head % (1 << TYPE_SHIFT);
+    out->answer = 0;
+    if (out->flags & IS_OLD)
+        spool_read(reader, &out->answer, sizeof out->answer);
+    if (reader->at && out->name.length <= (size_t)(reader->end - reader->at)) {
+        out->name.data = reader->at;
+        reader->at += out->name.length;
     } else {
-        spool_read(reader, numbering->name, mention.name.length);
+        out->name.data = numbering->name;
+        spool_read(reader, numbering->name, out->name.length);
     }
-    return mention;
 }
 
 void numbering_keep(struct numbering *numbering, size_t type, struct string name, size_t partition,
@@ -138,7 +139,8 @@ static ls_status gather(struct numbering *numbering, struct spool *mentions, str
     ls_status rc = LS_OK;
     name_table_empty(table);
     for (uint64_t i = 0; rc == LS_OK && *fits && spool_has_more(&reader); i++) {
-        struct mention mention = read_mention(numbering, &reader);
+        struct mention mention;
+        read_mention(numbering, &reader, &mention);
         uint64_t hash = numbering_hash(numbering, mention.type, mention.name);
         uint32_t number = (uint32_t)name_table_find(table, hash, mention.name);
         if (number == table->count) {
@@ -209,7 +211,8 @@ static ls_status deal(struct numbering *numbering, struct spool *mentions, int s
     struct spool_reader reader = spool_reader_open(mentions, true);
     ls_status rc = LS_OK;
     for (uint64_t i = 0; rc == LS_OK && spool_has_more(&reader); i++) {
-        struct mention mention = read_mention(numbering, &reader);
+        struct mention mention;
+        read_mention(numbering, &reader, &mention);
         uint8_t part = numbering_hash(numbering, mention.type, mention.name) >> shift & (SPLITS - 1);
         write_mention(&split->mentions[part], &mention);
         if (!(mention.flags & IS_OLD))
@@ -326,7 +329,9 @@ ls_status numbering_visit(struct numbering *numbering, size_t type, ranked_visit
     struct spool_reader reader = spool_reader_open(&numbering->names[type], true);
     ls_status rc = LS_OK;
     for (uint64_t rank = 0; rc == LS_OK && spool_has_more(&reader); rank++) {
-        visit(context, rank, read_mention(numbering, &reader).name);
+        struct mention mention;
+        read_mention(numbering, &reader, &mention);
+        visit(context, rank, mention.name);
         rc = workspace_tick_at(numbering->workspace, rank, err);
     }
     spool_reader_close(&reader);
