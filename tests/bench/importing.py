@@ -44,7 +44,10 @@ def measure(bench: Bench, path: Path, edges: int) -> Import:
         counts = json.loads(finish(process, seconds=10))["counts"]
     seconds, after = time.perf_counter() - began, os.times()
     shutil.rmtree(folder)
-    if (counts["edges"]["train"]["total"], counts["entities"]["all"]["total"]) != (edges, edges // EDGES_PER_ENTITY):
+    if (counts["edges"]["train"]["total"], counts["entities"]["all"]["total"]) != (
+        edges,
+        edges // EDGES_PER_ENTITY,
+    ):
         raise Failed(f"the import of {edges} edges gave {counts}")
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Import(1e9 * seconds / edges, 1e9 * cpu / edges, peak)
@@ -58,13 +61,24 @@ def against_smallest(what: str, samples: dict[int, list[float]]) -> list[Row]:
     least, *larger = samples
     base = samples[least]
     return [
-        Row(f"{what}, {millions(edges)}", "ns", samples[edges], millions(least), base, ratio(samples[edges], base), "the time", at_most=1.5)
+        Row(
+            f"{what}, {millions(edges)}",
+            "ns",
+            samples[edges],
+            millions(least),
+            base,
+            ratio(samples[edges], base),
+            "the time",
+            at_most=1.5,
+        )
         for edges in larger
     ]
 
 
 def growth(bench: Bench) -> Result:
-    paths = {max(round(size * 1e6 * SCALE), 1000 * size): bench.scratch / f"edges-{size}.tsv" for size in MILLIONS}
+    paths = {
+        max(round(size * 1e6 * SCALE), 1000 * size): bench.scratch / f"edges-{size}.tsv" for size in MILLIONS
+    }
     try:
         for edges, path in paths.items():
             graphs.write_list(path, edges, edges // EDGES_PER_ENTITY, RELATIONS)
@@ -74,8 +88,12 @@ def growth(bench: Bench) -> Result:
     finally:
         for path in paths.values():
             path.unlink(missing_ok=True)
-    rows = against_smallest("Time per edge", {edges: [run.nanoseconds for run in turns] for edges, turns in runs.items()})
-    rows += against_smallest("CPU per edge", {edges: [run.cpu_nanoseconds for run in turns] for edges, turns in runs.items()})
+    rows = against_smallest(
+        "Time per edge", {edges: [run.nanoseconds for run in turns] for edges, turns in runs.items()}
+    )
+    rows += against_smallest(
+        "CPU per edge", {edges: [run.cpu_nanoseconds for run in turns] for edges, turns in runs.items()}
+    )
     for edges, turns in runs.items():
         peaks = [run.peak_mib for run in turns]
         rows.append(Row(f"Peak memory, {millions(edges)}", "MiB", peaks, value=max(peaks), at_most=LIMIT_MIB))

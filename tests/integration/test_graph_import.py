@@ -13,7 +13,20 @@ import graphs
 import pbg
 from support import BIN, wait_for
 
-ODD_NAMES = ["New York", "Zürich", "Zu\u0308rich", "東京", "👩‍💻", 'a 5" nail', "back\\slash", "NA", "007", "7", "#tag", "\x01"]
+ODD_NAMES = [
+    "New York",
+    "Zürich",
+    "Zu\u0308rich",
+    "東京",
+    "👩‍💻",
+    'a 5" nail',
+    "back\\slash",
+    "NA",
+    "007",
+    "7",
+    "#tag",
+    "\x01",
+]
 
 
 def save(path, edges):
@@ -62,7 +75,9 @@ def test_every_edge_of_every_split_comes_back(bring, tmp_path, partitions):
         }
     names = graphs.read_names(folder / "entities")
     assert sorted(sum(names, [])) == [graphs.name(entity) for entity in range(400)]
-    sizes = [int((folder / f"entities/entity_count_all_{part}.txt").read_text()) for part in range(partitions)]
+    sizes = [
+        int((folder / f"entities/entity_count_all_{part}.txt").read_text()) for part in range(partitions)
+    ]
     assert sizes == list(map(len, names)) and max(sizes) - min(sizes) <= 1
     assert (folder / "entities/dynamic_rel_count.txt").read_text() == "4\n"
 
@@ -138,7 +153,9 @@ def test_names_far_beyond_the_memory_give_the_same_bytes(bring, tmp_path):
     tight = bring(path, "--memory", "1Mi", to="tight")
     assert contents(tight) == contents(bring(path, to="roomy"))
     numbers = np.array([int(name[1:]) for name in graphs.read_names(tight / "entities")[0]])
-    kinds = np.array([int(name[1:]) for name in json.loads((tight / "entities/dynamic_rel_names.json").read_text())])
+    kinds = np.array(
+        [int(name[1:]) for name in json.loads((tight / "entities/dynamic_rel_names.json").read_text())]
+    )
     bucket = graphs.read_buckets(tight / "train")[0, 0]
     weights = np.array([4 * 700_000, 700_000, 1])
     found = weights @ [numbers[bucket["lhs"]], kinds[bucket["rel"]], numbers[bucket["rhs"]]]
@@ -172,7 +189,9 @@ def test_names_of_an_earlier_import_keep_their_places(bring, tmp_path):
         (["many.tsv", "--memory", "1Mi"], "are the columns head, relation and tail?"),
     ],
 )
-def test_a_refused_import_names_the_cause_and_leaves_nothing(lockstep, tmp_path, monkeypatch, arguments, complaint):
+def test_a_refused_import_names_the_cause_and_leaves_nothing(
+    lockstep, tmp_path, monkeypatch, arguments, complaint
+):
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "a.tsv", ["arb", "bsc"])
     save(tmp_path / "pairs.tsv", ["ab"])
@@ -209,7 +228,15 @@ def test_a_stopped_import_publishes_nothing(lockstep, bring, tmp_path, stop):
 @pytest.mark.parametrize("memory, blamed", [("1Mi", "the scratch file"), ("1Gi", "edges_0_0.h5")])
 def test_a_write_that_fails_is_an_error_and_leaves_nothing(tmp_path, memory, blamed):
     path = graphs.write_list(tmp_path / "a.tsv", 50_000, 100)
-    limited = ["bash", "-c", 'trap "" XFSZ; ulimit -f 200; exec "$@"', "-", BIN / "lockstep", "graph", "import"]
+    limited = [
+        "bash",
+        "-c",
+        'trap "" XFSZ; ulimit -f 200; exec "$@"',
+        "-",
+        BIN / "lockstep",
+        "graph",
+        "import",
+    ]
     arguments = [path, "-o", tmp_path / "graph", "--memory", memory]
     result = subprocess.run([*limited, *arguments], capture_output=True, text=True, timeout=60)
     assert result.returncode == 1 and blamed in result.stderr and "File too large" in result.stderr
