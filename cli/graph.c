@@ -1,8 +1,43 @@
 #include "cli/graph.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "worker/graph/plan/folders.h"
+
+enum split graph_split_by_name(const char *path)
+{
+    static const struct {
+        const char *word;
+        enum split split;
+    } words[] = { { "train", SPLIT_TRAIN },      { "training", SPLIT_TRAIN },
+                  { "test", SPLIT_TEST },        { "testing", SPLIT_TEST },
+                  { "valid", SPLIT_VALIDATION }, { "validation", SPLIT_VALIDATION },
+                  { "val", SPLIT_VALIDATION },   { "dev", SPLIT_VALIDATION } };
+    char *name = memory_string(basename(path)), *rest = name;
+    enum split split = SPLIT_COUNT;
+    for (const char *word; (word = strsep(&rest, "-_. 0123456789"));)
+        for (size_t i = 0; i < LS_COUNT(words); i++)
+            split = strcasecmp(word, words[i].word) == 0 ? words[i].split : split;
+    free(name);
+    return split;
+}
+
+ls_status graph_read_config(const char *path, cJSON **out, struct ls_error *err)
+{
+    if (text_ends_with(path, ".py"))
+        return ls_fail(err, LS_INVALID,
+                       "%s: a config must be JSON; save what its get_torchbiggraph_config() returns with "
+                       "json.dump",
+                       path);
+    return graph_json_read(path, out, err);
+}
+
 static const struct command *const subcommands[] = {
     &command_graph_import,
     &command_graph_export,
+    &command_graph_convert,
 };
 
 static ls_status run_graph(int argc, char **argv, struct ls_error *err)

@@ -11,7 +11,6 @@
 #include "worker/data/text/values.h"
 #include "worker/graph/import/import.h"
 
-enum { MOST_CONFIG_BYTES = 64 << 20 };
 static const double usual_bytes = 1 << 30;
 
 struct import_options {
@@ -53,25 +52,6 @@ static void catch_signals(void)
     }
 }
 
-/* The split that a file's name speaks of, or SPLIT_COUNT. */
-static enum split split_by_name(const char *path)
-{
-    static const struct {
-        const char *word;
-        enum split split;
-    } words[] = { { "train", SPLIT_TRAIN },      { "training", SPLIT_TRAIN },
-                  { "test", SPLIT_TEST },        { "testing", SPLIT_TEST },
-                  { "valid", SPLIT_VALIDATION }, { "validation", SPLIT_VALIDATION },
-                  { "val", SPLIT_VALIDATION },   { "dev", SPLIT_VALIDATION } };
-    char *name = memory_string(basename(path)), *rest = name;
-    enum split split = SPLIT_COUNT;
-    for (const char *word; (word = strsep(&rest, "-_. 0123456789"));)
-        for (size_t i = 0; i < LS_COUNT(words); i++)
-            split = strcasecmp(word, words[i].word) == 0 ? words[i].split : split;
-    free(name);
-    return split;
-}
-
 /* By their names if each has one of its own, so that *.txt works; else by their order. */
 static ls_status assign_lists(struct import_options *options, struct ls_error *err)
 {
@@ -83,7 +63,7 @@ static ls_status assign_lists(struct import_options *options, struct ls_error *e
     enum split splits[SPLIT_COUNT];
     size_t counts[SPLIT_COUNT + 1] = { 0 };
     for (size_t i = 0; i < lists->count; i++)
-        counts[splits[i] = lists->count > 1 ? split_by_name(lists->items[i]) : SPLIT_TRAIN]++;
+        counts[splits[i] = lists->count > 1 ? graph_split_by_name(lists->items[i]) : SPLIT_TRAIN]++;
     for (size_t i = 0, next = 0; i < lists->count; i++) {
         enum split split = splits[i];
         if (split < SPLIT_COUNT && counts[split] > 1)
@@ -107,30 +87,13 @@ static ls_status assign_lists(struct import_options *options, struct ls_error *e
                                                  "train on; use --validation and --test");
 }
 
-static ls_status read_config(const char *path, cJSON **out, struct ls_error *err)
-{
-    if (text_ends_with(path, ".py"))
-        return ls_fail(err, LS_INVALID,
-                       "%s: a config must be JSON; save what its get_torchbiggraph_config() returns with "
-                       "json.dump",
-                       path);
-    struct text text = { 0 };
-    ls_status rc = file_read(path, MOST_CONFIG_BYTES, &text, err);
-    text_add(&text, "");
-    size_t mark = text_starts_with(text.data, "\xef\xbb\xbf") ? 3 : 0;
-    if (rc == LS_OK && (rc = json_parse(text.data + mark, text.length - mark, out, err)) != LS_OK)
-        ls_error_prefix(err, "%s", path);
-    text_free(&text);
-    return rc;
-}
-
 static ls_status read_schema(const struct import_options *options, struct graph_schema *schema,
                              struct ls_error *err)
 {
     static const char plain[] = "{\"entities\": {\"all\": {}}, \"dynamic_relations\": true, \"relations\": "
                                 "[{\"name\": \"all_edges\", \"lhs\": \"all\", \"rhs\": \"all\"}]}";
     cJSON *config = NULL;
-    ls_status rc = options->config ? read_config(options->config, &config, err)
+    ls_status rc = options->config ? graph_read_config(options->config, &config, err)
                                    : json_parse(plain, strlen(plain), &config, err);
     if (rc == LS_OK && (rc = graph_schema_read(schema, config, err)) != LS_OK)
         ls_error_prefix(err, "%s", options->config);

@@ -326,3 +326,6 @@ cases:
 - name: a graph with a slash in a type
   spec: {model: {type: graph, entities: [{name: a/b}]}}
   refused: "spec.model.entities[0].name"
+- name: a graph with more workers than partitions
+  spec: {workers: 3, model: {type: graph, partitions: 2}}
+  refused: spec.workers

@@ -86,6 +86,11 @@ spec:
                 (self.goal.metric.endsWith('/mrr') || self.goal.metric.contains('/hits@')) == (self.model.type == 'graph')
               fieldPath: .goal.metric
               message: a graph reports train/loss, mrr and hits@k, and only a graph reports the last two
+            - rule: "!has(self.model) || !has(self.model.partitions) || self.workers <= self.model.partitions"
+              fieldPath: .workers
+              message: >-
+                too many workers for model.partitions, since no two may hold the same one; give each worker two
+                partitions, or use fewer workers
             - rule: >-
                 !has(self.model) || self.model.type != 'graph' ||
                 !has(self.optimizer.type) || self.optimizer.type == 'adagrad'

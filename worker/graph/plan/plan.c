@@ -221,7 +221,7 @@ static ls_status gather_edges(struct planner *p, struct ls_error *err)
     }
     if (rc == LS_OK)
         rc = entities_read_counts(&p->schema, p->folders.entities, err);
-    if (rc == LS_OK)
+    if (rc == LS_OK && !p->request->inputs->resumes) /* Scaling a run up must not be the end of it. */
         rc = sizing_check_workers(&p->schema, p->means.workers, err);
     if (rc == LS_OK)
         rc = sizing_check_memory(&p->schema, &p->means, err);

@@ -36,6 +36,8 @@ static void add_split(cJSON *facts, const char *split, uint64_t edges, const cJS
     struct text words = { 0 };
     int64_t entities = json_integer(entry, "unseen_entities", 0);
     text_printf(&words, "%" PRIu64, edges);
+    if (cJSON_GetArraySize(json_get(entry, "folders")) > 1)
+        text_printf(&words, " in %d folders", cJSON_GetArraySize(json_get(entry, "folders")));
     if (entities)
         text_printf(&words,
                     "; %" PRId64 " with an entity that training never sees, of which there %s %" PRId64,
@@ -61,5 +63,5 @@ void graph_summary_report(const struct graph_inputs *inputs, const struct job *j
             reporter, "IdleWorkers",
             "%d workers are too many for %zu partitions: most buckets take two, so only %d can train "
             "at once; import the graph with %d partitions, or use fewer workers",
-            job->workers, graph_partition_count(&inputs->schema), busy, 2 * job->workers);
+            job->workers, LS_MAX(graph_partition_count(&inputs->schema), 1), busy, 2 * job->workers);
 }
