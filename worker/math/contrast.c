@@ -1,5 +1,7 @@
 #include "worker/math/contrast.h"
 
+#include <stdbool.h>
+
 #include "worker/math/lanes.h"
 
 /* exp(x) = 2^n * exp(r) for x <= 0, to 4 parts in a million. What is too small to matter becomes zero, which
@@ -14,7 +16,7 @@ ALWAYS_INLINE lanes exp_nonpositive(lanes x)
     series = lanes_fma(r, series, lanes_of(0.5F));
     series = lanes_fma(r, series, lanes_of(1));
     series = lanes_fma(r, series, lanes_of(1));
-    return lanes_choose(x < -50, lanes_of(0), series * (lanes)((lane_words)shifted << 23));
+    return lanes_choose(x < -30, lanes_of(0), series * (lanes)((lane_words)shifted << 23));
 }
 
 /* log(1 + x) = 2 atanh(x / (2 + x)), for x in [0, 1]. */
@@ -32,35 +34,64 @@ ALWAYS_INLINE void add_to(float *sums, lanes x)
     lanes_store(sums, lanes_load(sums) + x);
 }
 
-static void tally(struct contrast_block *block, size_t queries, const float *scores, size_t negatives)
+/* Two maxima, because each waits for the one before it. */
+ALWAYS_INLINE lanes highest(const float *column, size_t negatives, lanes level)
+{
+    lanes other = lanes_load(column + (negatives - 1) * CONTRAST_QUERIES);
+    for (size_t i = 0; i + 1 < negatives; i += 2) {
+        level = lanes_max(lanes_load(column + i * CONTRAST_QUERIES), level);
+        other = lanes_max(lanes_load(column + (i + 1) * CONTRAST_QUERIES), other);
+    }
+    return lanes_max(other, level);
+}
+
+static void tally(struct contrast_block *block, size_t queries, const float *scores, size_t negatives,
+                  float *odds)
 {
     for (size_t q = 0; q < queries; q += LANES) {
-        lanes before = lanes_load(block->level + q), level = before, total = { 0 };
-        for (size_t i = 0; i < negatives; i++)
-            level = lanes_max(lanes_load(scores + i * CONTRAST_QUERIES + q), level);
-        for (size_t i = 0; i < negatives; i++)
-            total += exp_nonpositive(lanes_load(scores + i * CONTRAST_QUERIES + q) - level);
+        lanes before = lanes_load(block->level + q), level = highest(scores + q, negatives, before),
+              total = { 0 };
+        for (size_t i = 0; i < negatives; i++) {
+            lanes some = exp_nonpositive(lanes_load(scores + i * CONTRAST_QUERIES + q) - level);
+            lanes_store(odds + i * CONTRAST_QUERIES + q, some);
+            total += some;
+        }
+        lanes_store(odds + negatives * CONTRAST_QUERIES + q, level);
         lanes_store(block->level + q, level);
         lanes_store(block->total + q,
                     lanes_fma(lanes_load(block->total + q), exp_nonpositive(before - level), total));
     }
 }
 
-static void softmax(struct contrast_block *block, size_t queries, const float *scores, size_t negatives,
-                    float *slopes)
+ALWAYS_INLINE void share_out(struct contrast_block *block, size_t queries, const float *in, size_t negatives,
+                             float *slopes, const bool from_odds)
 {
     for (size_t q = 0; q < queries; q += LANES) {
         lanes level = lanes_load(block->level + q), sum = { 0 };
         lanes share = lanes_load(block->weight + q) / lanes_load(block->total + q);
+        if (from_odds)
+            share *= exp_nonpositive(lanes_load(in + negatives * CONTRAST_QUERIES + q) - level);
         for (size_t i = 0; i < negatives; i++) {
+            lanes x = lanes_load(in + i * CONTRAST_QUERIES + q);
             /* Another thread may have raised a score since it was tallied. */
-            lanes below = lanes_min(lanes_of(0), lanes_load(scores + i * CONTRAST_QUERIES + q) - level);
-            lanes slope = share * exp_nonpositive(below);
+            lanes slope = share * (from_odds ? x : exp_nonpositive(lanes_min(lanes_of(0), x - level)));
             lanes_store(slopes + i * CONTRAST_SLOPE_ROW + q, slope);
             sum += slope;
         }
         add_to(block->slope + q, sum);
     }
+}
+
+static void softmax(struct contrast_block *block, size_t queries, const float *scores, size_t negatives,
+                    float *slopes)
+{
+    share_out(block, queries, scores, negatives, slopes, false);
+}
+
+static void softmax_of_odds(struct contrast_block *block, size_t queries, const float *odds, size_t negatives,
+                            float *slopes)
+{
+    share_out(block, queries, odds, negatives, slopes, true);
 }
 
 static void hinge(struct contrast_block *block, size_t queries, const float *scores, size_t negatives,
@@ -102,6 +133,7 @@ static void softplus(struct contrast_block *block, size_t queries, const float *
 const struct contrast CONTRAST = {
     .tally = tally,
     .softmax = softmax,
+    .softmax_of_odds = softmax_of_odds,
     .hinge = hinge,
     .softplus = softplus,
 };

@@ -25,7 +25,11 @@ typedef void contrast_kernel(struct contrast_block *block, size_t queries, const
                              size_t negatives, float *slopes);
 
 struct contrast {
-    /* Updates `level` and `total`. All parts pass through here before any goes to `softmax`. */
-    void (*tally)(struct contrast_block *block, size_t queries, const float *scores, size_t negatives);
+    /* Updates `level` and `total`. All parts pass through here before any goes to `softmax`. Leaves
+     * odds[negatives + 1, CONTRAST_QUERIES], which may take the scores' place: each exp(score - level), and
+     * that level. */
+    void (*tally)(struct contrast_block *block, size_t queries, const float *scores, size_t negatives,
+                  float *odds);
     contrast_kernel *softmax, *hinge, *softplus;
+    contrast_kernel *softmax_of_odds; /* Faster, from those in place of the scores. */
 };

@@ -55,7 +55,13 @@ ALWAYS_INLINE void multiply_patch(const struct panel_product *p, size_t row, con
 ALWAYS_INLINE void multiply_strip(const struct panel_product *p, const size_t width)
 {
     const size_t height = LS_MIN(SUMS / width, TALLEST);
+    /* A few patches of one row less waste less than one that is much lower. */
+    const size_t lower = (height - p->m % height) % height;
     size_t row = 0;
+    for (; lower * (height - 1) <= p->m && row < lower * (height - 1); row += height - 1) {
+        fetch_ahead(p->ahead);
+        multiply_patch(p, row, height - 1, width);
+    }
     for (; row + height <= p->m; row += height) {
         fetch_ahead(p->ahead);
         multiply_patch(p, row, height, width);

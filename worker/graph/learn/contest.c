@@ -125,8 +125,14 @@ static void score_block(struct contest *c, size_t first, const struct vectors *t
 static float *next_kept(struct contest *c, const struct vectors *tile)
 {
     size_t at = c->kept_at;
-    c->kept_at += tile->count * BLOCK;
+    c->kept_at += (tile->count + 1) * BLOCK;
     return c->kept_at <= c->kept_size ? c->kept + at : NULL;
+}
+
+/* The slope of a distance needs the score itself. */
+static bool keeps_odds(const struct contest *c)
+{
+    return c->arena->ledger.schema->comparator != COMPARATOR_L2;
 }
 
 void contest_tally(struct contest *c, const struct vectors *tile, struct tile_origin origin)
@@ -135,7 +141,7 @@ void contest_tally(struct contest *c, const struct vectors *tile, struct tile_or
         float *kept = next_kept(c, tile), *scores = kept ? kept : c->arena->scores;
         score_block(c, first, tile, origin, scores);
         c->arena->ledger.kernels->contrast->tally(&c->blocks[first / BLOCK], block_size(c, first), scores,
-                                                  tile->count);
+                                                  tile->count, keeps_odds(c) ? scores : c->arena->scores);
     }
 }
 
@@ -180,8 +186,9 @@ void contest_learn(struct contest *c, struct vectors *tile, struct tile_origin o
         float *kept = next_kept(c, tile), *scores = kept ? kept : c->arena->scores;
         if (!kept)
             score_block(c, first, tile, origin, scores);
-        losses[c->arena->settings.loss](&c->blocks[first / BLOCK], block_size(c, first), scores, tile->count,
-                                        c->arena->slopes);
+        contrast_kernel *loss =
+            kept && keeps_odds(c) ? contrast->softmax_of_odds : losses[c->arena->settings.loss];
+        loss(&c->blocks[first / BLOCK], block_size(c, first), scores, tile->count, c->arena->slopes);
         if (has_terms(c->arena->ledger.schema))
             add_terms_back(c, first, tile, scores);
         multiply_back(c, first, tile);

@@ -69,6 +69,7 @@ static struct needs find_needs(const struct graph_schema *schema, const struct l
         size_t chunk = all ? edges : LS_MAX(sampled_chunk_size(settings, edges), 1);
         size_t draws = all ? 0 : SIDE_COUNT * parts_of(edges, chunk) * settings->uniform_negatives;
         size_t negatives = all ? rows : chunk + settings->uniform_negatives;
+        negatives += parts_of(negatives, CONTEST_TILE) + 1; /* Each tile keeps its level too. */
         most.chunk_size = LS_MAX(most.chunk_size, chunk);
         most.rows = LS_MAX(most.rows, LS_MIN(ends + draws, rows));
         most.waiting = LS_MAX(most.waiting, LS_MIN(ends + draws / 2, rows));
@@ -90,7 +91,7 @@ static void lay_out(struct learner *l, const struct graph_schema *schema,
     arena->ledger = (struct ledger){ .schema = schema, .kernels = kernels_best(), .stride = stride };
     arena->ahead.places = room_take(room, MOST_AHEAD, sizeof(void *));
     arena->ahead.bytes = schema->dimension * sizeof(float);
-    arena->scores = room_take(room, CONTEST_TILE * CONTRAST_QUERIES, sizeof(float));
+    arena->scores = room_take(room, (CONTEST_TILE + 1) * CONTRAST_QUERIES, sizeof(float));
     arena->slopes = room_take(room, CONTEST_TILE * CONTRAST_SLOPE_ROW, sizeof(float));
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         contest_lay_out(&l->contests[side], arena, needs.chunk_size, room);
