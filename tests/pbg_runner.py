@@ -24,7 +24,7 @@ def import_edges(config: Any, lists: dict[str, str], columns: list[int | None]) 
         config.entity_path,
         list(lists),
         [Path(source) for source in lists.values()],
-        TSVEdgelistReader(head, tail, relation, weight, delimiter="\t"),
+        TSVEdgelistReader(head, tail, relation, weight),  # Given a delimiter, it keeps the line end.
         dynamic_relations=config.dynamic_relations,
     )
 
