@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cli/data.h"
 #include "cli/data_report.h"
+#include "cli/graph_inspect.h"
 #include "cli/manifest_file.h"
 #include "run/manifest.h"
 
@@ -16,6 +17,7 @@ struct inspection {
     struct option_list operands, changes;
     const char *label;
     int64_t sample_rows;
+    bool as_json;
     cJSON *manifest, *report;
     struct run_spec spec;
     char *folder;
@@ -49,7 +51,8 @@ static ls_status read_manifest(struct inspection *in, bool given, struct ls_erro
         json_set_string(in->manifest, "kind", RUN_KIND);
         json_set_string(in->manifest, "metadata.name", "inspection");
         json_set_string(in->manifest, "spec.data.train.path", "unused");
-        json_set_string(in->manifest, "spec.model.type", "logistic");
+        json_set_string(in->manifest, "spec.model.type",
+                        graph_inspect_applies(in->operands.items[0]) ? "graph" : "logistic");
         rc = manifest_file_change(in->manifest, &in->changes, err);
     }
     if (rc != LS_OK)
@@ -64,25 +67,32 @@ static ls_status read_manifest(struct inspection *in, bool given, struct ls_erro
                                                   : ls_fail(err, LS_INVALID, "the manifest has no spec.data");
 }
 
+static ls_status localize(struct inspection *in, bool from_manifest, struct ls_error *err)
+{
+    struct spec_data *data = &in->spec.data;
+    ls_status rc = LS_OK;
+    in->folder = from_manifest ? path_parent(in->operands.items[0]) : memory_string(".");
+    if (!from_manifest && spec_is_graph(&in->spec.model))
+        data->splits[SPLIT_TRAIN].path = in->operands.items[0];
+    for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
+        if (data->splits[split].path)
+            rc = fetching_localize_with(&in->source.fetcher, data, in->folder, &data->splits[split], err);
+    return rc;
+}
+
 static ls_status open_table(struct inspection *in, bool from_manifest, struct ls_error *err)
 {
     struct spec_data *data = &in->spec.data;
     struct table_request *files = &in->source.request;
-    ls_status rc = LS_OK;
-    in->folder = from_manifest ? path_parent(in->operands.items[0]) : memory_string(".");
     files->csv = data->csv;
     files->label = data->label;
     files->features = data->features;
-    for (int split = 0; split < SPLIT_COUNT && rc == LS_OK; split++)
-        if (data->splits[split].path)
-            rc = fetching_localize_with(&in->source.fetcher, data, in->folder, &data->splits[split], err);
-    if (rc == LS_OK && from_manifest) {
+    if (from_manifest) {
         files->source = data->splits[SPLIT_TRAIN];
         files->folder = in->folder;
         return table_open(files, &in->table, err);
     }
-    if (rc == LS_OK)
-        rc = data_source_open(&in->source, in->operands.items[0], &in->table, err);
+    ls_status rc = data_source_open(&in->source, in->operands.items[0], &in->table, err);
     data->splits[SPLIT_TRAIN] = files->source;
     data->csv = files->csv;
     return rc;
@@ -94,7 +104,7 @@ static ls_status add_preparation(struct inspection *in, enum target target, stru
                                                  .folder = in->folder,
                                                  .seed = in->spec.seed,
                                                  .target = target,
-.of_ratings = spec_is_factorization(&in->spec.model),
+                                                 .of_ratings = spec_is_factorization(&in->spec.model),
                                                  .threads = LS_MAX((int)cpu_allowance(), 1) };
     struct preparation prepared;
     ls_status rc = preparation_open(&prepared, &request, err);
@@ -144,6 +154,10 @@ static ls_status inspect(struct inspection *in, struct ls_error *err)
                        "with a manifest, give --set in place of --format, --labels, --checksum and --csv");
     ls_status rc = read_manifest(in, from_manifest, err);
     if (rc == LS_OK)
+        rc = localize(in, from_manifest, err);
+    if (rc == LS_OK && spec_is_graph(&in->spec.model))
+        return graph_inspect(json_get(in->manifest, "spec"), &in->spec.data, in->folder, in->as_json, err);
+    if (rc == LS_OK)
         rc = open_table(in, from_manifest, err);
     if (rc != LS_OK)
         return rc;
@@ -160,20 +174,19 @@ static ls_status inspect(struct inspection *in, struct ls_error *err)
 static ls_status run_inspect(int argc, char **argv, struct ls_error *err)
 {
     struct inspection in = { 0 };
-    bool as_json = false;
     const struct option_spec options[] = {
-        DATA_SOURCE_OPTIONS(in.source), { "label", .text = &in.label },
-        { "set", .list = &in.changes }, { "rows", .integer = &in.sample_rows, .low = 0, .high = 1000000 },
-        { "json", .flag = &as_json },   { 0 },
+        DATA_SOURCE_OPTIONS(in.source),  { "label", .text = &in.label },
+        { "set", .list = &in.changes },  { "rows", .integer = &in.sample_rows, .low = 0, .high = 1000000 },
+        { "json", .flag = &in.as_json }, { 0 },
     };
     ls_status rc = options_parse(argc, argv, options, &in.operands, err);
     if (rc == LS_OK)
         rc = in.operands.count == 1 ? inspect(&in, err)
                                     : ls_fail(err, LS_INVALID, "give one path or manifest");
-    char *text = rc == LS_OK && as_json ? json_print(in.report) : NULL;
+    char *text = rc == LS_OK && in.report && in.as_json ? json_print(in.report) : NULL;
     if (text)
         puts(text);
-    else if (rc == LS_OK)
+    else if (rc == LS_OK && in.report)
         data_report_print(in.report);
     free(text);
     table_close(in.table);
@@ -191,7 +204,8 @@ const struct command command_data_inspect = {
     .summary = "show the schema, the counts, and what the trainer will see",
     .help =
         "Usage: lockstep data inspect PATH|MANIFEST [OPTION]...\n\n"
-        "Reads all rows, and shows each column's type and what training makes of it.\n\n"
+        "Reads all rows, and shows each column's type and what training makes of it. For a graph, it\n"
+        "makes a run's checks, and shows the counts, the partitions and the memory that a worker needs.\n\n"
         "  --label COLUMN    the column to predict, by name or by index from 0\n"
         "  --set FIELD=VALUE a field of the manifest, such as spec.data.testFraction=0.2\n"
         "  --rows N          also print the first N training rows as the model gets them\n" DATA_SOURCE_HELP

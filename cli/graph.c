@@ -1,10 +1,38 @@
 #include "cli/graph.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "worker/graph/plan/folders.h"
+
+static atomic_bool stop;
+static volatile sig_atomic_t stop_signal;
+
+static void ask_to_stop(int number)
+{
+    stop_signal = number;
+    atomic_store(&stop, true);
+}
+
+const atomic_bool *graph_catch_signals(void)
+{
+    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+    const struct sigaction action = { .sa_handler = ask_to_stop, .sa_flags = SA_RESTART | SA_RESETHAND };
+    for (size_t i = 0; i < LS_COUNT(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* As under nohup. */
+            sigaction(numbers[i], &action, NULL);
+    }
+    return &stop;
+}
+
+void graph_raise_caught_signal(void)
+{
+    if (stop_signal)
+        raise(stop_signal);
+}
 
 enum split graph_split_by_name(const char *path)
 {

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,27 +29,6 @@ struct import_command {
     cJSON *columns, *weight;
     char *entities;
 };
-
-static atomic_bool stop;
-static volatile sig_atomic_t stop_signal;
-
-static void ask_to_stop(int number)
-{
-    stop_signal = number;
-    atomic_store(&stop, true);
-}
-
-/* The import then removes its draft. A second signal ends it at once. */
-static void catch_signals(void)
-{
-    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-    const struct sigaction action = { .sa_handler = ask_to_stop, .sa_flags = SA_RESTART | SA_RESETHAND };
-    for (size_t i = 0; i < LS_COUNT(numbers); i++) {
-        struct sigaction before;
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* As under nohup. */
-            sigaction(numbers[i], &action, NULL);
-    }
-}
 
 /* By their names if each has one of its own, so that *.txt works; else by their order. */
 static ls_status assign_lists(struct import_options *options, struct ls_error *err)
@@ -154,8 +132,7 @@ static ls_status prepare(struct import_command *command, struct import_options *
                                                 .columns = command->columns,
                                                 .weight = command->weight,
                                                 .entities_from = command->entities,
-                                                .seed = (uint64_t)options->seed,
-                                                .stop = &stop };
+                                                .seed = (uint64_t)options->seed };
     ls_status rc = assign_lists(options, err);
     if (rc == LS_OK && !(options->output && *options->output))
         rc = ls_fail(err, LS_INVALID, "say where the graph goes, with --output FOLDER");
@@ -201,14 +178,14 @@ static void describe(struct text *out, const cJSON *report)
     }
 }
 
-static ls_status import(const struct import_request *request, const struct import_options *options,
+static ls_status import(struct import_request *request, const struct import_options *options,
                         struct ls_error *err)
 {
     cJSON *report = NULL;
-    catch_signals();
+    request->stop = graph_catch_signals();
     ls_status rc = graph_import(request, options->output, &report, err);
-    if (rc != LS_OK && stop_signal)
-        raise(stop_signal);
+    if (rc != LS_OK)
+        graph_raise_caught_signal();
     if (rc != LS_OK)
         return rc;
     struct text text = { 0 };

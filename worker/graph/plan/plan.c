@@ -16,6 +16,8 @@
 #include "worker/graph/plan/lineage.h"
 #include "worker/graph/plan/sizing.h"
 #include "worker/graph/plan/start.h"
+#include "worker/graph/train/footprint.h"
+#include "worker/residence.h"
 
 #define SCRATCH "planning"
 #define IMPORT_ADVICE "import with --entities, to keep the numbers of an earlier import or checkpoint"
@@ -223,8 +225,10 @@ static ls_status gather_edges(struct planner *p, struct ls_error *err)
         rc = entities_read_counts(&p->schema, p->folders.entities, err);
     if (rc == LS_OK && !p->request->inputs->resumes) /* Scaling a run up must not be the end of it. */
         rc = sizing_check_workers(&p->schema, p->means.workers, err);
+    struct graph_means utmost = p->means;
+    utmost.most_bytes = (uint64_t)residence_memory(p->spec);
     if (rc == LS_OK)
-        rc = sizing_check_memory(&p->schema, &p->means, err);
+        rc = sizing_check_memory(&p->schema, &utmost, err);
     return rc == LS_OK && divides ? make_once(p, "held-out", run_hold_out, err) : rc;
 }
 
@@ -278,6 +282,31 @@ static ls_status check_all(struct planner *p, struct census census[SPLIT_COUNT],
     return rc;
 }
 
+static void summarize(const struct planner *p, const struct census census[SPLIT_COUNT], cJSON *summary)
+{
+    const struct graph_schema *schema = &p->schema;
+    double entities = 0;
+    for (size_t type = 0; type < schema->type_count; type++)
+        for (size_t i = 0; i < schema->types[type].partitions; i++)
+            entities += schema->types[type].counts[i];
+    json_set_number(summary, "entities", entities);
+    json_set_number(summary, "relations", (double)schema->relation_ids);
+    json_set_number(summary, "partitions", (double)LS_MAX(graph_partition_count(schema), 1));
+    json_set_number(summary, "busyWorkers", sizing_busy_workers(schema));
+    json_set_number(summary, "workerBytes",
+                    (double)graph_footprint_bytes(schema, &p->settings, p->means.workers, p->means.threads));
+    cJSON *splits = json_set(summary, "splits", cJSON_CreateObject());
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        if (!p->splits[split])
+            continue;
+        cJSON *entry = json_set(splits, split_names[split], cJSON_CreateObject());
+        json_set_number(entry, "edges", (double)edge_set_total(p->splits[split]));
+        json_set_number(entry, "folders", cJSON_GetArraySize(p->folders.buckets[split]));
+        json_set_number(entry, "unseenEntities", (double)census[split].unseen_entities);
+        json_set_number(entry, "unseenEdges", (double)census[split].unseen_edges);
+    }
+}
+
 static void describe(const struct planner *p, const struct census census[SPLIT_COUNT], cJSON *plan)
 {
     cJSON *config = json_set(plan, "config", graph_schema_write(&p->schema));
@@ -289,6 +318,8 @@ static void describe(const struct planner *p, const struct census census[SPLIT_C
     json_set(config, "edge_paths", json_copy(p->folders.buckets[SPLIT_TRAIN]));
     json_set_string(config, "checkpoint_path", ".");
     json_set_string(plan, "start", p->start.folder);
+    summarize(p, census, json_set(plan, "summary", cJSON_CreateObject()));
+    json_set(plan, "summary.epochs", json_copy(json_get(config, "num_epochs")));
     for (int split = 0; split < SPLIT_COUNT; split++) {
         if (!p->splits[split])
             continue;
@@ -296,8 +327,6 @@ static void describe(const struct planner *p, const struct census census[SPLIT_C
         char *fingerprint = text_format("edges:%016" PRIx64, census[split].digest);
         json_set(entry, "folders", json_copy(p->folders.buckets[split]));
         json_set_string(entry, "fingerprint", fingerprint);
-        json_set_number(entry, "unseen_entities", (double)census[split].unseen_entities);
-        json_set_number(entry, "unseen_edges", (double)census[split].unseen_edges);
         free(fingerprint);
     }
 }

@@ -6,13 +6,13 @@
 struct plan_request {
     const struct job *job;
     const struct graph_inputs_request *inputs;
-    uint64_t most_bytes; /* Of one worker. */
+    uint64_t most_bytes; /* What a worker should keep to, if the graph allows it. */
     const atomic_bool *stop;
 };
 
 /* One rank calls it, and it uses no collective. The plan has `config`, whose entity_path is the entity
- * folder; `start`, if any; and under each split's name `folders`, `fingerprint`, `unseen_entities` and
- * `unseen_edges`. The caller deletes *out, also after a failure. */
+ * folder; `start`, if any; `folders` and `fingerprint` under each split's name; and a `summary` of counts.
+ * The caller deletes *out. */
 LS_MUST_USE ls_status graph_plan_make(const struct plan_request *request, cJSON **out, struct ls_error *err);
 
 /* `folders` is an array of paths. */

@@ -1,8 +1,9 @@
-/* Tells people what a graph's run has found and chosen: in the log, as provenance, and as Events. */
+/* Tells people what a graph's run has found and chosen. `summary` is that of a plan. */
 #pragma once
 
-#include "worker/graph/train/inputs.h"
+#include "base/json.h"
 
-/* `plan` is that of plan.h. One rank calls it. */
-void graph_summary_report(const struct graph_inputs *inputs, const struct job *job, const cJSON *plan,
-                          struct reporter *reporter);
+/* Names and their values in words, as provenance has them. The caller deletes it. */
+cJSON *graph_summary_facts(const cJSON *summary);
+/* A warning if some of the workers will mostly wait, or else NULL. The caller frees it. */
+char *graph_summary_idleness(const cJSON *summary, int workers);

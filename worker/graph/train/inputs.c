@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "run/layout.h"
 #include "worker/background.h"
@@ -117,7 +118,7 @@ static ls_status open_plan(struct graph_inputs *inputs, struct job *job, const c
                                          : rc;
 }
 
-/* Without a limit of their own, the workers of one machine should leave each other room. */
+/* Rank 0 has checked its own memory, but the machines may differ. */
 static ls_status allot_memory(struct graph_inputs *inputs, const struct job *job, struct ls_error *err)
 {
     const struct graph_means means = { &inputs->learner, job->workers, job->threads,
@@ -127,9 +128,22 @@ static ls_status allot_memory(struct graph_inputs *inputs, const struct job *job
     return sizing_check_memory(&inputs->schema, &means, err);
 }
 
+static void report(const cJSON *summary, int workers, struct reporter *reporter)
+{
+    cJSON *fact, *facts = graph_summary_facts(summary);
+    cJSON_ArrayForEach(fact, facts)
+        log_info("%s: %s", fact->string, fact->valuestring);
+    reporter_post(reporter, "/v1/provenance", facts);
+    char *idleness = graph_summary_idleness(summary, workers);
+    if (idleness)
+        reporter_warn(reporter, "IdleWorkers", "%s", idleness);
+    free(idleness);
+}
+
 ls_status graph_inputs_load(struct graph_inputs *inputs, struct job *job,
                             const struct graph_inputs_request *request, struct ls_error *err)
 {
+    /* Without a limit of their own, the workers of one machine should leave each other room. */
     int sharers = job->spec->memory_limit_bytes ? 1 : collective_node(job->gang).size;
     *inputs = (struct graph_inputs){ .most_bytes = (uint64_t)(residence_memory(job->spec) / sharers) };
     char *attempt = layout_attempt(request->identity->run_folder, request->identity->attempt);
@@ -147,7 +161,7 @@ ls_status graph_inputs_load(struct graph_inputs *inputs, struct job *job,
     if (rc == LS_OK && start && !request->resumes)
         inputs->start = memory_string(start);
     if (rc == LS_OK && job->rank == 0)
-        graph_summary_report(inputs, job, planning.plan, request->reporter);
+        report(json_get(planning.plan, "summary"), job->workers, request->reporter);
     cJSON_Delete(planning.plan);
     free(path);
     free(attempt);
