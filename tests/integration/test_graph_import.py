@@ -250,7 +250,7 @@ def test_pbg_learns_from_an_import(bring, tmp_path, typed):
     path, keys, options = tmp_path / "all.tsv", {}, ["--partitions", 2]
     if typed:
         keys = graphs.write_typed(path)
-        path.write_text(path.read_text().replace("\n", "\t0.5\n"))
+        path.write_text(path.read_text().replace("\n", "\t2\n"))  # PBG cuts weights to whole numbers.
         (tmp_path / "config.json").write_text(json.dumps(keys))
         options = ["--config", tmp_path / "config.json", "--weight", 3]
     else:
