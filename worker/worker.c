@@ -186,6 +186,16 @@ static enum exit_outcome outcome_of(ls_status rc, bool told_to_stop)
     }
 }
 
+/* A strategy's server may have found the rank that held up the one that the gang missed. */
+static void settle_blame(const struct collective *gang, struct exit_record *record, struct ls_error *err)
+{
+    int missed = collective_blamed_rank(gang);
+    if (record->blamed_rank < 0)
+        record->blamed_rank = missed;
+    else if (missed >= 0 && missed != record->blamed_rank)
+        ls_error_set(err, "rank %d did not arrive in time, and held up rank %d", record->blamed_rank, missed);
+}
+
 void worker_run(struct stop_control *control, struct exit_record *record)
 {
     struct worker w = { .control = control };
@@ -196,12 +206,12 @@ void worker_run(struct stop_control *control, struct exit_record *record)
         rc = work(&w, record, &err);
     if (rc != LS_OK) {
         record->outcome = outcome_of(rc, atomic_load(&control->requested));
+        if (record->outcome == EXIT_PEER && w.job.gang)
+            settle_blame(w.job.gang, record, &err);
         fetch_name_sources(w.sources.fetcher, &err);
         TEXT_COPY(record->message, err.text);
         log_error("%s", err.text);
     }
-    if (record->outcome == EXIT_PEER && w.job.gang && record->blamed_rank < 0)
-        record->blamed_rank = collective_blamed_rank(w.job.gang);
     inputs_free(&w.inputs, &w.job);
     fetch_close(w.sources.fetcher);
     free(w.point.path);

@@ -46,7 +46,7 @@ static void *open_server(void *context)
     return NULL;
 }
 
-void gang_open(struct gang *gang, const char *folder, int size, const struct spec_sync *settings)
+void gang_start(struct gang *gang, const char *folder, int size, const struct spec_sync *settings)
 {
     static int gangs;
     static char own_folder[4096];
@@ -77,7 +77,7 @@ void gang_open(struct gang *gang, const char *folder, int size, const struct spe
     }
 }
 
-void gang_close(struct gang *gang)
+void gang_stop(struct gang *gang)
 {
     for (int rank = 0; rank < gang->size; rank++) {
         server_close(gang->servers[rank]);

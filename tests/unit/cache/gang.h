@@ -18,8 +18,8 @@ struct gang {
 
 /* Turned on, with room for all rows and no refresh by policy. */
 struct spec_sync settings_with(int64_t staleness);
-void gang_open(struct gang *gang, const char *folder, int size, const struct spec_sync *settings);
-void gang_close(struct gang *gang);
+void gang_start(struct gang *gang, const char *folder, int size, const struct spec_sync *settings);
+void gang_stop(struct gang *gang);
 
 static inline float value_after(int pushes)
 {

@@ -164,7 +164,7 @@ static void no_push_is_lost_and_no_pull_is_older_than_the_bound(void **state)
             (struct spec_cache){ cases[i].bytes > 0, cases[i].bytes, cases[i].every_ms ? "age" : "clock",
                                  cases[i].every_steps, cases[i].every_ms };
         foresees = cases[i].foresees;
-        gang_open(&gang, *state, RANKS, &settings);
+        gang_start(&gang, *state, RANKS, &settings);
         play_all(i);
         check_owners();
         for (int rank = 0; rank < RANKS; rank++) {
@@ -173,7 +173,7 @@ static void no_push_is_lost_and_no_pull_is_older_than_the_bound(void **state)
             assert_in_range(counts.held_bytes, 0, cases[i].bytes);
             assert_int_equal(counts.hits > 0, settings.staleness > 0 && cases[i].bytes > 1);
         }
-        gang_close(&gang);
+        gang_stop(&gang);
     }
 }
 

@@ -11,13 +11,13 @@ static float pulled[ROWS][RANKS];
 
 static void start(void **state, struct spec_sync settings)
 {
-    gang_open(&gang, *state, 2, &settings);
+    gang_start(&gang, *state, 2, &settings);
     now = FIRST_CLOCK;
 }
 
 static int stop(void **state)
 {
-    gang_close(&gang);
+    gang_stop(&gang);
     return scratch_teardown(state);
 }
 
@@ -94,7 +94,7 @@ static void turned_off_or_without_staleness_each_pull_goes_to_the_server(void **
     cases[0].cache.enabled = false;
     for (size_t i = 0; i < LS_COUNT(cases); i++) {
         if (i > 0)
-            gang_close(&gang);
+            gang_stop(&gang);
         start(state, cases[i]);
         for (int steps = 0; steps < 20; steps++) {
             step(0, 10);
@@ -141,7 +141,7 @@ static void refresh_by_age_goes_by_time_and_not_by_steps(void **state)
     settings.cache = (struct spec_cache){ true, 1 << 20, "age", .every_steps = 1, .every_ms = 86400000 };
     for (int soon = 0; soon < 2; soon++, settings.cache.every_ms = 5) {
         if (soon)
-            gang_close(&gang);
+            gang_stop(&gang);
         start(state, settings);
         step(0, 2);
         step(0, 2);

@@ -57,15 +57,14 @@ static void run_rank(const struct party *party, const char *folder, int rank)
         .transport = party->transport ? party->transport : "volume",
         .folder = folder,
         .open_timeout_ms = PATIENCE_MS,
-        .timeout_ms = PATIENCE_MS,
+        .timeout_ms = party->gang_timeout_ms ? party->gang_timeout_ms : PATIENCE_MS,
         .signals = &me.signals,
         .addresses = party->addresses,
         .secret = party->size > 1 ? "the secret of this run" : NULL,
     };
     expect_ok(collective_open(&me.config, &me.gang, &err));
     expect_ok(collective_barrier(me.gang, &err));
-    if (party->timeout_ms)
-        me.config.timeout_ms = party->timeout_ms;
+    me.config.timeout_ms = party->timeout_ms ? party->timeout_ms : PATIENCE_MS;
     if (party->before)
         party->before(&me);
     struct server_config config = { &me.config, party_tables, TABLE_COUNT,

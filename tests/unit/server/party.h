@@ -32,6 +32,7 @@ struct party {
     const char *transport; /* Default: volume. */
     const char *addresses;
     int64_t timeout_ms;                /* The server's. Default: long. */
+    int64_t gang_timeout_ms;           /* Likewise. */
     void (*before)(struct member *me); /* Before the server opens. May be NULL. */
     unsigned impostors;  /* A bit for each rank whose body has no server, but may open connections. */
     unsigned casualties; /* A bit for each rank that kills or stops itself. */

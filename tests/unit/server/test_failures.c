@@ -134,6 +134,27 @@ static void a_frozen_rank_is_named_and_not_one_that_it_holds_up(void **state)
                                      .before = be_more_patient_than_rank_0, .casualties = 1 << 2 });
 }
 
+/* Rank 2 freezes between rank 0's drain and rank 1's. The gang sees only that rank 1 is missing. */
+static void freeze_rank_2_at_a_meeting(struct member *me)
+{
+    if (me->rank == 0)
+        expect_ok(server_drain(me->server, &err));
+    expect_ok(collective_barrier(me->gang, &err));
+    if (me->rank == 2)
+        raise(SIGSTOP);
+    ls_status rc = me->rank == 0 ? collective_barrier(me->gang, &err) : LS_OK;
+    while (rc == LS_OK)
+        rc = server_drain(me->server, &err);
+    expect(rc == LS_PEER && collective_blamed_rank(me->gang) == (me->rank == 0 ? 1 : -1));
+    expect(server_find_culprit(me->server, me->gang) == 2);
+}
+
+static void a_rank_that_freezes_at_a_meeting_is_named_by_all(void **state)
+{
+    party_run(state, (struct party){ 3, freeze_rank_2_at_a_meeting, .gang_timeout_ms = 4 * TIMEOUT_MS,
+                                     .casualties = 1 << 2 });
+}
+
 static void hold_back_the_clock_of_rank_2(struct member *me)
 {
     if (me->rank != 2)
@@ -236,6 +257,7 @@ int main(void)
         scratch_test(strangers_are_turned_away_and_the_gang_goes_on),
         scratch_test(a_dead_rank_is_named),
         scratch_test(a_frozen_rank_is_named_and_not_one_that_it_holds_up),
+        scratch_test(a_rank_that_freezes_at_a_meeting_is_named_by_all),
         scratch_test(a_held_read_names_the_rank_whose_clock_lags),
         scratch_test(a_wait_shows_whom_it_is_for_and_can_be_cancelled),
         scratch_test(a_frame_that_is_wrong_or_cut_off_is_not_applied),

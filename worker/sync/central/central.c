@@ -37,8 +37,8 @@ struct central {
 static void central_close(struct strategy *strategy)
 {
     struct central *c = (struct central *)strategy;
-    if (c->server && c->job->blamed_rank && server_blamed_rank(c->server) >= 0)
-        *c->job->blamed_rank = server_blamed_rank(c->server);
+    if (c->server && c->job->blamed_rank && *c->job->blamed_rank < 0)
+        *c->job->blamed_rank = server_find_culprit(c->server, c->job->gang);
     server_close(c->server);
     if (strategy->pace)
         strategy->pace->close(strategy->pace);

@@ -36,8 +36,9 @@ struct server {
     pthread_cond_t changed; /* A request is done, a backlog has shrunk, or it has failed. */
     struct server_pending **pendings, *idle;
     uint32_t pending_count;
-    atomic_bool failed; /* Once it is set, the next two stay as they are and no answer is written. */
+    atomic_bool failed; /* Once it is set, the next three stay as they are and no answer is written. */
     int blamed_rank;
+    enum fault fault;
     struct ls_error failure;
 };
 

@@ -48,6 +48,9 @@ LS_MUST_USE ls_status server_open(const struct server_config *config, struct ser
 void server_close(struct server *server);
 /* After LS_PEER, or else -1. */
 int server_blamed_rank(const struct server *server);
+/* Before closing: the rank behind a failure of the server or of the gang, or -1 to leave that to the gang.
+ * The gang cannot see that the rank it missed was waiting here for a frozen one. May take a second. */
+int server_find_culprit(struct server *server, const struct collective *gang);
 const struct server_table *server_table(const struct server *server, size_t table);
 
 /* It, its keys and `out` stay in place until it is finished. */

@@ -39,6 +39,7 @@ void wait_give_up(struct server *server, int rank, enum fault fault, const char 
                 channel_send(&server->asking[peer], &farewell, false);
         explain(server, rank, fault, detail);
         server->blamed_rank = rank;
+        server->fault = fault;
         atomic_store(&server->failed, true);
     }
     pthread_mutex_unlock(&server->lock);
@@ -70,6 +71,17 @@ static int find_frozen(struct server *server)
     int frozen = wait_until(server, first_silent, ping, clock_monotonic_ms() + INQUIRY_MS);
     pending_release(server, ping);
     return frozen;
+}
+
+int server_find_culprit(struct server *server, const struct collective *gang)
+{
+    if (collective_blamed_rank(gang) < 0)
+        return server_blamed_rank(server);
+    bool cancelled = server->signals && atomic_load(&server->signals->cancelled);
+    int frozen = cancelled || atomic_load(&server->failed) ? -1 : find_frozen(server);
+    if (frozen >= 0)
+        wait_give_up(server, frozen, FAULT_LATE, NULL);
+    return atomic_load(&server->failed) && server->fault == FAULT_LATE ? server->blamed_rank : -1;
 }
 
 static void show_awaited(struct server *server, int rank)

@@ -25,7 +25,7 @@ static void sharded_close(struct strategy *strategy)
     struct sharded *s = (struct sharded *)strategy;
     /* Every failure ends here, whether the pace, the cache or a checkpoint met it. */
     if (s->server && s->job->blamed_rank && *s->job->blamed_rank < 0)
-        *s->job->blamed_rank = server_blamed_rank(s->server);
+        *s->job->blamed_rank = server_find_culprit(s->server, s->job->gang);
     team_close(s->team);
     server_close(s->server);
     cache_close(s->cache);
