@@ -39,6 +39,7 @@ static bool is_sound(struct offline *o, const struct shelf_entry *entry, ls_stat
         return true;
     if (*rc == LS_INVALID) {
         reporter_warn(o->setup->reporter, "SnapshotDamaged", "%s; the curves lack its step", err->text);
+        reporter_flush(o->setup->reporter); /* No later attempt can tell that it was there. */
         shelf_remove(entry->path);
         *rc = LS_OK;
     }
