@@ -10,6 +10,15 @@ def lockstep(tmp_path_factory):
     return Lockstep(tmp_path_factory.mktemp("home"))
 
 
+@pytest.fixture(scope="module")
+def warm_database(lockstep):
+    """Starting the private Postgres is half of a small run. A command whose output waits keeps it up."""
+    with lockstep.start("sql", "SELECT repeat('x', 1000000)") as command:
+        assert command.stdout.readline(), command.stderr.read()
+        yield
+        command.communicate(timeout=60)
+
+
 @pytest.fixture
 def fresh_lockstep(tmp_path):
     """The CLI, with a home that nothing has used."""

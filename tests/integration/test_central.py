@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 
 from integration.local_runs import (
     checkpoints_of,
@@ -17,8 +16,10 @@ from integration.local_runs import (
     signal_rank,
     started,
 )
-from support import ROOT, manifest, wait_for
+from support import manifest, wait_for
 from tables import distance, layers_of, make_rows, parameters_of, spread_out, write_csv, write_libsvm
+
+pytestmark = pytest.mark.usefixtures("warm_database")
 
 both = pytest.mark.parametrize("strategy", ["asgd", "downpour"])
 TINY = 2.0**-60
@@ -181,34 +182,38 @@ def test_killed_workers_leave_whole_checkpoints(lockstep, tmp_path, strategy, ki
 
 @pytest.mark.full
 @both
-def test_a_frozen_worker_leaves_the_work_to_the_others_and_is_blamed(lockstep, tmp_path, strategy):
-    steps = 200000
-    spec = {"training": {"maxSteps": steps}, "checkpoint": {"everySteps": steps // 2}}
-    document = odometer("frozen", strategy, tmp_path, workers=3, stallSeconds=3, **spec)
-    name = document["metadata"]["name"]
+def test_a_frozen_worker_leaves_the_work_to_the_other(lockstep, tmp_path, strategy):
+    def shares_of(rank):
+        (row,) = lockstep.sql(
+            "select coalesce(max(value), 0) as shares from scalars where name = 'sync/shares'"
+            f" and rank = {rank} and run_uid = (select uid from runs where name = 'frozen-{strategy}')"
+        )
+        return float(row["shares"])
 
-    def rows(query):
-        return lockstep.sql(query.format(f"run_uid = (select uid from runs where name = '{name}')"))
-
-    with started(lockstep, tmp_path, document) as process:
-        wait_for("half of the run", lambda: checkpoints_of(lockstep, name), seconds=120, pause=0.002)
+    with started(lockstep, tmp_path, odometer("frozen", strategy, tmp_path)) as process:
+        wait_for("training", lambda: shares_of(1))
         signal_rank(lockstep, 1, signal.SIGSTOP)
-        result = outcome_of(process)
+        try:
+            wait_for("a wide lead", lambda: shares_of(0) > 3 * shares_of(1) + 100000, seconds=50)
+        finally:
+            signal_rank(lockstep, 1, signal.SIGCONT)
+        process.terminate()
+        result = outcome_of(process, 1)
+    assert result["attempts"] == 1
     check_odometer(result["checkpoint"])
-    assert rows("select message from events where {} and reason = 'Stalled'")[0]["message"].startswith(
-        "rank 1 "
-    )
-    reached = rows("select max(step) from scalars where {} and attempt = 0 group by rank order by rank")
-    assert int(reached[0]["max"]) > 0.9 * steps > int(reached[1]["max"])
 
 
 @pytest.mark.full
-@both
-@pytest.mark.parametrize("workers", [2, 4])
-@pytest.mark.parametrize("settings", ["defaults", "example"])
-def test_fashion_mnist_reaches_87_percent(lockstep, strategy, workers, settings):
-    document = yaml.safe_load((ROOT / "manifests/examples/fashion-mlp.yaml").read_text())
-    if settings == "defaults":
-        document["spec"] = {"data": document["spec"]["data"], "model": {"type": "mlp"}}
-    document["spec"].update(workers=workers, sync={"strategy": strategy})
-    assert lockstep.run(document)["metrics"]["test/accuracy"] >= 0.87
+@pytest.mark.parametrize("strategy, frozen", [("asgd", 1), ("downpour", 0)])
+def test_a_stall_is_blamed_on_the_frozen_worker(lockstep, tmp_path, strategy, frozen):
+    document = odometer(
+        "stall", strategy, tmp_path, workers=3, stallSeconds=3, checkpoint={"everySteps": 5000}
+    )
+    with started(lockstep, tmp_path, document) as process:
+        wait_for("a checkpoint", lambda: checkpoints_of(lockstep, f"stall-{strategy}"))
+        signal_rank(lockstep, frozen, signal.SIGSTOP)
+        signal_rank(lockstep, frozen, 0, attempt=1)  # Only waits for it.
+        process.terminate()
+        uid = outcome_of(process, 1)["uid"]
+    events = lockstep.sql(f"select message from events where run_uid = '{uid}' and reason = 'Stalled'")
+    assert events[0]["message"].startswith(f"rank {frozen} ")

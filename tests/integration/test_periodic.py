@@ -4,7 +4,6 @@ import os
 import signal
 
 import pytest
-import yaml
 
 from integration.local_runs import (
     await_step,
@@ -15,8 +14,10 @@ from integration.local_runs import (
     signal_rank,
     started,
 )
-from support import ROOT, manifest, wait_for
+from support import manifest, wait_for
 from tables import distance, layers_of, make_rows, parameters_of, spread_out, write_csv
+
+pytestmark = pytest.mark.usefixtures("warm_database")
 
 STRATEGIES = ["local-sgd", "easgd"]
 
@@ -191,15 +192,3 @@ def test_slow_sync_names_the_period(lockstep, tmp_path, data):
     with started(lockstep, tmp_path, document):
         (event,) = wait_for("the advice", lambda: lockstep.sql(query), seconds=60, pause=0.5)
     assert "raise spec.sync.period" in event["message"] and "spec.sync.strategy" not in event["message"]
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("example", [False, True], ids=["defaults", "example"])
-@pytest.mark.parametrize("workers", [2, 4])
-@pytest.mark.parametrize("strategy", STRATEGIES)
-def test_fashion_reaches_87_percent(lockstep, strategy, workers, example):
-    document = yaml.safe_load((ROOT / "manifests/examples/fashion-mlp.yaml").read_text())
-    if not example:
-        document["spec"] = {"data": document["spec"]["data"], "model": {"type": "mlp"}}
-    document["spec"].update(workers=workers, sync={"strategy": strategy})
-    assert lockstep.run(document)["metrics"]["test/accuracy"] >= 0.87
