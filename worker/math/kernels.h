@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "worker/math/chained.h"
 #include "worker/math/contrast.h"
 #include "worker/math/panels.h"
 #include "worker/math/rowwise.h"
@@ -33,6 +34,7 @@ struct sparse_rows {
 
 struct kernels {
     const char *name;
+    const struct chained *chained;
     const struct skipping *skipping;
     /* The exceptions: like OpenBLAS's, the versions of these three differ in their rounding. */
     const struct panels *panels;

@@ -243,6 +243,7 @@ static double dot(const float *a, const float *b, const float *weights, size_t c
     return sum_lanes(lanes);
 }
 
+extern const struct chained CHAINED;
 extern const struct skipping SKIPPING;
 extern const struct panels PANELS;
 extern const struct contrast CONTRAST;
@@ -254,6 +255,7 @@ const struct kernels KERNELS = {
     .contrast = &CONTRAST,
     .rowwise = &ROWWISE,
     .name = KERNELS_NAME,
+    .chained = &CHAINED,
     .sgd = sgd,
     .momentum = momentum,
     .adam = adam,

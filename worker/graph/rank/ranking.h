@@ -30,6 +30,7 @@ LS_MUST_USE ls_status ranking_open(const struct ranking_request *request, struct
 void ranking_close(struct ranking *ranking); /* Accepts NULL. */
 
 /* Sets PREFIX/mrr, hits@1, hits@3, hits@10 and mean_rank, which are filtered; raw_mrr, raw_hits@1 and
- * raw_hits@10; and with `trained`, unseen_edges. All ranks get the same figures. */
+ * raw_hits@10; and with `trained`, unseen_edges. All ranks get the same figures. Without edges it sets
+ * none. Its memory is given back on return. */
 LS_MUST_USE ls_status ranking_score(struct ranking *ranking, const struct graph_model *model,
                                     const char *prefix, struct run_result *figures, struct ls_error *err);
