@@ -6,7 +6,7 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/fetching.h"
+#include "cli/graph_evaluate.h"
 #include "cli/manifest_file.h"
 #include "cli/trained.h"
 #include "run/schema.h"
@@ -94,11 +94,14 @@ static ls_status apply_changes(cJSON *description, const struct option_list *cha
 static void print_figures(const struct run_result *figures, bool as_json)
 {
     cJSON *object = cJSON_CreateObject();
+    int width = 14;
+    for (size_t i = 0; i < figures->metric_count; i++)
+        width = LS_MAX(width, (int)strlen(figures->metrics[i].name));
     for (const struct run_metric *metric = figures->metrics;
          metric < figures->metrics + figures->metric_count; metric++) {
         cJSON_AddNumberToObject(object, metric->name, metric->value);
         if (!as_json)
-            printf("%-14s %.6g\n", metric->name, metric->value);
+            printf("%-*s %.6g\n", width, metric->name, metric->value);
     }
     char *text = json_print(object);
     if (as_json)
@@ -107,46 +110,82 @@ static void print_figures(const struct run_result *figures, bool as_json)
     cJSON_Delete(object);
 }
 
+struct request {
+    const char *model, *data;
+    struct data_source source;
+    struct option_list changes;
+    struct graph_options graph;
+};
+
+static ls_status score_rows(struct request *request, const char *path, struct run_result *figures,
+                            struct ls_error *err)
+{
+    const char *misplaced = graph_options_first(&request->graph);
+    struct checkpoint checkpoint = { 0 };
+    ls_status rc = trained_load(path, &checkpoint, err);
+    if (rc == LS_OK && misplaced)
+        rc = ls_fail(err, LS_INVALID, "%s is for a graph's model", misplaced);
+    if (rc == LS_OK && request->source.settings.count)
+        rc = ls_fail(err, LS_INVALID, "--csv is for a graph's model; use --set spec.data.csv.KEY=VALUE");
+    if (rc == LS_OK)
+        rc = apply_changes(checkpoint.description, &request->changes, err);
+    if (rc == LS_OK)
+        rc = data_source_locate(&request->source, request->data, err);
+    if (rc == LS_OK)
+        rc = score(&checkpoint, &request->source.request.source, figures, err);
+    checkpoint_free(&checkpoint);
+    return rc;
+}
+
+static ls_status score_graph(struct request *request, const char *path, struct run_result *figures,
+                             struct ls_error *err)
+{
+    if (request->changes.count)
+        return ls_fail(err, LS_INVALID, "--set does not apply to a graph; use --columns and --csv");
+    const struct graph_evaluation evaluation = { .folder = path,
+                                                 .is_run = !text_equal(path, request->model),
+                                                 .data = request->data,
+                                                 .source = &request->source,
+                                                 .options = &request->graph };
+    return graph_evaluate(&evaluation, figures, err);
+}
+
 static ls_status evaluate(int argc, char **argv, struct ls_error *err)
 {
-    struct option_list models = { 0 }, changes = { 0 };
-    struct spec_source source = { 0 };
+    struct option_list models = { 0 };
+    struct request request = { 0 };
     bool as_json = false;
     const struct option_spec options[] = {
-        { "data", .text = &source.path },
-        { "labels", .text = &source.labels },
-        { "format", .text = &source.format },
-        { "set", .list = &changes },
-        { "checksum", .text = &source.checksum },
+        { "data", .text = &request.data },
+        { "set", .list = &request.changes },
         { "json", .flag = &as_json },
+        DATA_SOURCE_OPTIONS(request.source),
+        GRAPH_USE_OPTIONS(request.graph),
         { 0 },
     };
-    struct checkpoint checkpoint = { 0 };
     struct run_result figures = { 0 };
-    struct fetcher *fetcher = NULL;
+    char *path = NULL;
     ls_status rc = options_parse(argc, argv, options, &models, err);
-    if (rc == LS_OK && (models.count != 1 || !source.path))
+    if (rc == LS_OK && (models.count != 1 || !request.data))
         rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH");
+    request.model = models.items[0];
     if (rc == LS_OK)
-        rc = trained_load(models.items[0], &checkpoint, err);
+        rc = trained_locate(request.model, &path, err);
     if (rc == LS_OK)
-        rc = apply_changes(checkpoint.description, &changes, err);
-    if (rc == LS_OK)
-        rc = fetching_localize(&fetcher, &source, err);
-    if (rc == LS_OK)
-        rc = score(&checkpoint, &source, &figures, err);
+        rc = graph_is_checkpoint(path) ? score_graph(&request, path, &figures, err)
+                                       : score_rows(&request, path, &figures, err);
     if (rc == LS_OK)
         print_figures(&figures, as_json);
     if (rc != LS_OK)
-        fetch_name_sources(fetcher, err);
-    fetch_close(fetcher);
-    checkpoint_free(&checkpoint);
+        fetch_name_sources(request.source.fetcher, err);
+    data_source_free(&request.source);
+    free(path);
     return rc;
 }
 
 const struct command command_evaluate = {
     .name = "evaluate",
-    .summary = "score a trained model on labelled rows",
+    .summary = "score a trained model on labelled rows, or a graph's edges",
     .help = "Usage: lockstep evaluate RUN|CHECKPOINT --data PATH [OPTION]...\n\n"
             "Prints test/loss, and test/accuracy, test/auc or test/rmse as they apply.\n"
             "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
@@ -156,6 +195,11 @@ const struct command command_evaluate = {
             "  --checksum SUM   for a URL, what the download must hash to, as sha256:HEX\n"
             "  --set FIELD=VALUE  replace the run's spec.data.filter, spec.data.labelMap or spec.data.csv\n"
             "  --json           print one JSON object\n\n"
-            "Example: lockstep evaluate census --data held-out.svm\n",
+            "For a graph it ranks both ends of each edge among all entities, and prints test/mrr, test/hits@10\n"
+            "and more. A PATH is then an edge list by names, or a folder of buckets.\n\n"
+            "  --known PATH      true edges to filter by; may be repeated. By default a run's own splits\n"
+            "  --csv KEY=VALUE   a field of data.csv, for the lists; may be repeated\n" GRAPH_USE_HELP "\n"
+            "Example: lockstep evaluate census --data held-out.svm\n"
+            "         lockstep evaluate umls --data test.txt --known train.txt --known valid.txt\n",
     .run = evaluate,
 };

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/graph.h"
+#include "cli/graph_use.h"
 #include "cli/output_file.h"
 #include "cli/trained.h"
 #include "worker/data/shortest.h"
@@ -153,22 +154,6 @@ static ls_status write_file(struct export *export, const char *path,
     return output_file_close(&export->file, export->file.unwanted ? LS_OK : rc, err);
 }
 
-/* Refuses to write over a file of the checkpoint or of the entities. */
-static ls_status spare_inputs(const struct export *export, const char *path, struct ls_error *err)
-{
-    static const char inputs[] = "{*.h5,config.json,checkpoint_version.txt,entity_*,dynamic_rel_*}";
-    const char *const folders[] = { export->folder, export->entities };
-    ls_status rc = LS_OK;
-    for (size_t i = 0; rc == LS_OK && path && i < LS_COUNT(folders); i++) {
-        glob_t found;
-        rc = folder_find(folders[i], inputs, &found, err);
-        for (size_t k = 0; rc == LS_OK && k < found.gl_pathc; k++)
-            rc = output_file_spare(path, found.gl_pathv[k], err);
-        globfree(&found);
-    }
-    return rc;
-}
-
 static ls_status open_model(struct export *export, const char *reference, const char *entities,
                             struct ls_error *err)
 {
@@ -202,9 +187,9 @@ static ls_status run_export(int argc, char **argv, struct ls_error *err)
     if (rc == LS_OK)
         rc = open_model(&export, models.items[0], entities, err);
     if (rc == LS_OK)
-        rc = spare_inputs(&export, output, err);
+        rc = graph_spare_model(output, export.folder, export.entities, err);
     if (rc == LS_OK)
-        rc = spare_inputs(&export, relations, err);
+        rc = graph_spare_model(relations, export.folder, export.entities, err);
     if (rc == LS_OK && (output || !relations))
         rc = write_file(&export, output, write_entities, err);
     if (rc == LS_OK && relations)

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "cli/data_lines.h"
+#include "cli/graph_predict.h"
 #include "cli/output_file.h"
 #include "cli/predict_lines.h"
 #include "cli/predict_source.h"
@@ -104,18 +105,21 @@ struct request {
     struct data_source source;
     struct option_list keep;
     bool each_class, as_json;
+    struct graph_prediction graph;
 };
 
-static ls_status carry_out(struct request *request, struct ls_error *err)
+static ls_status predict_with_rows(struct request *request, const char *path, struct ls_error *err)
 {
+    const char *misplaced = graph_prediction_first(&request->graph);
     const char *output = request->output;
     struct checkpoint checkpoint = { 0 };
-    struct prediction p = { .lines.as_json =
-                                request->as_json || (output && text_ends_with(output, ".jsonl")) };
+    struct prediction p = { .lines.as_json = request->as_json };
     cJSON *keep = data_split_lists(&request->keep);
-    ls_status rc = output_file_spare(output, request->model, err);
+    ls_status rc = output_file_spare(output, path, err);
     if (rc == LS_OK)
-        rc = trained_load(request->model, &checkpoint, err);
+        rc = trained_load(path, &checkpoint, err);
+    if (rc == LS_OK && misplaced)
+        rc = ls_fail(err, LS_INVALID, "%s is for a graph's model", misplaced);
     if (rc == LS_OK)
         rc = trained_plan(&checkpoint, &p.plan, err);
     if (rc == LS_OK)
@@ -131,11 +135,34 @@ static ls_status carry_out(struct request *request, struct ls_error *err)
     if (rc == LS_OK)
         p.predictor->warn(p.predictor);
     prediction_free(&p);
+    checkpoint_free(&checkpoint);
+    cJSON_Delete(keep);
+    return rc;
+}
+
+static ls_status predict_with_graph(struct request *request, const char *path, struct ls_error *err)
+{
+    if (request->each_class || request->keep.count)
+        return ls_fail(err, LS_INVALID, "--keep and --probabilities do not apply to a graph");
+    request->graph.data = request->data;
+    request->graph.output = request->output;
+    request->graph.source = &request->source;
+    request->graph.as_json = request->as_json;
+    return graph_predict(path, &request->graph, err);
+}
+
+static ls_status carry_out(struct request *request, struct ls_error *err)
+{
+    char *path = NULL;
+    request->as_json |= request->output && text_ends_with(request->output, ".jsonl");
+    ls_status rc = trained_locate(request->model, &path, err);
+    if (rc == LS_OK)
+        rc = graph_is_checkpoint(path) ? predict_with_graph(request, path, err)
+                                       : predict_with_rows(request, path, err);
     if (rc != LS_OK)
         fetch_name_sources(request->source.fetcher, err);
     data_source_free(&request->source);
-    checkpoint_free(&checkpoint);
-    cJSON_Delete(keep);
+    free(path);
     return rc;
 }
 
@@ -150,11 +177,12 @@ static ls_status predict(int argc, char **argv, struct ls_error *err)
         { "probabilities", .flag = &request.each_class },
         { "json", .flag = &request.as_json },
         DATA_SOURCE_OPTIONS(request.source),
+        GRAPH_PREDICT_OPTIONS(request.graph),
         { 0 },
     };
     ls_status rc = options_parse(argc, argv, options, &models, err);
-    if (rc == LS_OK && (models.count != 1 || !request.data))
-        rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH");
+    if (rc == LS_OK && (models.count != 1 || !(request.data || graph_prediction_first(&request.graph))))
+        rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH; or for a graph, --head, --tail or --neighbours");
     if (rc == LS_OK && request.output &&
         (text_ends_with(request.output, ".parquet") || text_ends_with(request.output, ".gz")))
         rc = ls_fail(
@@ -167,7 +195,7 @@ static ls_status predict(int argc, char **argv, struct ls_error *err)
 
 const struct command command_predict = {
     .name = "predict",
-    .summary = "apply a trained model to new rows",
+    .summary = "apply a trained model to new rows, or query a graph",
     .help = "Usage: lockstep predict RUN|CHECKPOINT --data PATH [OPTIONS]\n\n"
             "Prints a prediction for each row, in order, as CSV. The rows are prepared as in training, and "
             "need no "
@@ -178,6 +206,8 @@ const struct command command_predict = {
             "  --keep A,B        copy these columns before the prediction\n"
             "  --json            print JSON Lines; the default for an --output that ends in .jsonl\n"
             "  -o, --output PATH write a file, which appears once it is whole\n" DATA_SOURCE_HELP "\n"
-            "Example: lockstep predict census --data people.csv --keep id --probabilities\n",
+            "For a graph it completes edges, or finds neighbours:\n\n" GRAPH_PREDICT_HELP "\n"
+            "Example: lockstep predict census --data people.csv --keep id --probabilities\n"
+            "         lockstep predict umls --head virus --relation causes --top 5\n",
     .run = predict,
 };

@@ -1,0 +1,236 @@
+#include "cli/graph_use.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cpu.h"
+#include "base/files.h"
+#include "base/memory.h"
+#include "cli/output_file.h"
+#include "worker/math/kernels.h"
+
+static const int64_t least_bytes = 64 << 10, most_default_bytes = 2LL << 30;
+
+const char *graph_options_first(const struct graph_options *options)
+{
+    if (options->entities)
+        return "--entities";
+    if (options->known.count)
+        return "--known";
+    if (options->columns.count)
+        return "--columns";
+    return options->memory ? "--memory" : NULL;
+}
+
+static cJSON *read_columns(const struct option_list *lists)
+{
+    cJSON *names = data_split_lists(lists);
+    for (int i = 0; i < cJSON_GetArraySize(names); i++) {
+        int64_t index;
+        if (text_to_integer(cJSON_GetArrayItem(names, i)->valuestring, 0, INT32_MAX, &index))
+            cJSON_ReplaceItemInArray(names, i, cJSON_CreateNumber((double)index));
+    }
+    return names;
+}
+
+ls_status graph_use_open(struct graph_use *use, const char *folder, const struct graph_options *options,
+                         struct data_source *source, struct ls_error *err)
+{
+    *use = (struct graph_use){ .source = source,
+                               .columns = read_columns(&options->columns),
+                               .threads = LS_MAX((int)cpu_allowance(), 1) };
+    int64_t bytes = (int64_t)LS_MIN(memory_allowance("") / 4, (double)most_default_bytes);
+    if (options->memory && !(text_to_bytes(options->memory, &bytes) && bytes >= least_bytes))
+        return ls_fail(err, LS_INVALID, "--memory takes a size of at least 64Ki, such as 512Mi or 2Gi");
+    use->most_bytes = (uint64_t)bytes;
+    if (use->columns && cJSON_GetArraySize(use->columns) != 2 && cJSON_GetArraySize(use->columns) != 3)
+        return ls_fail(err, LS_INVALID, "--columns takes the head, relation and tail, or the head and tail");
+    if (source->request.source.labels)
+        return ls_fail(err, LS_INVALID, "--labels does not apply to a graph");
+    kernels_flush_denormals(); /* As a worker does, so that the figures are the run's. */
+    ls_status rc = graph_checkpoint_open(&use->checkpoint, folder, err);
+    if (rc == LS_OK)
+        rc = graph_checkpoint_check(folder, false, NULL, err);
+    if (rc != LS_OK)
+        return rc;
+    rc = graph_checkpoint_find_entities(&use->checkpoint, folder, options->entities, &use->entities, err);
+    if (rc == LS_OK || options->entities || !use->checkpoint.schema.relation_ids)
+        return rc;
+    use->no_entities = *err;
+    return LS_OK;
+}
+
+void graph_edges_free(struct graph_edges *edges)
+{
+    edge_set_close(edges->found.edges);
+    free(edges->path);
+}
+
+void graph_use_close(struct graph_use *use)
+{
+    for (size_t i = 0; i < use->known_count; i++)
+        graph_edges_free(&use->known[i]);
+    free(use->known);
+    free(use->known_sets);
+    scratch_folder_remove(&use->scratch);
+    naming_free(&use->naming);
+    free(use->entities);
+    cJSON_Delete(use->columns);
+    graph_checkpoint_free(&use->checkpoint);
+}
+
+ls_status graph_use_names(struct graph_use *use, struct ls_error *err)
+{
+    if (!use->entities)
+        return ls_fail(err, LS_INVALID, "%s", use->no_entities.text);
+    return use->naming.schema ? LS_OK : naming_init(&use->naming, &use->checkpoint.schema, use->entities, err);
+}
+
+ls_status graph_use_list(struct graph_use *use, const char *path, bool is_data, struct edge_list *out,
+                         struct ls_error *err)
+{
+    struct data_source *source = use->source;
+    struct spec_source given = source->request.source;
+    if (!is_data)
+        source->request.source = (struct spec_source){ 0 };
+    cJSON_Delete(source->csv);
+    source->csv = NULL;
+    ls_status rc = data_source_locate(source, path, err);
+    *out = (struct edge_list){
+        .source = source->request.source, .folder = ".", .csv = source->csv, .columns = use->columns
+    };
+    source->request.source = given;
+    return rc;
+}
+
+static ls_status open_list(struct graph_use *use, bool is_data, struct graph_edges *out, struct ls_error *err)
+{
+    struct edge_list list;
+    ls_status rc = scratch_folder_make(&use->scratch, err);
+    if (rc == LS_OK)
+        rc = graph_use_names(use, err);
+    if (rc == LS_OK)
+        rc = graph_use_list(use, out->path, is_data, &list, err);
+    if (rc != LS_OK)
+        return rc;
+    char *folder = text_format("%s/%zu", use->scratch.path, use->translated++);
+    cJSON *notes = cJSON_CreateArray();
+    rc = translate_edges(&use->naming, &list, folder, use->most_bytes, &out->found, notes, err);
+    const cJSON *note;
+    cJSON_ArrayForEach(note, notes)
+        if (cJSON_IsString(note))
+            fprintf(stderr, "%s\n", note->valuestring);
+    cJSON_Delete(notes);
+    free(folder);
+    if (rc == LS_OK && !out->found.edges && out->found.unknown)
+        return ls_fail(err, LS_INVALID,
+                       "%s: each of its %" PRIu64 " edges has a name that the model lacks, such as %s; if its "
+                       "columns are not head, relation and tail, give --columns",
+                       out->path, out->found.unknown, out->found.example);
+    return rc;
+}
+
+static bool has_buckets(const char *folder)
+{
+    glob_t found;
+    struct ls_error ignored;
+    bool any = folder_find(folder, "edges_*_*.h5", &found, &ignored) == LS_OK && found.gl_pathc > 0;
+    globfree(&found);
+    return any;
+}
+
+/* Buckets of another import would give figures that mean nothing. */
+static ls_status check_numbering(const struct graph_use *use, const char *folder, struct ls_error *err)
+{
+    char *beside = path_resolve(folder, "../entities"), *theirs = realpath(beside, NULL),
+         *ours = use->entities ? realpath(use->entities, NULL) : NULL;
+    ls_status rc = LS_OK;
+    if (ours && theirs && !text_equal(ours, theirs) && !naming_agrees(&use->checkpoint.schema, ours, theirs))
+        rc = ls_fail(err, LS_INVALID,
+                     "%s: its entities, in %s, are numbered differently from the model's; give the edges as a "
+                     "list of names",
+                     folder, theirs);
+    free(beside);
+    free(theirs);
+    free(ours);
+    return rc;
+}
+
+static ls_status open_buckets(struct graph_use *use, const char *const *folders, size_t count,
+                              struct graph_edges *out, struct ls_error *err)
+{
+    ls_status rc = LS_OK;
+    for (size_t i = 0; rc == LS_OK && i < count; i++)
+        rc = check_numbering(use, folders[i], err);
+    return rc == LS_OK ? edge_set_open(&use->checkpoint.schema, folders, count, &out->found.edges, err) : rc;
+}
+
+ls_status graph_use_edges(struct graph_use *use, const char *path, bool is_data, struct graph_edges *out,
+                          struct ls_error *err)
+{
+    *out = (struct graph_edges){ .path = memory_string(path) };
+    if (has_buckets(path))
+        return open_buckets(use, &path, 1, out, err);
+    glob_t found = { 0 };
+    bool are_buckets = glob(path, 0, NULL, &found) == 0 && has_buckets(found.gl_pathv[0]);
+    ls_status rc = are_buckets ? open_buckets(use, (const char *const *)found.gl_pathv, found.gl_pathc, out, err)
+                               : open_list(use, is_data, out, err);
+    globfree(&found);
+    return rc;
+}
+
+bool graph_use_is_imported(const char *folder)
+{
+    char *path = path_resolve(folder, "graph.json");
+    bool imported = file_exists(path);
+    free(path);
+    return imported;
+}
+
+static ls_status add_known(struct graph_use *use, const char *path, struct ls_error *err)
+{
+    for (size_t i = 0; i < use->known_count; i++)
+        if (text_equal(use->known[i].path, path))
+            return LS_OK;
+    use->known = memory_resize(use->known, use->known_count + 1, sizeof *use->known);
+    use->known_sets = memory_resize(use->known_sets, use->known_count + 1, sizeof(struct edge_set *));
+    struct graph_edges *edges = &use->known[use->known_count++];
+    ls_status rc = graph_use_edges(use, path, false, edges, err);
+    if (edges->found.edges)
+        use->known_sets[use->known_set_count++] = edges->found.edges;
+    if (rc == LS_OK && edges->found.unknown)
+        fprintf(stderr, "%s: %" PRIu64 " edges filter nothing: the model lacks a name of theirs, such as %s.\n",
+                path, edges->found.unknown, edges->found.example);
+    return rc;
+}
+
+ls_status graph_use_know(struct graph_use *use, const char *path, struct ls_error *err)
+{
+    if (!graph_use_is_imported(path))
+        return add_known(use, path, err);
+    ls_status rc = LS_OK;
+    for (int split = 0; rc == LS_OK && split < SPLIT_COUNT; split++) {
+        char *folder = path_resolve(path, split_names[split]);
+        if (has_buckets(folder))
+            rc = add_known(use, folder, err);
+        free(folder);
+    }
+    return rc;
+}
+
+ls_status graph_spare_model(const char *path, const char *folder, const char *entities, struct ls_error *err)
+{
+    static const char inputs[] = "{*.h5,config.json,checkpoint_version.txt,entity_*,dynamic_rel_*}";
+    const char *const folders[] = { folder, entities };
+    ls_status rc = LS_OK;
+    for (size_t i = 0; rc == LS_OK && path && i < LS_COUNT(folders); i++) {
+        glob_t found;
+        rc = folder_find(folders[i], inputs, &found, err);
+        for (size_t k = 0; rc == LS_OK && k < found.gl_pathc; k++)
+            rc = output_file_spare(path, found.gl_pathv[k], err);
+        globfree(&found);
+    }
+    return rc;
+}
