@@ -156,12 +156,9 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
     struct request request = { 0 };
     bool as_json = false;
     const struct option_spec options[] = {
-        { "data", .text = &request.data },
-        { "set", .list = &request.changes },
-        { "json", .flag = &as_json },
-        DATA_SOURCE_OPTIONS(request.source),
-        GRAPH_USE_OPTIONS(request.graph),
-        { 0 },
+        { "data", .text = &request.data }, { "set", .list = &request.changes },
+        { "json", .flag = &as_json },      DATA_SOURCE_OPTIONS(request.source),
+        GRAPH_USE_OPTIONS(request.graph),  { 0 },
     };
     struct run_result figures = { 0 };
     char *path = NULL;
@@ -186,20 +183,21 @@ static ls_status evaluate(int argc, char **argv, struct ls_error *err)
 const struct command command_evaluate = {
     .name = "evaluate",
     .summary = "score a trained model on labelled rows, or a graph's edges",
-    .help = "Usage: lockstep evaluate RUN|CHECKPOINT --data PATH [OPTION]...\n\n"
-            "Prints test/loss, and test/accuracy, test/auc or test/rmse as they apply.\n"
-            "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
-            "  --data PATH      a file, folder, glob or URL, with the columns that the training data had\n"
-            "  --labels PATH    for IDX, the file of labels\n"
-            "  --format FORMAT  as in a manifest; detected when absent\n"
-            "  --checksum SUM   for a URL, what the download must hash to, as sha256:HEX\n"
-            "  --set FIELD=VALUE  replace the run's spec.data.filter, spec.data.labelMap or spec.data.csv\n"
-            "  --json           print one JSON object\n\n"
-            "For a graph it ranks both ends of each edge among all entities, and prints test/mrr, test/hits@10\n"
-            "and more. A PATH is then an edge list by names, or a folder of buckets.\n\n"
-            "  --known PATH      true edges to filter by; may be repeated. By default a run's own splits\n"
-            "  --csv KEY=VALUE   a field of data.csv, for the lists; may be repeated\n" GRAPH_USE_HELP "\n"
-            "Example: lockstep evaluate census --data held-out.svm\n"
-            "         lockstep evaluate umls --data test.txt --known train.txt --known valid.txt\n",
+    .help =
+        "Usage: lockstep evaluate RUN|CHECKPOINT --data PATH [OPTION]...\n\n"
+        "Prints test/loss, and test/accuracy, test/auc or test/rmse as they apply.\n"
+        "RUN is a UID or [namespace/]name, which means the latest run of that name.\n\n"
+        "  --data PATH      a file, folder, glob or URL, with the columns that the training data had\n"
+        "  --labels PATH    for IDX, the file of labels\n"
+        "  --format FORMAT  as in a manifest; detected when absent\n"
+        "  --checksum SUM   for a URL, what the download must hash to, as sha256:HEX\n"
+        "  --set FIELD=VALUE  replace the run's spec.data.filter, spec.data.labelMap or spec.data.csv\n"
+        "  --json           print one JSON object\n\n"
+        "For a graph it ranks both ends of each edge among all entities, and prints test/mrr, test/hits@10\n"
+        "and more. A PATH is then an edge list by names, or a folder of buckets.\n\n"
+        "  --known PATH      true edges to filter by; may be repeated. By default a run's own splits\n"
+        "  --csv KEY=VALUE   a field of data.csv, for the lists; may be repeated\n" GRAPH_USE_HELP "\n"
+        "Example: lockstep evaluate census --data held-out.svm\n"
+        "         lockstep evaluate umls --data test.txt --known train.txt --known valid.txt\n",
     .run = evaluate,
 };

@@ -100,14 +100,15 @@ struct type_range {
     size_t begin, end;
 };
 
-/* Those that the anchor may have. All names of a batch of neighbours are wanted of the same types, so a name has
- * the same ticket in each. */
+/* Those that the anchor may have. All names of a batch of neighbours are wanted of the same types, so a name
+ * has the same ticket in each. */
 static struct type_range anchor_types(const struct answers *a, const struct inquiry *inquiry)
 {
     const struct graph_schema *schema = a->naming->schema;
     size_t type = a->request.type;
     if (inquiry->question != ASK_NEIGHBOURS)
-        type = graph_relation(schema, inquiry->query.relation)->types[side_opposite((enum side)inquiry->question)];
+        type = graph_relation(schema, inquiry->query.relation)
+                   ->types[side_opposite((enum side)inquiry->question)];
     return type < schema->type_count ? (struct type_range){ type, type + 1 }
                                      : (struct type_range){ 0, schema->type_count };
 }
@@ -123,7 +124,8 @@ static ls_status find_anchor(struct answers *a, size_t index, struct ls_error *e
         const struct word *word = naming_redeem(a->naming, type, ticket);
         a->anchors[index] = (struct string){ word->text, word->length };
         if (word->value != ENTITY_NONE && query->anchor != ENTITY_NONE)
-            return ls_fail(err, LS_INVALID, "the types \"%s\" and \"%s\" both have a \"%.*s\"; choose with --type",
+            return ls_fail(err, LS_INVALID,
+                           "the types \"%s\" and \"%s\" both have a \"%.*s\"; choose with --type",
                            schema->types[entity_type(query->anchor)].name, schema->types[type].name,
                            QUOTED(a->anchors[index]));
         query->anchor = LS_MIN(query->anchor, word->value);
@@ -167,7 +169,8 @@ static ls_status write_batch(struct answers *a, struct ls_error *err)
     ls_status rc = naming_spell(a->naming, a->spellings, count, &letters, err);
     for (size_t i = 0; i < a->count; i++)
         for (size_t place = 0; rc == LS_OK && place < a->inquiries[i].found; place++) {
-            add_line(a, i, place, naming_spelt(a->spellings, count, &letters, a->inquiries[i].best[place].entity));
+            add_line(a, i, place,
+                     naming_spelt(a->spellings, count, &letters, a->inquiries[i].best[place].entity));
             if (a->lines.pending.length >= WRITE_BYTES)
                 rc = output_file_write(a->request.output, &a->lines.pending, err);
         }
@@ -215,7 +218,8 @@ static ls_status add_query(struct answers *a, enum question question, struct str
     struct type_range types = anchor_types(a, inquiry);
     for (size_t type = types.begin; type < types.end; type++)
         inquiry->query.anchor = naming_want(a->naming, type, anchor);
-    bool full = ++a->count == sweep_capacity(a->sweep) || a->naming->wanted_bytes > a->request.use->most_bytes / 4;
+    bool full =
+        ++a->count == sweep_capacity(a->sweep) || a->naming->wanted_bytes > a->request.use->most_bytes / 4;
     return full ? answer_batch(a, err) : LS_OK;
 }
 

@@ -24,5 +24,6 @@ LS_MUST_USE ls_status answers_open(const struct answers_request *request, struct
 /* `relation` is as for naming_find_relation. A failure may be that of an earlier query. */
 LS_MUST_USE ls_status answers_add(struct answers *answers, enum question question, struct string anchor,
                                   struct string relation, struct ls_error *err);
-/* Answers the rest if `rc` is LS_OK, frees it, and returns the first failure with its own text. Accepts NULL. */
+/* Answers the rest if `rc` is LS_OK, frees it, and returns the first failure with its own text. Accepts NULL.
+ */
 LS_MUST_USE ls_status answers_finish(struct answers *answers, ls_status rc, struct ls_error *err);

@@ -28,7 +28,8 @@ static ls_status know_own_splits(struct graph_use *use, struct ls_error *err)
 static ls_status open_data(struct graph_use *use, const char *given, struct graph_edges *data,
                            struct ls_error *err)
 {
-    char *path = graph_use_is_imported(given) ? path_resolve(given, split_names[SPLIT_TEST]) : memory_string(given);
+    char *path =
+        graph_use_is_imported(given) ? path_resolve(given, split_names[SPLIT_TEST]) : memory_string(given);
     ls_status rc = graph_use_edges(use, path, true, data, err);
     if (rc == LS_OK && !(data->found.edges && edge_set_total(data->found.edges) > 0))
         rc = ls_fail(err, LS_INVALID, "%s: has no edges", path);

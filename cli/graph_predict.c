@@ -77,8 +77,8 @@ static ls_status spare_list(const char *output, const char *list, struct ls_erro
     return rc;
 }
 
-static ls_status spare_inputs(const struct graph_prediction *r, const struct graph_use *use, const char *folder,
-                              struct ls_error *err)
+static ls_status spare_inputs(const struct graph_prediction *r, const struct graph_use *use,
+                              const char *folder, struct ls_error *err)
 {
     if (!r->output)
         return LS_OK;
@@ -101,8 +101,8 @@ static ls_status add_edge_query(void *context, const struct named_edge *edge, st
     int head = openness(edge->ends[SIDE_LHS]), tail = openness(edge->ends[SIDE_RHS]);
     if (head == tail)
         return ls_fail(err, LS_INVALID, "a query needs one end named, and the other ? or empty");
-    return answers_add(context, head > tail ? ASK_HEADS : ASK_TAILS, edge->ends[head > tail ? SIDE_RHS : SIDE_LHS],
-                       edge->relation, err);
+    return answers_add(context, head > tail ? ASK_HEADS : ASK_TAILS,
+                       edge->ends[head > tail ? SIDE_RHS : SIDE_LHS], edge->relation, err);
 }
 
 static ls_status add_names(struct answers *answers, const char *path, struct ls_error *err)
@@ -115,7 +115,8 @@ static ls_status add_names(struct answers *answers, const char *path, struct ls_
     char *line = memory_new(LINE_BYTES, 1);
     ls_status rc = LS_OK;
     for (size_t number = 1; rc == LS_OK && fgets(line, LINE_BYTES, file); number++) {
-        struct string name = string_of(line + (number == 1 && text_starts_with(line, mark) ? strlen(mark) : 0));
+        struct string name =
+            string_of(line + (number == 1 && text_starts_with(line, mark) ? strlen(mark) : 0));
         bool whole = text_ends_with(line, "\n") || feof(file);
         while (name.length && strchr("\r\n", name.data[name.length - 1]))
             name.length--;

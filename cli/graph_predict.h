@@ -23,7 +23,8 @@ struct graph_prediction {
         { "neighbours-from", .text = &(from).neighbours_from }, { "type", .text = &(from).type }, \
         { "comparator", .text = &(from).comparator }, { "head", .text = &(from).head }, \
         { "relation", .text = &(from).relation }, { "tail", .text = &(from).tail }, \
-        { "top", .integer = &(from).top, .low = 1, .high = GRAPH_MOST_TOP }, GRAPH_USE_OPTIONS((from).options)
+        { "top", .integer = &(from).top, .low = 1, .high = GRAPH_MOST_TOP }, \
+        GRAPH_USE_OPTIONS((from).options)
 #define GRAPH_PREDICT_HELP \
     "  --head NAME       with --relation NAME: the best tails\n" \
     "  --tail NAME       with --relation NAME: the best heads\n" \
@@ -32,7 +33,8 @@ struct graph_prediction {
     "  --neighbours NAME the nearest entities of its type; may be repeated\n" \
     "  --neighbours-from FILE  the same for a name on each line\n" \
     "  --type TYPE       their entity type, where two types have a name\n" \
-    "  --comparator C    what is near: cos, dot, l2 or squared_l2; by default the model's, with cos for dot\n" \
+    "  --comparator C    what is near: cos, dot, l2 or squared_l2; by default the model's, with cos for " \
+    "dot\n" \
     "  --top K           answers for each query; 10 by default\n" GRAPH_USE_HELP
 
 /* The first option that only a graph takes, or NULL. */

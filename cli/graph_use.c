@@ -85,7 +85,8 @@ ls_status graph_use_names(struct graph_use *use, struct ls_error *err)
 {
     if (!use->entities)
         return ls_fail(err, LS_INVALID, "%s", use->no_entities.text);
-    return use->naming.schema ? LS_OK : naming_init(&use->naming, &use->checkpoint.schema, use->entities, err);
+    return use->naming.schema ? LS_OK
+                              : naming_init(&use->naming, &use->checkpoint.schema, use->entities, err);
 }
 
 ls_status graph_use_list(struct graph_use *use, const char *path, bool is_data, struct edge_list *out,
@@ -126,7 +127,8 @@ static ls_status open_list(struct graph_use *use, bool is_data, struct graph_edg
     free(folder);
     if (rc == LS_OK && !out->found.edges && out->found.unknown)
         return ls_fail(err, LS_INVALID,
-                       "%s: each of its %" PRIu64 " edges has a name that the model lacks, such as %s; if its "
+                       "%s: each of its %" PRIu64
+                       " edges has a name that the model lacks, such as %s; if its "
                        "columns are not head, relation and tail, give --columns",
                        out->path, out->found.unknown, out->found.example);
     return rc;
@@ -148,10 +150,11 @@ static ls_status check_numbering(const struct graph_use *use, const char *folder
          *ours = use->entities ? realpath(use->entities, NULL) : NULL;
     ls_status rc = LS_OK;
     if (ours && theirs && !text_equal(ours, theirs) && !naming_agrees(&use->checkpoint.schema, ours, theirs))
-        rc = ls_fail(err, LS_INVALID,
-                     "%s: its entities, in %s, are numbered differently from the model's; give the edges as a "
-                     "list of names",
-                     folder, theirs);
+        rc =
+            ls_fail(err, LS_INVALID,
+                    "%s: its entities, in %s, are numbered differently from the model's; give the edges as a "
+                    "list of names",
+                    folder, theirs);
     free(beside);
     free(theirs);
     free(ours);
@@ -175,8 +178,9 @@ ls_status graph_use_edges(struct graph_use *use, const char *path, bool is_data,
         return open_buckets(use, &path, 1, out, err);
     glob_t found = { 0 };
     bool are_buckets = glob(path, 0, NULL, &found) == 0 && has_buckets(found.gl_pathv[0]);
-    ls_status rc = are_buckets ? open_buckets(use, (const char *const *)found.gl_pathv, found.gl_pathc, out, err)
-                               : open_list(use, is_data, out, err);
+    ls_status rc = are_buckets
+                       ? open_buckets(use, (const char *const *)found.gl_pathv, found.gl_pathc, out, err)
+                       : open_list(use, is_data, out, err);
     globfree(&found);
     return rc;
 }
@@ -201,8 +205,9 @@ static ls_status add_known(struct graph_use *use, const char *path, struct ls_er
     if (edges->found.edges)
         use->known_sets[use->known_set_count++] = edges->found.edges;
     if (rc == LS_OK && edges->found.unknown)
-        fprintf(stderr, "%s: %" PRIu64 " edges filter nothing: the model lacks a name of theirs, such as %s.\n",
-                path, edges->found.unknown, edges->found.example);
+        fprintf(stderr,
+                "%s: %" PRIu64 " edges filter nothing: the model lacks a name of theirs, such as %s.\n", path,
+                edges->found.unknown, edges->found.example);
     return rc;
 }
 

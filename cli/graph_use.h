@@ -71,4 +71,5 @@ LS_MUST_USE ls_status graph_use_know(struct graph_use *use, const char *path, st
 bool graph_use_is_imported(const char *folder);
 
 /* Refuses to write over a file of the checkpoint or of the entities. `path` may be NULL. */
-LS_MUST_USE ls_status graph_spare_model(const char *path, const char *folder, const char *entities, struct ls_error *err);
+LS_MUST_USE ls_status graph_spare_model(const char *path, const char *folder, const char *entities,
+                                        struct ls_error *err);

@@ -171,18 +171,16 @@ static ls_status predict(int argc, char **argv, struct ls_error *err)
     struct option_list models = { 0 };
     struct request request = { 0 };
     const struct option_spec options[] = {
-        { "data", .text = &request.data },
-        { "output", 'o', .text = &request.output },
-        { "keep", .list = &request.keep },
-        { "probabilities", .flag = &request.each_class },
-        { "json", .flag = &request.as_json },
-        DATA_SOURCE_OPTIONS(request.source),
-        GRAPH_PREDICT_OPTIONS(request.graph),
-        { 0 },
+        { "data", .text = &request.data },    { "output", 'o', .text = &request.output },
+        { "keep", .list = &request.keep },    { "probabilities", .flag = &request.each_class },
+        { "json", .flag = &request.as_json }, DATA_SOURCE_OPTIONS(request.source),
+        GRAPH_PREDICT_OPTIONS(request.graph), { 0 },
     };
     ls_status rc = options_parse(argc, argv, options, &models, err);
     if (rc == LS_OK && (models.count != 1 || !(request.data || graph_prediction_first(&request.graph))))
-        rc = ls_fail(err, LS_INVALID, "give one run or checkpoint, and --data PATH; or for a graph, --head, --tail or --neighbours");
+        rc = ls_fail(
+            err, LS_INVALID,
+            "give one run or checkpoint, and --data PATH; or for a graph, --head, --tail or --neighbours");
     if (rc == LS_OK && request.output &&
         (text_ends_with(request.output, ".parquet") || text_ends_with(request.output, ".gz")))
         rc = ls_fail(

@@ -1,5 +1,5 @@
-/* The candidates that score highest. Of equals the one that is stored first wins. Those that make a known edge
- * or score no number are left out, as is an entity among its own neighbours. */
+/* The candidates that score highest. Of equals the one that is stored first wins. Those that make a known
+ * edge or score no number are left out, as is an entity among its own neighbours. */
 #pragma once
 
 #include "worker/graph/rank/sweep.h"

@@ -98,7 +98,8 @@ ls_status naming_look_up(struct naming *naming, struct ls_error *err)
     for (size_t t = 0; t < naming->schema->type_count; t++) {
         const struct entity_type *type = &naming->schema->types[t];
         struct looking looking = { &naming->wanted[t], 0, naming->wanted[t].count };
-        for (size_t partition = 0; rc == LS_OK && looking.missing && partition < type->partitions; partition++) {
+        for (size_t partition = 0; rc == LS_OK && looking.missing && partition < type->partitions;
+             partition++) {
             looking.first = entity_at(t, partition, 0);
             if (type->counts[partition])
                 rc = entities_visit_names(naming->folder, type->name, partition, match_name, &looking, err);
@@ -170,7 +171,8 @@ static ls_status digest_name(void *context, uint32_t offset, struct string name,
 }
 
 /* Names are optional in an entity folder, so those that cannot be read prove nothing. */
-static bool lists_agree(const char *folder, const char *other, const char *type, size_t partition, size_t count)
+static bool lists_agree(const char *folder, const char *other, const char *type, size_t partition,
+                        size_t count)
 {
     struct digest ours = { count, 0 }, theirs = ours;
     struct ls_error ignored;

@@ -1,5 +1,5 @@
-/* Between names and entities. A model's names need not fit in memory: a batch is looked up in one pass over the
- * entity folder. */
+/* Between names and entities. A model's names need not fit in memory: a batch is looked up in one pass over
+ * the entity folder. */
 #pragma once
 
 #include "worker/data/prepare/dictionary.h"
@@ -15,8 +15,8 @@ struct naming {
 };
 
 /* Its arguments must outlive it. Free it after a failure too. */
-LS_MUST_USE ls_status naming_init(struct naming *naming, const struct graph_schema *schema, const char *folder,
-                                  struct ls_error *err);
+LS_MUST_USE ls_status naming_init(struct naming *naming, const struct graph_schema *schema,
+                                  const char *folder, struct ls_error *err);
 void naming_free(struct naming *naming); /* Accepts a zeroed one. */
 
 /* A name whose data is NULL stands for a model's only relation. */

@@ -143,8 +143,8 @@ static ls_status prepare_anchors(void *context, size_t number, size_t thread, st
     for (size_t at = number * sweep->width, run; at < end; at += run) {
         for (run = 1; at + run < end && sweep->queries[at + run].relation == sweep->queries[at].relation;)
             run++;
-        vectors_prepare(sweep->request.model, treatment_of(sweep, at, false), sweep->anchors + at * n, run,
-                        tile);
+        tile_prepare(sweep->request.model, treatment_of(sweep, at, false), sweep->anchors + at * n, run,
+                     tile);
         memcpy(sweep->anchors + at * n, tile->ready, run * n * sizeof *tile->ready);
         memcpy(sweep->terms + at, tile->terms, run * sizeof *tile->terms);
     }
@@ -197,8 +197,8 @@ static ls_status score_answers(void *context, size_t number, size_t thread, stru
         uint32_t relation = sweep->queries[answers->query].relation;
         for (run = 1; at + run < end && sweep->queries[answers[run].query].relation == relation;)
             run++;
-        vectors_prepare(sweep->request.model, treatment_of(sweep, answers->query, true), sweep->ends + at * n,
-                        run, tile);
+        tile_prepare(sweep->request.model, treatment_of(sweep, answers->query, true), sweep->ends + at * n,
+                     run, tile);
         for (size_t i = 0; i < run; i++) {
             size_t query = answers[i].query;
             answers[i].score =
@@ -299,7 +299,7 @@ static ls_status score_tile(void *context, size_t number, size_t thread, struct 
         read = true;
         struct treatment treatment = treatment_of(sweep, begin, true);
         if (treatment.operated || !packed_plain) {
-            vectors_prepare(sweep->request.model, treatment, tile->stored, scored.count, tile);
+            tile_prepare(sweep->request.model, treatment, tile->stored, scored.count, tile);
             kernels_best()->chained->pack(tile->strips, tile->ready, scored.count, sweep->schema->dimension);
         }
         packed_plain = !treatment.operated;

@@ -59,7 +59,8 @@ static bool resolve(struct translator *t, struct pending_edge *pending)
 static ls_status write_bucket(const char *folder, const struct pending_edge *edges, size_t count,
                               struct ls_error *err)
 {
-    struct bucket_id bucket = { { edges->bucket / GRAPH_MOST_PARTITIONS, edges->bucket % GRAPH_MOST_PARTITIONS } };
+    struct bucket_id bucket = { { edges->bucket / GRAPH_MOST_PARTITIONS,
+                                  edges->bucket % GRAPH_MOST_PARTITIONS } };
     struct edge_writer *writer;
     ls_status rc = edge_writer_open(folder, bucket, count, false, &writer, err);
     if (rc != LS_OK)
@@ -125,7 +126,8 @@ static ls_status take_edge(void *context, const struct named_edge *named, struct
     }
     t->edges[t->count++].edge = edge;
     /* Twice the edges, to sort them. */
-    if (t->naming->wanted_bytes + 2 * t->count * sizeof *t->edges >= t->most_bytes || t->count == INT32_MAX / 2)
+    if (t->naming->wanted_bytes + 2 * t->count * sizeof *t->edges >= t->most_bytes ||
+        t->count == INT32_MAX / 2)
         t->failure = write_batch(t, &t->error);
     if (t->failure != LS_OK)
         *err = t->error;

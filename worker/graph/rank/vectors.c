@@ -122,8 +122,8 @@ static void apply_matrix(const float *matrix, bool translated, size_t n, const f
     }
 }
 
-void vectors_prepare(const struct graph_model *model, struct treatment treatment, const float *in,
-                     size_t count, struct tile *tile)
+void tile_prepare(const struct graph_model *model, struct treatment treatment, const float *in, size_t count,
+                  struct tile *tile)
 {
     const struct graph_schema *schema = model->schema;
     size_t n = schema->dimension;

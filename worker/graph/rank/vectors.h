@@ -39,5 +39,5 @@ struct treatment {
     bool unbiased;
 };
 /* Fills tile->ready and tile->terms from up to tile->width vectors. Overwrites its strips and scores. */
-void vectors_prepare(const struct graph_model *model, struct treatment treatment, const float *in,
-                     size_t count, struct tile *tile);
+void tile_prepare(const struct graph_model *model, struct treatment treatment, const float *in, size_t count,
+                  struct tile *tile);
