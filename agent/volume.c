@@ -51,6 +51,16 @@ static void sweep_earlier_attempts(const struct identity *identity)
     }
 }
 
+/* A graph's rank 0 removes them itself, unless it is killed. */
+static void sweep_partitions(const char *proc, const struct identity *identity)
+{
+    struct ls_error err;
+    char *folder = layout_partitions(identity->run_folder, identity->attempt);
+    if (file_exists(folder) && worker_ends_soon(proc, identity) && folder_remove(folder, &err) != LS_OK)
+        log_warning("%s", err.text);
+    free(folder);
+}
+
 void volume_sweep(const char *proc, const struct identity *identity)
 {
     char *folder = layout_exchange(identity->run_folder, identity->attempt);
@@ -60,6 +70,8 @@ void volume_sweep(const char *proc, const struct identity *identity)
     if (joined && worker_ends_soon(proc, identity))
         roster_leave(folder, identity->rank);
     free(folder);
-    if (identity->rank == 0)
-        sweep_earlier_attempts(identity);
+    if (identity->rank != 0)
+        return;
+    sweep_earlier_attempts(identity);
+    sweep_partitions(proc, identity);
 }

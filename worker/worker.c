@@ -12,6 +12,7 @@
 #include "worker/checkpoint/warm_start.h"
 #include "worker/decisions.h"
 #include "worker/driver.h"
+#include "worker/graph/train/inputs.h"
 #include "worker/inputs.h"
 #include "worker/math/blas.h"
 #include "worker/residence.h"
@@ -36,6 +37,7 @@ struct worker {
     cJSON *start;          /* The description of the checkpoint that this attempt starts from, or NULL. */
     struct ids *start_ids; /* And its ids, or NULL. */
     struct preparation inputs;
+    struct graph_inputs graph;
 };
 
 static ls_status read_environment(struct worker *w, struct ls_error *err)
@@ -87,9 +89,10 @@ static void report_provenance(struct worker *w, int threads)
     json_set_number(facts, "threads", threads);
     json_set_string(facts, "kernels", kernels_best()->name);
     json_set_string(facts, "blas_kernels", blas_kernel_name());
-    char *shuffle = residence_summary(&w->job);
-    json_set_string(facts, "shuffle", shuffle);
-    if (w->job.rank == 0)
+    char *shuffle = w->job.graph ? NULL : residence_summary(&w->job);
+    if (shuffle)
+        json_set_string(facts, "shuffle", shuffle);
+    if (shuffle && w->job.rank == 0)
         log_info("shuffle: %s", shuffle);
     free(shuffle);
     for (int split = 0; split < SPLIT_COUNT; split++) {
@@ -112,12 +115,12 @@ static void warn_of_unused_transforms(struct worker *w)
 }
 
 /* The checkpoint that the attempt starts from comes first, since it says how to prepare the rows. */
-static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
+static ls_status prepare_rows(struct worker *w, int threads, struct ls_error *err)
 {
-    ls_status rc = resume_choose(&w->job, &w->identity, w->reporter, &w->point, err);
-    if (rc == LS_OK && w->point.path)
+    ls_status rc = LS_OK;
+    if (w->point.path)
         rc = checkpoint_read_description(w->point.path, &w->start, err);
-    else if (rc == LS_OK && w->spec.checkpoint.from)
+    else if (w->spec.checkpoint.from)
         rc = warm_start_fetch(&w->job, &w->identity, w->data_folder, &w->start, &w->start_ids, err);
     if (rc == LS_OK && w->point.path)
         rc = checkpoint_load_ids(w->point.path, &w->start_ids, err);
@@ -133,7 +136,21 @@ static ls_status prepare(struct worker *w, int threads, struct ls_error *err)
         rc = inputs_load(&w->inputs, &w->job, &request, err);
     if (rc == LS_OK && w->job.rank == 0)
         decisions_report(&w->inputs, w->reporter);
+    if (rc == LS_OK)
+        log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
+                 w->job.model.features);
     return rc;
+}
+
+static ls_status prepare_graph(struct worker *w, struct ls_error *err)
+{
+    const struct graph_inputs_request request = { .identity = &w->identity,
+                                                  .reporter = w->reporter,
+                                                  .folder = w->data_folder,
+                                                  .resumes = w->point.path != NULL };
+    blas_set_threads(1); /* Each training thread makes products of its own. */
+    w->job.graph = &w->graph;
+    return graph_inputs_load(&w->graph, &w->job, &request, err);
 }
 
 static ls_status work(struct worker *w, struct exit_record *record, struct ls_error *err)
@@ -158,7 +175,9 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
         return rc;
 
     reporter_progress(w->reporter, &(struct run_progress){ .activity = "loading" });
-    rc = prepare(w, (int)threads, err);
+    rc = resume_choose(&w->job, &w->identity, w->reporter, &w->point, err);
+    if (rc == LS_OK)
+        rc = spec_is_graph(&w->spec.model) ? prepare_graph(w, err) : prepare_rows(w, (int)threads, err);
     w->job.first_step = w->point.step;
     w->job.blamed_rank = &record->blamed_rank;
     if (w->point.path)
@@ -166,10 +185,8 @@ static ls_status work(struct worker *w, struct exit_record *record, struct ls_er
     if (rc != LS_OK)
         return rc;
     report_provenance(w, (int)threads);
-    log_info("training on %zu rows of %zu features", w->job.splits[SPLIT_TRAIN].data.rows,
-             w->job.model.features);
     struct driver_setup setup = { { &w->job, &w->identity, w->spec_document, w->reporter, &w->point },
-                                  network_steward_open,
+                                  w->job.graph ? graph_steward_open : network_steward_open,
                                   w->control };
     return driver_train(&setup, record, err);
 }
@@ -213,6 +230,7 @@ void worker_run(struct stop_control *control, struct exit_record *record)
         log_error("%s", err.text);
     }
     inputs_free(&w.inputs, &w.job);
+    graph_inputs_free(&w.graph);
     fetch_close(w.sources.fetcher);
     free(w.point.path);
     cJSON_Delete(w.start);

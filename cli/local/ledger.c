@@ -212,7 +212,7 @@ void ledger_remove_scratch(const char *home, const struct run *run)
 {
     char *in_memory = text_format("lockstep-%s-*", run->uid), *folder = layout_run(home, run->name, run->uid);
     remove_matches(MEMORY_FOLDER, in_memory);
-    remove_matches(folder, "attempt-*/{exchange,*.draft}");
+    remove_matches(folder, "attempt-*/{exchange,partitions*,*.draft}");
     free(folder);
     free(in_memory);
 }

@@ -22,7 +22,7 @@ static ls_status open_files(struct graph_parameters *p, const struct identity *i
         .initial = &p->initial,
         .folder = layout_partitions(identity->run_folder, identity->attempt),
         .config = inputs->config,
-        .epochs = p->job->spec->epochs,
+        .epochs = inputs->epochs,
         .bypasses_cache = graph_model_bytes(&inputs->schema) > graph_spare_bytes(p->job) / 2,
         .ticks = p->job->ticks,
     };

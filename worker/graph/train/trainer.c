@@ -139,7 +139,9 @@ static ls_status plan_steps(struct graph_trainer *t, const cJSON *numbers, struc
     const struct job *job = t->job;
     const size_t *grid = job->graph->schema.grid;
     uint64_t *batches = count_batches(job, &t->base.steps_per_epoch);
-    t->base.total_steps = trainer_total_steps(job->spec, t->base.steps_per_epoch);
+    t->base.total_steps = job->graph->epochs * t->base.steps_per_epoch;
+    if (job->spec->max_steps)
+        t->base.total_steps = LS_MIN(t->base.total_steps, job->spec->max_steps);
     if (job->rank == 0) {
         t->schedule = schedule_new(grid, batches, job->workers, job->spec->seed, job->graph->start != NULL);
         t->runner.coordinator = coordinator_new(t->schedule, grid, job->workers);
