@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def forget_the_end(lockstep, result, keep_step):
     folder = Path(result["checkpoint"]).parent
     for path in folder.glob("step-*"):
         if int(path.stem.split("-")[1]) > keep_step:
-            path.unlink()
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
     resource = json.loads((folder.parent / "run.json").read_text())
     resource["status"]["phase"] = "Running"
     (folder.parent / "run.json").write_text(json.dumps(resource))
