@@ -55,20 +55,20 @@ static void check_slope(const struct world *w, const struct step *step, size_t p
 static void check_adagrad(const struct world *w, const struct step *plain)
 {
     const float before = 0.5F, rates[WORLD_PARTS] = { 0.25F, 0.25F, 0.125F };
-    struct step step = world_step(w, kernels_best(), before, rates[0], rates[WORLD_SHARED]);
+    struct step *step = world_step(w, kernels_best(), before, rates[0], rates[WORLD_SHARED]);
     for (size_t part = 0, row = 0; part < WORLD_PARTS; part++) {
         size_t n = part == WORLD_SHARED ? 1 : w->schema.dimension;
         for (size_t first = w->starts[part]; first < w->starts[part + 1]; first += n, row++) {
             double square = before;
             for (size_t i = first; i < first + n; i++)
                 square += pow((double)w->values[i] - plain->values[i], 2) / (double)n;
-            expect_near(w, "a sum", step.squares[row], square, 1e-4 * square);
+            expect_near(w, "a sum", step->squares[row], square, 1e-4 * square);
             for (size_t i = first; i < first + n; i++)
-                expect_near(w, "a step", w->values[i] - step.values[i],
+                expect_near(w, "a step", w->values[i] - step->values[i],
                             rates[part] * (w->values[i] - plain->values[i]) / sqrt(square), 1e-4);
         }
     }
-    step_free(&step);
+    step_free(step);
 }
 
 static void check(const struct recipe *recipe)
@@ -84,14 +84,14 @@ static void check(const struct recipe *recipe)
         loss = (up.loss + down.loss) / 2;
     }
     for (size_t version = 0; kernels_version(version); version++) {
-        struct step step = world_step(w, kernels_version(version), FULL_SQUARE, FULL_RATE, FULL_RATE);
-        expect_near(w, "the loss", step.loss, loss,
+        struct step *step = world_step(w, kernels_version(version), FULL_SQUARE, FULL_RATE, FULL_RATE);
+        expect_near(w, "the loss", step->loss, loss,
                     (recipe->comparator == COMPARATOR_L2 ? 1e-3 : 2e-5) * loss + 1e-5);
         for (size_t part = 0; part < WORLD_PARTS; part++)
-            check_slope(w, &step, part, slopes[part]);
+            check_slope(w, step, part, slopes[part]);
         if (kernels_version(version) == kernels_best())
-            check_adagrad(w, &step);
-        step_free(&step);
+            check_adagrad(w, step);
+        step_free(step);
     }
     world_free(w);
 }
@@ -113,6 +113,7 @@ static struct recipe recipe_with_options(uint64_t seed)
     r.global_embedding = pick(&options, 2);
     r.two_tables = pick(&options, 2);
     r.settings.regularization = 0.1F * (float)pick(&options, 2);
+    r.cramped = pick(&options, 2);
     r.dimension = 5 + pick(&options, 6);
     return r;
 }

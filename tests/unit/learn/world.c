@@ -25,6 +25,7 @@ static void make_schema(struct world *w)
                                        .dimension = r->dimension,
                                        .comparator = r->comparator,
                                        .bias = r->bias,
+                                       .max_norm = r->max_norm,
                                        .global_embedding = r->global_embedding };
     assert_ok(graph_schema_lay_out(&w->schema, &err), err);
 }
@@ -72,33 +73,51 @@ void world_free(struct world *world)
     free(world);
 }
 
-struct step world_step(const struct world *w, const struct kernels *kernels, float square, float rate,
-                       float relation_rate)
+static void set_squares(const struct world *w, struct step *step, float square)
 {
-    struct step step = { .values = memory_new(w->starts[WORLD_PARTS], sizeof(float)),
-                         .squares = memory_new(w->square_starts[WORLD_PARTS], sizeof(float)) };
-    memcpy(step.values, w->values, w->starts[WORLD_PARTS] * sizeof(float));
     for (size_t i = 0; i < w->square_starts[WORLD_PARTS]; i++)
-        step.squares[i] = square;
-    struct embeddings embeddings[WORLD_TABLES];
-    struct learner_tables tables = { .shared = step.values + w->starts[WORLD_SHARED],
-                                     .shared_squares = step.squares + w->square_starts[WORLD_SHARED] };
+        step->squares[i] = square;
+}
+
+struct step *step_new(const struct world *w, float square)
+{
+    struct step *step = memory_new(1, sizeof *step);
+    step->values = memory_new(w->starts[WORLD_PARTS], sizeof(float));
+    step->squares = memory_new(w->square_starts[WORLD_PARTS], sizeof(float));
+    memcpy(step->values, w->values, w->starts[WORLD_PARTS] * sizeof(float));
+    set_squares(w, step, square);
+    step->tables.shared = step->values + w->starts[WORLD_SHARED];
+    step->tables.shared_squares = step->squares + w->square_starts[WORLD_SHARED];
     for (size_t i = 0; i < WORLD_TABLES; i++) {
-        embeddings[i] = (struct embeddings){ w->counts[i], step.values + w->starts[i],
-                                             step.squares + w->square_starts[i] };
-        tables.embeddings[SIDE_LHS][i] = tables.embeddings[SIDE_RHS][i] = &embeddings[i];
+        step->embeddings[i] = (struct embeddings){ w->counts[i], step->values + w->starts[i],
+                                                   step->squares + w->square_starts[i] };
+        step->tables.embeddings[SIDE_LHS][i] = step->tables.embeddings[SIDE_RHS][i] = &step->embeddings[i];
     }
+    return step;
+}
+
+struct learner *world_learner(const struct world *w)
+{
     struct ls_error err;
     struct learner *learner = NULL;
     assert_ok(learner_new(&w->schema, &w->recipe.settings, &learner, &err), err);
+    if (w->recipe.cramped)
+        learner_keep_fewer_scores(learner);
+    return learner;
+}
+
+struct step *world_step(const struct world *w, const struct kernels *kernels, float square, float rate,
+                        float relation_rate)
+{
+    struct step *step = step_new(w, square);
+    struct learner *learner = world_learner(w);
     learner_use_kernels(learner, kernels);
-    /* A batch that changes nothing must leave nothing behind in the learner. */
+    /* An earlier batch must leave nothing behind in the learner. */
     struct learner_batch batch = { w->edges, w->recipe.edges, 0, 0, w->recipe.seed + 1 };
-    learner_train(learner, &tables, &batch);
-    for (size_t i = 0; i < w->square_starts[WORLD_PARTS]; i++)
-        step.squares[i] = square;
+    learner_train(learner, &step->tables, &batch);
+    set_squares(w, step, square);
     batch = (struct learner_batch){ w->edges, w->recipe.edges, rate, relation_rate, w->recipe.seed };
-    step.loss = learner_train(learner, &tables, &batch);
+    step->loss = learner_train(learner, &step->tables, &batch);
     learner_free(learner);
     return step;
 }
@@ -107,4 +126,5 @@ void step_free(struct step *step)
 {
     free(step->values);
     free(step->squares);
+    free(step);
 }

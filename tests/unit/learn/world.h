@@ -12,6 +12,8 @@ struct recipe {
     enum graph_comparator comparator;
     bool dynamic, all_negatives, bias, global_embedding;
     bool two_tables; /* Two types, of which the second has three entities more. */
+    bool cramped;    /* Only half of the scores are kept between a softmax's two passes. */
+    float max_norm;
     struct learner_settings settings;
     uint64_t seed;
 };
@@ -32,12 +34,19 @@ struct world {
 struct world *world_new(const struct recipe *recipe);
 void world_free(struct world *world);
 
+struct learner *world_learner(const struct world *world);
+
+/* A copy of a world's parameters to train. */
 struct step {
     double loss;
     float *values, *squares;
+    struct embeddings embeddings[WORLD_TABLES];
+    struct learner_tables tables;
 };
 
-/* Trains on the batch, from the world's values and with every sum at `square`. Leaves the world as it is. */
-struct step world_step(const struct world *world, const struct kernels *kernels, float square, float rate,
-                       float relation_rate);
+/* With every Adagrad sum at `square`. */
+struct step *step_new(const struct world *world, float square);
+/* The same, after training on the batch. */
+struct step *world_step(const struct world *world, const struct kernels *kernels, float square, float rate,
+                        float relation_rate);
 void step_free(struct step *step);

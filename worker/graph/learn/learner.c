@@ -143,6 +143,11 @@ void learner_use_kernels(struct learner *learner, const struct kernels *kernels)
     learner->arena.ledger.kernels = kernels;
 }
 
+void learner_keep_fewer_scores(struct learner *learner)
+{
+    learner->kept_size /= 2;
+}
+
 static void open_contest(struct learner *l, const struct update *u, size_t first, enum side replaced)
 {
     const struct ledger *ledger = &l->arena.ledger;

@@ -38,9 +38,10 @@ LS_MUST_USE ls_status learner_new(const struct graph_schema *schema, const struc
 size_t learner_bytes(const struct graph_schema *schema, const struct learner_settings *settings);
 void learner_free(struct learner *learner); /* Accepts NULL. */
 
-/* For tests: a version other than the fastest. */
+/* For tests: a version other than the fastest, and as little room for scores as a huge table leaves. */
 struct kernels;
 void learner_use_kernels(struct learner *learner, const struct kernels *kernels);
+void learner_keep_fewer_scores(struct learner *learner);
 
 /* Returns the loss, summed over the edges and both sides, without the penalty. */
 double learner_train(struct learner *learner, const struct learner_tables *tables,
