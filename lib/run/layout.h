@@ -4,6 +4,9 @@
  *   runs/NAME/UID/attempt-N/step-000123.h5    checkpoints; a graph's are folders, without the .h5
  *   runs/NAME/UID/attempt-N/snapshot-*.h5     models that offline evaluation has yet to score; likewise
  *   runs/NAME/UID/attempt-N/partitions/       a graph's vectors between buckets, removed at the end
+ *   runs/NAME/UID/attempt-N/graph-plan.json   what rank 0 found a graph to be; planning/ has its drafts
+ *   runs/NAME/UID/graph/, held-out/           edges that the run imported or divided, for all attempts
+ *   runs/NAME/UID/started-from*               spec.checkpoint.from, as the first attempt found it
  *   runs/NAME/UID/attempt-N/spool-RANK/       reports that are not yet in Postgres
  *   runs/NAME/UID/checkpoints/                for a user's own trainer, in all attempts
  *   runs/NAME/UID/artifacts/ID/               what MLflow's client logs for its run ID, in all attempts
