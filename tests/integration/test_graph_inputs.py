@@ -1,4 +1,4 @@
-"""What a graph's run makes of its paths, and what it refuses at the start. `data inspect` makes the same plan."""
+"""What a graph's run makes of its paths, and what it refuses. `data inspect` makes the same plan."""
 
 import json
 import shutil
@@ -14,9 +14,14 @@ from support import ROOT, manifest, public_data
 
 
 def graph_run(name, data, workers=1, model=(), **spec):
-    paths = {key: {"path": value} if key in ("train", "validation", "test") else value for key, value in data.items()}
+    paths = {
+        key: {"path": value} if key in ("train", "validation", "test") else value
+        for key, value in data.items()
+    }
     training = {"epochs": 1, "threads": 1, **spec.pop("training", {})}
-    return manifest(name, workers=workers, data=paths, model={"type": "graph", **dict(model)}, training=training, **spec)
+    return manifest(
+        name, workers=workers, data=paths, model={"type": "graph", **dict(model)}, training=training, **spec
+    )
 
 
 def edges_of(report):
@@ -60,7 +65,13 @@ def inspect(lockstep):
 
 def test_lists_an_import_and_its_folders_are_the_same_graph(inspect, lockstep, lists, counts, imported):
     folders = {split: imported / split for split in lists}
-    for data in (lists, {"train": imported}, folders, dict.fromkeys(lists, imported), {**lists, "train": imported}):
+    for data in (
+        lists,
+        {"train": imported},
+        folders,
+        dict.fromkeys(lists, imported),
+        {**lists, "train": imported},
+    ):
         report = inspect(data)
         assert (report["entities"], report["relations"], edges_of(report)) == (200, 4, counts)
     assert edges_of(inspect({"train": imported / "train"})) == {"train": counts["train"]}
@@ -92,7 +103,9 @@ def test_fractions_divide_lists_and_buckets(inspect, lists, counts, imported):
 
 def test_entities_that_only_held_out_edges_have_are_counted(inspect, lists, imported, tmp_path):
     known = graphs.name(0)
-    (tmp_path / "test.tsv").write_text(f"new\tr0000\t{known}\n{known}\tr0001\tnew\nnew\tr0001\tnewer\n" + f"{known}\tr0000\t{known}\n")
+    (tmp_path / "test.tsv").write_text(
+        f"new\tr0000\t{known}\n{known}\tr0001\tnew\nnew\tr0001\tnewer\n" + f"{known}\tr0000\t{known}\n"
+    )
     for train in (lists["train"], imported):
         report = inspect({"train": train, "test": tmp_path / "test.tsv"})
         assert report["splits"]["test"] == {"edges": 4, "folders": 1, "unseenEntities": 2, "unseenEdges": 3}
@@ -110,8 +123,13 @@ def test_listed_relations_must_be_the_imported_ones(inspect, lockstep, tmp_path)
     config = graphs.write_typed(tmp_path / "edges.tsv", edges=600, users=40, items=16)
     (tmp_path / "config.json").write_text(json.dumps(config))
     data, relations = {"train": tmp_path / "graph"}, config["relations"]
-    lockstep("graph", "import", tmp_path / "edges.tsv", "--config", tmp_path / "config.json", "-o", data["train"])
-    assert inspect(data)["entities"] == inspect(data, model={"relations": relations, "partitions": 2})["entities"]
+    lockstep(
+        "graph", "import", tmp_path / "edges.tsv", "--config", tmp_path / "config.json", "-o", data["train"]
+    )
+    assert (
+        inspect(data)["entities"]
+        == inspect(data, model={"relations": relations, "partitions": 2})["entities"]
+    )
     inspect(data, 'relations[0].rhs is "item", but', model={"relations": relations[::-1]})
     inspect(data, 'relations lacks "r0001"', model={"relations": relations[:1]})
     inspect(data, "imported with a list of relations", model={"dynamicRelations": True})
@@ -123,9 +141,13 @@ def test_listed_relations_must_be_the_imported_ones(inspect, lockstep, tmp_path)
 
 def test_settings_that_do_not_suit_the_data_are_explained(inspect, imported):
     data = {"train": imported}
-    inspect(data, "spec.model.partitions: \"all\" is to have 4, but", model={"partitions": 4})
-    assert "with 6 partitions" in inspect(data, "3 workers are too many for the graph's 2 partitions", workers=3)
-    inspect({"train": imported / "train"}, "needs spec.data.test", goal={"metric": "test/mrr", "atLeast": 0.5})
+    inspect(data, 'spec.model.partitions: "all" is to have 4, but', model={"partitions": 4})
+    assert "with 6 partitions" in inspect(
+        data, "3 workers are too many for the graph's 2 partitions", workers=3
+    )
+    inspect(
+        {"train": imported / "train"}, "needs spec.data.test", goal={"metric": "test/mrr", "atLeast": 0.5}
+    )
     inspect({**data, "weight": 3}, "spec.data.weight: is for edge lists")
     inspect({"train": imported / "entities"}, "is an entity folder")
     inspect({"train": imported / "train/edges_0_0.h5"}, "is one bucket of a graph")

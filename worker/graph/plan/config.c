@@ -84,7 +84,7 @@ static ls_status check_numbering(const cJSON *relations, const cJSON *imported, 
 {
     static const char *const keys[] = { "lhs", "rhs", "name" };
     const cJSON *own = relations->child, *entry = cJSON_GetArrayItem(json_get(imported, "relations"), 0);
-    size_t compared = LS_COUNT(keys) - json_bool(imported, "dynamic_relations", false);
+    size_t compared = json_bool(imported, "dynamic_relations", false) ? SIDE_COUNT : LS_COUNT(keys);
     for (int i = 0; entry; i++, own = own->next, entry = entry->next) {
         if (!own)
             return ls_fail(err, LS_INVALID, "relations lacks \"%.200s\", which the graph was imported with",

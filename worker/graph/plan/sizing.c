@@ -67,7 +67,7 @@ static size_t fewest_partitions(const struct graph_schema *schema, const bool *o
 size_t sizing_choose_partitions(const struct graph_schema *schema, const uint64_t *entities,
                                 const struct graph_means *means)
 {
-    bool open[GRAPH_MOST_TYPES];
+    bool open[GRAPH_MOST_TYPES] = { false };
     for (size_t type = 0; type < schema->type_count; type++)
         open[type] = schema->types[type].partitions == 0;
     /* With no room to spare, and then with none at all, which the check of memory explains. */
@@ -105,7 +105,7 @@ ls_status sizing_check_memory(const struct graph_schema *schema, const struct gr
     uint64_t needed = graph_footprint_bytes(schema, means->settings, means->workers, means->threads);
     if (needed <= means->most_bytes)
         return LS_OK;
-    bool open[GRAPH_MOST_TYPES], whole = graph_partition_count(schema) == 0;
+    bool open[GRAPH_MOST_TYPES] = { false }, whole = graph_partition_count(schema) == 0;
     uint64_t entities[GRAPH_MOST_TYPES] = { 0 };
     for (size_t type = 0; type < schema->type_count; type++) {
         open[type] = whole || schema->types[type].partitions > 1;
