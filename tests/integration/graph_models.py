@@ -29,7 +29,8 @@ def operate(parameters, x):
         product = (real + 1j * imaginary) * (parameters["real"] + 1j * parameters["imag"])
         return np.concatenate([product.real, product.imag], axis=-1)
     if "linear_transformation" in parameters:
-        x = x @ parameters["linear_transformation"].T
+        # BLAS rounds a row by its place, which would break ties.
+        x = np.einsum("...k,jk->...j", x, parameters["linear_transformation"].astype(float))
     return x * parameters.get("diagonal", 1) + parameters.get("translation", 0)
 
 
