@@ -148,7 +148,7 @@ REFUSED = {
     "column 2 seems to hold weights": ("1 2 0.5\n2 3 1.5\n",),
     "column 2 seems to hold attributes": ("1 2 {}\n2 3 {}\n",),
     "is a Matrix Market file": ("%%MatrixMarket matrix\n3 3 1\n1 2 1\n",),
-    'has no column named "w"': ("head,tail\na,b\n", "--weight", "w"),
+    'has no column named "w"; the columns are head, tail': ("head,tail\na,b\n", "--weight", "w"),
     'has 2 columns named "w"': ("head,tail,w,w\na,b,1,2\n", "--weight", "w"),
     "has no column 3": (GOOD, "--columns", "0,1,3"),
     "line 2: the weight must be finite and not negative": ("a b 1\nb c -1\n", "--weight", 2),
@@ -170,6 +170,8 @@ DOUBTED = {
     "line 1 is taken for a comment": ("# 1 hit\tr\ta\n" + GOOD, 2),
     'line 3: "NaN" is an entity of its own': ("1,2\n2,3\nNaN,1\n", 3),
     'line 1: "2.0" is an entity of its own': ("1,2.0\n2,3.0\n3,1.0\n", 3),
+    "a user and an item with the same id are one entity": ("userId,movieId\n1,2\n2,2\n", 2),
+    "has far more relations than tails": (tsv((f"e{i}", f"e{i + 1}", f"r{i % 3}") for i in range(50)), 50),
     'the column "weight" is not used': ("source,target,weight\na,b,2\n", 1),
 }
 

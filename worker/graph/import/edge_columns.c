@@ -10,41 +10,45 @@
 #include "worker/data/text/values.h"
 #include "worker/graph/files/entities.h"
 
-enum { MOST_NOTES = 16, WORD_SIZE = 32 };
+enum { MOST_NOTES = 16, MOST_NAMES_SHOWN = 8, WORD_SIZE = 32 };
 
 const char *const edge_role_names[ROLE_COUNT] = { "head", "tail", "relation", "weight" };
 
-static const struct {
+/* A column is named like that and little else is; or entities are too; or it names their type. */
+enum hint { HINT_STRONG, HINT_WEAK, HINT_TYPE };
+
+static const struct sense {
     enum edge_role role;
-    bool weak;
+    enum hint hint;
     const char *words;
 } vocabulary[] = {
-    { ROLE_HEAD, false, " head source src subject subj from lhs " },
-    { ROLE_TAIL, false, " tail target dst dest destination tgt object obj to rhs " },
-    { ROLE_HEAD, true, " h s u node1 id1 entity1 start user left " },
-    { ROLE_TAIL, true, " t o v node2 id2 entity2 end item right " },
-    { ROLE_RELATION, false,
+    { ROLE_HEAD, HINT_STRONG, " head source src subject subj from lhs " },
+    { ROLE_TAIL, HINT_STRONG, " tail target dst dest destination tgt object obj to rhs " },
+    { ROLE_HEAD, HINT_WEAK, " h s u node1 id1 entity1 start left " },
+    { ROLE_TAIL, HINT_WEAK, " t o v node2 id2 entity2 end right " },
+    { ROLE_HEAD, HINT_TYPE, " user customer " },
+    { ROLE_TAIL, HINT_TYPE, " item movie product book song " },
+    { ROLE_RELATION, HINT_STRONG,
       " relation rel relationship predicate pred property type label edge edgetype edgelabel relationtype "
       "reltype etype interaction r p " },
-    { ROLE_WEIGHT, false, " weight w score rating count value confidence " },
-    { ROLE_OTHER, false, " time timestamp date id index unnamed0 indexlevel0 " },
+    { ROLE_WEIGHT, HINT_STRONG, " weight w score rating count value confidence " },
+    { ROLE_OTHER, HINT_STRONG, " time timestamp date id index unnamed0 indexlevel0 " },
 };
 
-static enum edge_role look_up(const char *word, bool *weak)
+static const struct sense unknown = { .role = ROLE_UNKNOWN }, nameless = { .role = ROLE_OTHER };
+
+static const struct sense *look_up(const char *word)
 {
     char spaced[WORD_SIZE + 2];
     snprintf(spaced, sizeof spaced, " %s ", word);
     for (size_t i = 0; i < LS_COUNT(vocabulary); i++)
-        if (strstr(vocabulary[i].words, spaced)) {
-            if (weak)
-                *weak |= vocabulary[i].weak;
-            return vocabulary[i].role;
-        }
-    return ROLE_UNKNOWN;
+        if (strstr(vocabulary[i].words, spaced))
+            return &vocabulary[i];
+    return &unknown;
 }
 
 /* Case and punctuation aside, so that FromNodeId, :START_ID and head_entity are known. */
-enum edge_role edge_role_of(struct string name, bool *weak)
+static const struct sense *sense_of(struct string name)
 {
     static const char *const endings[] = { "id", "idx", "index", "name", "node", "entity" };
     char word[WORD_SIZE] = "";
@@ -52,17 +56,25 @@ enum edge_role edge_role_of(struct string name, bool *weak)
     for (size_t i = 0; i < name.length; i++) {
         unsigned char byte = (unsigned char)name.data[i];
         if (byte > 127 || length + 1 == sizeof word)
-            return ROLE_UNKNOWN;
+            return &unknown;
         if (isalnum(byte))
             word[length++] = (char)tolower(byte);
     }
-    enum edge_role role = name.length ? look_up(word, weak) : ROLE_OTHER;
-    for (size_t i = 0; role == ROLE_UNKNOWN && i < LS_COUNT(endings); i++)
+    const struct sense *sense = name.length ? look_up(word) : &nameless;
+    for (size_t i = 0; sense == &unknown && i < LS_COUNT(endings); i++)
         if (text_ends_with(word, endings[i])) {
             word[length -= strlen(endings[i])] = '\0';
-            role = look_up(word, weak);
+            sense = look_up(word);
         }
-    return role;
+    return sense;
+}
+
+enum edge_role edge_role_of(struct string name, bool *weak)
+{
+    const struct sense *sense = sense_of(name);
+    if (weak)
+        *weak |= sense->hint != HINT_STRONG;
+    return sense->role;
 }
 
 static bool is_called(const cJSON *column, struct string name, bool any_case)
@@ -84,6 +96,22 @@ bool edge_columns_mention(const struct edge_list *list, struct string name)
     return is_called(list->weight, name, true);
 }
 
+static ls_status refuse_name(const char *name, const struct string *names, size_t width, struct ls_error *err)
+{
+    if (!names)
+        return ls_fail(err, LS_INVALID,
+                       "has no column named \"%.200s\", and no header; give columns by their index from 0",
+                       name);
+    struct text known = { 0 };
+    char shown[EXCERPT_SIZE];
+    for (size_t i = 0; i < LS_MIN(width, (size_t)MOST_NAMES_SHOWN); i++)
+        text_printf(&known, "%s%s", i ? ", " : "", excerpt(shown, names[i].data, names[i].length));
+    ls_error_set(err, "has no column named \"%.200s\"; the columns are %s%s", name, known.data,
+                 width > MOST_NAMES_SHOWN ? " and more" : "");
+    text_free(&known);
+    return LS_INVALID;
+}
+
 static ls_status find_column(const cJSON *column, const struct string *names, size_t width, ptrdiff_t *out,
                              struct ls_error *err)
 {
@@ -101,8 +129,7 @@ static ls_status find_column(const cJSON *column, const struct string *names, si
     int64_t index = cJSON_IsNumber(column) ? column->valueint : -1;
     const char *text = cJSON_GetStringValue(column);
     if (text && !text_to_integer(text, 0, INT32_MAX, &index))
-        return ls_fail(err, LS_INVALID, "has no column named \"%.200s\"%s", text,
-                       names ? "" : ", and no header; give columns by their index from 0");
+        return refuse_name(text, names, width, err);
     if (index < 0 || (size_t)index >= width)
         return ls_fail(err, LS_INVALID, "has no column %lld: its %zu columns count from 0", (long long)index,
                        width);
@@ -179,9 +206,16 @@ ls_status edge_columns_choose(const struct edge_list *list, const struct string 
                    width);
 }
 
-void edge_columns_note_unused(const struct edge_list *list, const struct edge_columns *columns,
-                              const struct string *names, const char *path, cJSON *notes)
+void edge_columns_note(const struct edge_list *list, const struct edge_columns *columns,
+                       const struct string *names, const char *path, cJSON *notes)
 {
+    const struct sense *head = names ? sense_of(names[columns->at[ROLE_HEAD]]) : &unknown,
+                       *tail = names ? sense_of(names[columns->at[ROLE_TAIL]]) : &unknown;
+    if (list->one_type && head->hint == HINT_TYPE && tail->hint == HINT_TYPE && head != tail)
+        edge_note(notes,
+                  "%s: a user and an item with the same id are one entity; give them types of their own, "
+                  "with --config or model.relations",
+                  path);
     for (ptrdiff_t i = 0; names && !list->columns && i < (ptrdiff_t)columns->width; i++) {
         enum edge_role role = edge_role_of(names[i], NULL);
         bool used = role == ROLE_OTHER;

@@ -21,9 +21,9 @@ bool edge_columns_mention(const struct edge_list *list, struct string name);
 /* `names` is NULL for a table without them. */
 LS_MUST_USE ls_status edge_columns_choose(const struct edge_list *list, const struct string *names,
                                           size_t width, struct edge_columns *out, struct ls_error *err);
-/* Adds a note for each named column that is passed over without having been left out. */
-void edge_columns_note_unused(const struct edge_list *list, const struct edge_columns *columns,
-                              const struct string *names, const char *path, cJSON *notes);
+/* Remarks on named columns that are passed over without having been left out, and on ends of two kinds. */
+void edge_columns_note(const struct edge_list *list, const struct edge_columns *columns,
+                       const struct string *names, const char *path, cJSON *notes);
 
 /* Refuses empty and overlong names. */
 LS_MUST_USE ls_status edge_check_names(const struct edge_list *list, const struct named_edge *edge,

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include <xxhash.h>
+
 #include "worker/graph/import/edge_columns.h"
 #include "worker/graph/import/edge_line.h"
 
-enum { NUMBERS_FOR_A_WORD = 4 };
+enum { NUMBERS_FOR_A_WORD = 4, RELATIONS_FOR_A_TAIL = 4, MANY_RELATIONS = 32 };
 
 static bool has_outer_space(struct string name)
 {
@@ -20,9 +22,21 @@ static bool is_all_digits(struct string name)
     return true;
 }
 
+static void vary(struct variety *variety, struct string name)
+{
+    bool *seen = &variety->seen[XXH3_64bits(name.data, name.length) % DOUBTS_SAMPLE];
+    variety->count += !*seen;
+    *seen = true;
+}
+
 void edge_doubts_weigh(struct edge_doubts *doubts, const struct named_edge *edge, const char *text,
                        size_t line)
 {
+    if (doubts->sampled < DOUBTS_SAMPLE && edge->relation.data && edge->ends[ROLE_TAIL].length) {
+        doubts->sampled++;
+        vary(&doubts->relations, edge->relation);
+        vary(&doubts->tails, edge->ends[ROLE_TAIL]);
+    }
     if (!doubts->remark_line && edge_line_is_remark(text))
         doubts->remark_line = line;
     if (!doubts->spaced_line && (has_outer_space(edge->ends[ROLE_HEAD]) ||
@@ -38,8 +52,15 @@ void edge_doubts_weigh(struct edge_doubts *doubts, const struct named_edge *edge
     }
 }
 
-void edge_doubts_note(const struct edge_doubts *doubts, const char *path, cJSON *notes)
+void edge_doubts_note(const struct edge_doubts *doubts, const struct edge_list *list, const char *path,
+                      cJSON *notes)
 {
+    if (!list->columns &&
+        doubts->relations.count >= LS_MAX(RELATIONS_FOR_A_TAIL * doubts->tails.count, (size_t)MANY_RELATIONS))
+        edge_note(notes,
+                  "%s: has far more relations than tails; if its columns are not head, relation and tail, "
+                  "give --columns or --weight (data.features, data.weight)",
+                  path);
     if (doubts->remark_line)
         edge_note(notes, "%s: line %zu is taken for an edge; if it is a comment, remove it", path,
                   doubts->remark_line);

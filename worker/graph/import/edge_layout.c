@@ -322,7 +322,7 @@ static ls_status choose_columns(struct survey *survey, bool header, const struct
     }
     ls_status rc = edge_columns_choose(sample->list, names, width, out, err);
     if (rc == LS_OK && !sample->first.width)
-        edge_columns_note_unused(sample->list, out, names, sample->path, sample->notes);
+        edge_columns_note(sample->list, out, names, sample->path, sample->notes);
     bool guessed = !sample->list->columns &&
                    !(names && rc == LS_OK && edge_role_of(names[out->at[ROLE_TAIL]], NULL) == ROLE_TAIL);
     return rc == LS_OK && guessed ? check_tails(out, below, err) : rc;

@@ -99,7 +99,7 @@ static ls_status pick_columns(struct table_reading *from, struct ls_error *err)
     struct edge_columns columns;
     ls_status rc = edge_columns_choose(list, names, schema->field_count, &columns, err);
     if (rc == LS_OK)
-        edge_columns_note_unused(list, &columns, names, table_first_path(from->table), from->reading->notes);
+        edge_columns_note(list, &columns, names, table_first_path(from->table), from->reading->notes);
     free(names);
     for (enum edge_role role = 0; rc == LS_OK && role < ROLE_COUNT; role++) {
         if (columns.at[role] < 0)

@@ -190,7 +190,7 @@ static ls_status read_body(struct text_file *text, struct ls_error *err)
             text->nul = NULL;
         }
     }
-    edge_doubts_note(&text->doubts, text->file.path, text->reading->notes);
+    edge_doubts_note(&text->doubts, text->reading->list, text->file.path, text->reading->notes);
     return rc;
 }
 

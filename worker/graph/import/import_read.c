@@ -143,6 +143,7 @@ static ls_status read_list(struct reading *reading, struct ls_error *err)
                                     .csv = request->csv,
                                     .columns = request->columns,
                                     .weight = request->weight,
+                                    .one_type = importer->schema.type_count == 1,
                                     .ticks = request->ticks };
     ls_status rc = edge_list_read(&list, take_edge, reading, importer->notes, err);
     if (rc == LS_OK && importer->outputs[0].edges == 0)
