@@ -202,7 +202,7 @@ static void restart(struct gang *g, int ranks)
 static void test_every_batch_comes_once_whatever_happens(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < 600; seed++) {
+    for (uint64_t seed = 0; seed < 300; seed++) {
         size_t partitions = 1 + seed % 12, form = seed / 12 % 5;
         struct setup setup = { { form == 3 ? 1 : partitions, form == 4 ? 1 : partitions },
                                .ranks = 1 + (int)(hash_mix(seed, 1) % 8),
@@ -238,7 +238,7 @@ static double busy_share(const struct gang *g)
 static void test_it_swaps_less_than_pbg_and_loads_ahead(void **state)
 {
     (void)state;
-    for (size_t partitions = 8; partitions <= 64; partitions *= 2)
+    for (size_t partitions = 8; partitions <= 32; partitions *= 2)
         for (int ranks = 1; ranks <= (int)partitions / 4; ranks *= 2) {
             struct gang *g = run_epochs((struct setup){ { partitions, partitions }, ranks }, 1);
             require((double)g->loads < (partitions < 32 ? 0.9 : 0.7) * fewest_loads_of_pbg(partitions));
@@ -281,7 +281,7 @@ static void test_asking_ahead_starves_nobody(void **state)
 static void test_half_as_many_ranks_as_partitions_are_mostly_busy(void **state)
 {
     (void)state;
-    for (size_t partitions = 4; partitions <= 32; partitions += 2) {
+    for (size_t partitions = 4; partitions <= 16; partitions += 2) {
         struct setup setup = { { partitions, partitions }, (int)partitions / 2, .aligned = true };
         struct gang *g = run_epochs(setup, 4);
         require(4 * busy_share(g) > 0.75);

@@ -1,0 +1,1 @@
+add_library(no_locks MODULE no_locks.c)
