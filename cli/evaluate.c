@@ -143,7 +143,7 @@ static ls_status score_graph(struct request *request, const char *path, struct r
     if (request->changes.count)
         return ls_fail(err, LS_INVALID, "--set does not apply to a graph; use --columns and --csv");
     const struct graph_evaluation evaluation = { .folder = path,
-                                                 .is_run = !text_equal(path, request->model),
+
                                                  .data = request->data,
                                                  .source = &request->source,
                                                  .options = &request->graph };

@@ -6,22 +6,25 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "worker/graph/plan/plan.h"
 #include "worker/graph/rank/ranking.h"
 
-/* The checkpoint's config names the training edges. An import keeps the other splits beside them. */
-static ls_status know_own_splits(struct graph_use *use, struct ls_error *err)
+enum { MOST_PLAN_BYTES = 64 << 20 };
+
+/* A checkpoint that is still in its attempt's folder has the run's plan beside it. */
+static ls_status know_own_splits(struct graph_use *use, const char *folder, struct ls_error *err)
 {
-    const cJSON *item;
-    ls_status rc = LS_OK;
-    cJSON_ArrayForEach(item, json_get(use->checkpoint.config, "edge_paths")) {
-        const char *path = cJSON_IsString(item) ? item->valuestring : "";
-        char *parent = path_parent(path);
-        if (rc == LS_OK && !file_exists(path))
-            fprintf(stderr, "The run's training edges are no longer in %s.\n", path);
-        else if (rc == LS_OK)
-            rc = graph_use_know(use, graph_use_is_imported(parent) ? parent : path, err);
-        free(parent);
-    }
+    char *path = path_resolve(folder, "../" GRAPH_PLAN_FILE);
+    struct text text = { 0 };
+    cJSON *plan = NULL;
+    ls_status rc = file_exists(path) ? file_read(path, MOST_PLAN_BYTES, &text, err) : LS_OK;
+    if (rc == LS_OK && text.data)
+        rc = json_parse(text.data, text.length, &plan, err);
+    for (int split = 0; rc == LS_OK && split < SPLIT_COUNT; split++)
+        rc = graph_use_know_split(use, split, json_get(json_get(plan, split_names[split]), "folders"), err);
+    cJSON_Delete(plan);
+    text_free(&text);
+    free(path);
     return rc == LS_OK ? rc : ls_wrap(err, rc, "the run's own edges, which --known replaces");
 }
 
@@ -57,6 +60,7 @@ static ls_status rank(const struct graph_use *use, const struct graph_edges *dat
                                              .edges = data->found.edges,
                                              .known = use->known_sets,
                                              .known_count = use->known_set_count,
+                                             .trained = use->trained,
                                              .threads = use->threads,
                                              .most_bytes = use->most_bytes };
     struct ranking *ranking = NULL;
@@ -80,8 +84,8 @@ ls_status graph_evaluate(const struct graph_evaluation *request, struct run_resu
         rc = open_data(&use, request->data, &data, err);
     for (size_t i = 0; rc == LS_OK && i < known->count; i++)
         rc = graph_use_know(&use, known->items[i], err);
-    if (rc == LS_OK && request->is_run && known->count == 0)
-        rc = know_own_splits(&use, err);
+    if (rc == LS_OK && known->count == 0)
+        rc = know_own_splits(&use, request->folder, err);
     if (rc == LS_OK) {
         describe(&use, &data);
         rc = rank(&use, &data, figures, err);

@@ -6,12 +6,12 @@
 
 struct graph_evaluation {
     const char *folder; /* The checkpoint. */
-    bool is_run;        /* Then its own splits are the filter, unless --known is given. */
     const char *data;
     struct data_source *source;
     const struct graph_options *options;
 };
 
-/* Says on standard error what was filtered and what was left out. */
+/* Without --known, the filter is the splits of the run that made the checkpoint, if it is still there.
+ * Says on standard error what was filtered and what was left out. */
 LS_MUST_USE ls_status graph_evaluate(const struct graph_evaluation *request, struct run_result *figures,
                                      struct ls_error *err);

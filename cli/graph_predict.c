@@ -105,29 +105,39 @@ static ls_status add_edge_query(void *context, const struct named_edge *edge, st
                        edge->ends[head > tail ? SIDE_RHS : SIDE_LHS], edge->relation, err);
 }
 
+/* A line may end in LF, CRLF or CR. It is cut short once it is too long for a name. */
+static bool read_line(FILE *file, struct text *line)
+{
+    int letter = 0;
+    line->length = 0;
+    while (line->length <= GRAPH_MOST_NAME_BYTES && (letter = getc(file)) != EOF && letter != '\n' &&
+           letter != '\r')
+        text_append(line, &(char){ (char)letter }, 1);
+    if (letter == '\r' && (letter = getc(file)) != '\n')
+        ungetc(letter, file);
+    text_append(line, "", 0);
+    return letter != EOF || line->length > 0;
+}
+
 static ls_status add_names(struct answers *answers, const char *path, struct ls_error *err)
 {
     static const char mark[] = "\xef\xbb\xbf";
-    enum { LINE_BYTES = GRAPH_MOST_NAME_BYTES + sizeof mark + 2 };
     FILE *file = fopen(text_equal(path, "-") ? "/dev/stdin" : path, "re");
     if (!file)
         return ls_fail(err, LS_INVALID, "%s: %m", path);
-    char *line = memory_new(LINE_BYTES, 1);
+    struct text line = { 0 };
     ls_status rc = LS_OK;
-    for (size_t number = 1; rc == LS_OK && fgets(line, LINE_BYTES, file); number++) {
-        struct string name =
-            string_of(line + (number == 1 && text_starts_with(line, mark) ? strlen(mark) : 0));
-        bool whole = text_ends_with(line, "\n") || feof(file);
-        while (name.length && strchr("\r\n", name.data[name.length - 1]))
-            name.length--;
-        if (!whole || !text_is_utf8(name.data, name.length))
+    for (size_t number = 1; rc == LS_OK && read_line(file, &line); number++) {
+        size_t skipped = number == 1 && text_starts_with(line.data, mark) ? strlen(mark) : 0;
+        struct string name = { line.data + skipped, line.length - skipped };
+        if (line.length > GRAPH_MOST_NAME_BYTES || !text_is_utf8(name.data, name.length))
             rc = ls_fail(err, LS_INVALID, "%s: line %zu: is no name in UTF-8 of at most 1 MiB", path, number);
-        else if (name.length)
+        else if (strspn(name.data, " \t") < name.length)
             rc = answers_add(answers, ASK_NEIGHBOURS, name, (struct string){ 0 }, err);
     }
     if (rc == LS_OK && ferror(file))
         rc = ls_fail(err, LS_INVALID, "%s: %m", path);
-    free(line);
+    text_free(&line);
     fclose(file);
     return rc;
 }

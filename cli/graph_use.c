@@ -193,33 +193,60 @@ bool graph_use_is_imported(const char *folder)
     return imported;
 }
 
-static ls_status add_known(struct graph_use *use, const char *path, struct ls_error *err)
+static ls_status add_known(struct graph_use *use, struct graph_edges edges, ls_status rc)
 {
-    for (size_t i = 0; i < use->known_count; i++)
-        if (text_equal(use->known[i].path, path))
-            return LS_OK;
     use->known = memory_resize(use->known, use->known_count + 1, sizeof *use->known);
     use->known_sets = memory_resize(use->known_sets, use->known_count + 1, sizeof(struct edge_set *));
-    struct graph_edges *edges = &use->known[use->known_count++];
-    ls_status rc = graph_use_edges(use, path, false, edges, err);
-    if (edges->found.edges)
-        use->known_sets[use->known_set_count++] = edges->found.edges;
-    if (rc == LS_OK && edges->found.unknown)
+    use->known[use->known_count++] = edges;
+    if (edges.found.edges)
+        use->known_sets[use->known_set_count++] = edges.found.edges;
+    if (rc == LS_OK && edges.found.unknown)
         fprintf(stderr,
-                "%s: %" PRIu64 " edges filter nothing: the model lacks a name of theirs, such as %s.\n", path,
-                edges->found.unknown, edges->found.example);
+                "%s: %" PRIu64 " edges filter nothing: the model lacks a name of theirs, such as %s.\n",
+                edges.path, edges.found.unknown, edges.found.example);
+    return rc;
+}
+
+static ls_status add_split(struct graph_use *use, enum split split, const char *const *folders, size_t count,
+                           struct ls_error *err)
+{
+    struct graph_edges edges = { .path = count > 1 ? text_format("%s and %zu more", *folders, count - 1)
+                                                   : memory_string(*folders) };
+    ls_status rc = open_buckets(use, folders, count, &edges, err);
+    if (split == SPLIT_TRAIN && !use->trained)
+        use->trained = edges.found.edges;
+    return add_known(use, edges, rc);
+}
+
+ls_status graph_use_know_split(struct graph_use *use, enum split split, const cJSON *folders,
+                               struct ls_error *err)
+{
+    const char **paths = memory_new((size_t)cJSON_GetArraySize(folders) + 1, sizeof *paths);
+    size_t count = 0;
+    const cJSON *item;
+    cJSON_ArrayForEach(item, folders)
+        if (cJSON_IsString(item) && file_exists(item->valuestring))
+            paths[count++] = item->valuestring;
+        else if (cJSON_IsString(item))
+            fprintf(stderr, "The run's %s edges are no longer in %s.\n", split_names[split],
+                    item->valuestring);
+    ls_status rc = count ? add_split(use, split, paths, count, err) : LS_OK;
+    free(paths);
     return rc;
 }
 
 ls_status graph_use_know(struct graph_use *use, const char *path, struct ls_error *err)
 {
-    if (!graph_use_is_imported(path))
-        return add_known(use, path, err);
     ls_status rc = LS_OK;
+    if (!graph_use_is_imported(path)) {
+        struct graph_edges edges;
+        rc = graph_use_edges(use, path, false, &edges, err);
+        return add_known(use, edges, rc);
+    }
     for (int split = 0; rc == LS_OK && split < SPLIT_COUNT; split++) {
         char *folder = path_resolve(path, split_names[split]);
         if (has_buckets(folder))
-            rc = add_known(use, folder, err);
+            rc = add_split(use, split, (const char *[]){ folder }, 1, err);
         free(folder);
     }
     return rc;

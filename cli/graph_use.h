@@ -48,6 +48,7 @@ struct graph_use {
     struct graph_edges *known;
     struct edge_set **known_sets; /* Those of `known` that have edges. */
     size_t known_count, known_set_count;
+    struct edge_set *trained; /* The one of them that is a training split, or NULL. */
 };
 
 /* It must not be moved. Close it after a failure too. */
@@ -68,6 +69,9 @@ void graph_edges_free(struct graph_edges *edges);
 
 /* Adds to use->known. A folder of `graph import` stands for all its splits. */
 LS_MUST_USE ls_status graph_use_know(struct graph_use *use, const char *path, struct ls_error *err);
+/* The same for an array of folders of buckets, which may be NULL. Only warns if they are gone. */
+LS_MUST_USE ls_status graph_use_know_split(struct graph_use *use, enum split split, const cJSON *folders,
+                                           struct ls_error *err);
 bool graph_use_is_imported(const char *folder);
 
 /* Refuses to write over a file of the checkpoint or of the entities. `path` may be NULL. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/files.h"
 #include "base/memory.h"
@@ -31,6 +32,28 @@ static ls_status checkpoint_of_run(const char *reference, char **path, struct ls
     return rc;
 }
 
+/* People name the folder above a checkpoint, or that of its data. */
+static ls_status refuse_folder(const char *folder, struct ls_error *err)
+{
+    static const char inside[] =
+        "{*/checkpoint_version.txt,{,attempt-*/}step-*.h5,attempt-*/*/checkpoint_version.txt}";
+    glob_t found;
+    ls_status rc = folder_find(folder, inside, &found, err);
+    if (rc == LS_OK && found.gl_pathc == 0) {
+        rc = ls_fail(err, LS_INVALID,
+                     "%s: is a folder without checkpoint_version.txt, so it is no checkpoint of a graph; "
+                     "other models' are .h5 files",
+                     folder);
+    } else if (rc == LS_OK) {
+        const char *last = found.gl_pathv[found.gl_pathc - 1];
+        char *example = text_ends_with(last, ".h5") ? memory_string(last) : path_parent(last);
+        rc = ls_fail(err, LS_INVALID, "%s: is no checkpoint, but holds one: %s", folder, example);
+        free(example);
+    }
+    globfree(&found);
+    return rc;
+}
+
 ls_status trained_locate(const char *reference, char **path, struct ls_error *err)
 {
     /* A folder that is no checkpoint may just share a run's name. */
@@ -39,6 +62,9 @@ ls_status trained_locate(const char *reference, char **path, struct ls_error *er
     if (!is_path && !text_ends_with(reference, ".h5") && !seal_is_present(reference) &&
         !graph_is_checkpoint(reference))
         return checkpoint_of_run(reference, path, err);
+    struct stat status;
+    if (stat(reference, &status) == 0 && S_ISDIR(status.st_mode) && !graph_is_checkpoint(reference))
+        return refuse_folder(reference, err);
     *path = memory_string(reference);
     return LS_OK;
 }

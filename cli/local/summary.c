@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void print_json(const struct run *run)
 {
@@ -36,16 +37,19 @@ static void print_json(const struct run *run)
 static void print_summary(const struct run *run)
 {
     const struct run_result *result = &run->status.result;
+    int width = 20;
+    for (size_t i = 0; i < result->metric_count; i++)
+        width = LS_MAX(width, (int)strlen(result->metrics[i].name));
     printf("%s succeeded: %s\n", run->name, run->status.message);
     for (const struct run_metric *metric = result->metrics; metric < result->metrics + result->metric_count;
          metric++)
         if (!text_starts_with(metric->name, "time/") && !text_equal(metric->name, "samples_per_second"))
-            printf("  %-20s %.6g\n", metric->name, metric->value);
+            printf("  %-*s %.6g\n", width, metric->name, metric->value);
     if (result->train_seconds > 0)
-        printf("  %-20s %.0f\n", "samples a second", (double)result->samples / result->train_seconds);
-    printf("  %-20s %s\n", "uid", run->uid);
+        printf("  %-*s %.0f\n", width, "samples a second", (double)result->samples / result->train_seconds);
+    printf("  %-*s %s\n", width, "uid", run->uid);
     if (*result->checkpoint)
-        printf("  %-20s %s\n", "checkpoint", result->checkpoint);
+        printf("  %-*s %s\n", width, "checkpoint", result->checkpoint);
 }
 
 ls_status summary_print(const struct run *run, bool as_json, struct ls_error *err)

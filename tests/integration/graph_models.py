@@ -62,7 +62,9 @@ class Model:
 
     def draw_edges(self, count):
         relations = self.random.integers(len(self.types), size=count).tolist()
-        ends = [[int(self.random.integers(len(self.names[kind]))) for kind in self.types[r]] for r in relations]
+        ends = [
+            [int(self.random.integers(len(self.names[kind]))) for kind in self.types[r]] for r in relations
+        ]
         return [(head, relation, tail) for relation, (head, tail) in zip(relations, ends)]
 
     def looked_up(self, kind):
@@ -174,7 +176,9 @@ class Model:
             bucket = tuple((end if n > 1 else number) % partitions for end, n in zip((head, tail), counts))
             buckets[bucket].append((head // counts[HEAD], relation, tail // counts[TAIL]))
         for (left, right), rows in buckets.items():
-            write_arrays(folder / f"edges_{left}_{right}.h5", dict(zip(["lhs", "rel", "rhs"], np.array(rows).T)))
+            write_arrays(
+                folder / f"edges_{left}_{right}.h5", dict(zip(["lhs", "rel", "rhs"], np.array(rows).T))
+            )
 
 
 def write_arrays(path, arrays):

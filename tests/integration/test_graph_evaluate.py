@@ -11,7 +11,7 @@ import pytest
 
 import pbg
 from integration.graph_models import COMPARATORS, OPERATORS, Model
-from support import BUILD, Lockstep, public_data, wait_for
+from support import BUILD, Lockstep, manifest, public_data, wait_for
 
 KINDS = [
     pytest.param(operator, comparator, dynamic, marks=[] if (i + dynamic) % 4 == k else [pytest.mark.full])
@@ -112,7 +112,9 @@ def test_names_that_the_model_lacks_are_counted(lockstep, tmp_path):
     with open(path, "a") as file:
         file.write("stranger\tr0\titem 1\nuser 1\tr0\tuser 2\nuser 1\tr9\titem 1\n")
     result = lockstep("evaluate", checkpoint, "--data", path, "--json")
-    assert_figures(json.loads(result.stdout), {**model.figures(test), "test/edges": 21, "test/unknown_edges": 3})
+    assert_figures(
+        json.loads(result.stdout), {**model.figures(test), "test/edges": 21, "test/unknown_edges": 3}
+    )
     assert "Not ranked: 3 edges" in result.stderr and "--known" in result.stderr
 
 
@@ -147,6 +149,39 @@ def test_bad_input_is_explained(lockstep, tmp_path):
         result = lockstep("evaluate", checkpoint, "--data", tmp_path / options[0], *options[1:], status=2)
         assert cause in result.stderr and not result.stdout
     assert "graph export" in lockstep("export", checkpoint, "-o", tmp_path / "x.onnx", status=2).stderr
+
+
+def test_a_folder_that_is_no_checkpoint_is_explained(lockstep, tmp_path):
+    model = Model()
+    checkpoint, edges = model.save(tmp_path, test=model.draw_edges(5)), tmp_path / "test"
+    for command in ["evaluate", "--data", edges], ["predict", "--neighbours", "user 1"], ["graph", "export"]:
+        assert f"holds one: {checkpoint}\n" in lockstep(*command, tmp_path, status=2).stderr
+        assert "without checkpoint_version.txt" in lockstep(*command, edges, status=2).stderr
+
+
+def test_a_run_is_filtered_by_every_split_of_its_manifest(lockstep, tmp_path):
+    model = Model(users=20)
+    del model.names["item"]
+    model.types = [("user", "user")] * 3
+    train, validation, test = (
+        [edge for edge in model.draw_edges(n) if 0 not in edge[::2]] for n in (300, 200, 50)
+    )
+    splits = {"train": train, "validation": validation, "test": test + [(0, 0, 1), (2, 1, 0)]}
+    model.save(tmp_path, **splits)
+    data = {split: {"path": str(tmp_path / split)} for split in splits}
+    run = lockstep.run(
+        manifest("filtered", data=data, model={"type": "graph", "dimension": 8}, training={"epochs": 1})
+    )
+    found = evaluate(lockstep, "filtered", tmp_path / "test")
+    assert_figures(found, {name: value for name, value in run["metrics"].items() if name.startswith("test/")})
+    assert found["test/unseen_edges"] == 2
+    (tmp_path / "validation").rename(tmp_path / "moved")
+    result = lockstep("evaluate", run["checkpoint"], "--data", tmp_path / "test", "--json")
+    assert "validation edges are no longer in" in result.stderr
+    assert json.loads(result.stdout)["test/mrr"] < found["test/mrr"]
+    assert evaluate(
+        lockstep, run["checkpoint"], tmp_path / "test", tmp_path / "train", tmp_path / "moved"
+    ) == {name: value for name, value in found.items() if name != "test/unseen_edges"}
 
 
 def test_buckets_need_no_names(lockstep, tmp_path):
@@ -187,11 +222,18 @@ def test_pbgs_own_checkpoint_gets_pbgs_figures(lockstep, tmp_path):
     try:
         splits = ["test", "train", "valid"]
         found = evaluate(lockstep, folder / "checkpoint", *(folder / split for split in splits))
-        assert evaluate(lockstep, folder / "checkpoint", *(lists / f"{split}.txt" for split in splits)) == found
+        assert (
+            evaluate(lockstep, folder / "checkpoint", *(lists / f"{split}.txt" for split in splits)) == found
+        )
     finally:
         for bucket in folder.glob("*/edges_*.h5"):  # 450 MB
             bucket.unlink()
-    theirs = {"test/mrr": 0.292604, "test/hits@1": 0.164661, "test/hits@10": 0.553611, "test/mean_rank": 56.0771}
+    theirs = {
+        "test/mrr": 0.292604,
+        "test/hits@1": 0.164661,
+        "test/hits@10": 0.553611,
+        "test/mean_rank": 56.0771,
+    }
     assert {name: found[name] for name in theirs} == pytest.approx(theirs, rel=1e-5)
 
 

@@ -17,7 +17,9 @@ def predict(lockstep, *arguments):
 def completions(model, number, query, top, known=()):
     anchor, relation, replaced = query
     scores = model.scores(*query)
-    edges = [(anchor, relation, end) if replaced == TAIL else (end, relation, anchor) for end in range(len(scores))]
+    edges = [
+        (anchor, relation, end) if replaced == TAIL else (end, relation, anchor) for end in range(len(scores))
+    ]
     best = [end for end in np.argsort(-scores) if edges[end] not in known][:top]
     return [
         {
@@ -30,7 +32,9 @@ def completions(model, number, query, top, known=()):
     ]
 
 
-@pytest.mark.parametrize("operator, comparator, dynamic", [("complex_diagonal", "dot", True), ("affine", "l2", False)])
+@pytest.mark.parametrize(
+    "operator, comparator, dynamic", [("complex_diagonal", "dot", True), ("affine", "l2", False)]
+)
 def test_a_file_of_queries_is_answered_in_order(lockstep, tmp_path, operator, comparator, dynamic):
     model = Model(operator, comparator, dynamic, users=1200, bias=True)
     known = model.draw_edges(4000)
@@ -57,7 +61,9 @@ def test_one_query_by_flags(lockstep, tmp_path):
     assert heads == completions(model, 1, (5, 2, HEAD), 70)
 
 
-@pytest.mark.parametrize("comparator, nearness, options", [("dot", "cos", []), ("cos", "l2", ["--comparator", "l2"])])
+@pytest.mark.parametrize(
+    "comparator, nearness, options", [("dot", "cos", []), ("cos", "l2", ["--comparator", "l2"])]
+)
 def test_neighbours_are_of_the_same_type(lockstep, tmp_path, comparator, nearness, options):
     model = Model("diagonal", comparator, dynamic=False, bias=True, global_emb=True)
     checkpoint, expected = model.save(tmp_path, 2), []
@@ -68,9 +74,11 @@ def test_neighbours_are_of_the_same_type(lockstep, tmp_path, comparator, nearnes
             (f"{kind} {number}", f"{kind} {other}", pytest.approx(scores[other], abs=1e-4))
             for other in np.argsort(-scores)[1:11]
         ]
-    found = predict(lockstep, checkpoint, *options, *(f"--neighbours={n}" for n in ["tag 2", "user 69", "item 0"]))
+    found = predict(
+        lockstep, checkpoint, *options, *(f"--neighbours={n}" for n in ["tag 2", "user 69", "item 0"])
+    )
     assert [(row["entity"], row["neighbour"], row["score"]) for row in found] == expected
-    (tmp_path / "names.txt").write_text("\ufefftag 2\r\nuser 69\r\n\r\nitem 0")
+    (tmp_path / "names.txt").write_text("\ufefftag 2\r\nuser 69\r  \n\nitem 0")
     assert predict(lockstep, checkpoint, *options, "--neighbours-from", tmp_path / "names.txt") == found
 
 
@@ -111,7 +119,19 @@ def test_bad_queries_are_explained_and_nothing_is_lost(lockstep, tmp_path):
     known = model.write_list(tmp_path / "known.tsv", [(1, 0, 1)])
     for precious in checkpoint / "model.v1.h5", known:
         content = precious.read_bytes()
-        lockstep("predict", checkpoint, "--head", "user 1", "--relation", "r0", "--known", known, "-o", precious, status=2)
+        lockstep(
+            "predict",
+            checkpoint,
+            "--head",
+            "user 1",
+            "--relation",
+            "r0",
+            "--known",
+            known,
+            "-o",
+            precious,
+            status=2,
+        )
         assert precious.read_bytes() == content
     near = predict(lockstep, checkpoint, "--neighbours", "twin", "--type", "item", "--top", 1)
     assert near[0]["neighbour"].startswith("item")

@@ -3,6 +3,8 @@
 
 #include "worker/graph/train/inputs.h"
 
+#define GRAPH_PLAN_FILE "graph-plan.json" /* In the attempt's folder. */
+
 struct plan_request {
     const struct job *job;
     const struct graph_inputs_request *inputs;

@@ -147,7 +147,7 @@ ls_status graph_inputs_load(struct graph_inputs *inputs, struct job *job,
     int sharers = job->spec->memory_limit_bytes ? 1 : collective_node(job->gang).size;
     *inputs = (struct graph_inputs){ .most_bytes = (uint64_t)(residence_memory(job->spec) / sharers) };
     char *attempt = layout_attempt(request->identity->run_folder, request->identity->attempt);
-    char *path = path_resolve(attempt, "graph-plan.json");
+    char *path = path_resolve(attempt, GRAPH_PLAN_FILE);
     struct planning planning = { .request = { job, request, inputs->most_bytes, &planning.stop },
                                  .path = path };
     ls_status rc = job->rank == 0 ? lead(job, &planning, err) : follow(job, attempt, &planning, err);
