@@ -88,8 +88,8 @@ class Cluster:
     def spread_run(self, name, **spec):
         return short_run(name, volume=self.shared_volume(), podTemplate=one_pod_a_node(name), **spec)
 
-    def make_claim(self, name):
-        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    def make_claim(self, name, mode="ReadWriteOnce", size="1Gi", **spec):
+        spec |= {"accessModes": [mode], "resources": {"requests": {"storage": size}}}
         claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}}
         self.apply({**claim, "spec": spec})
 

@@ -115,7 +115,8 @@ def test_types_have_names_and_partitions_of_their_own(bring, tmp_path):
     assert stored(folder) == listed(path)
     assert [len(part) for part in graphs.read_names(folder / "entities", "user")] == [201, 200]
     assert [len(part) for part in graphs.read_names(folder / "entities", "item")] == [81]
-    assert not (folder / "entities/dynamic_rel_names.json").exists()
+    assert json.loads((folder / "entities/dynamic_rel_names.json").read_text()) == ["r0000", "r0001"]
+    assert not (folder / "entities/dynamic_rel_count.txt").exists()
     purchases = [int(bucket["rel"].sum()) for bucket in graphs.read_buckets(folder / "train").values()]
     assert len(purchases) == 4 and min(purchases) > 600, "an unpartitioned end is spread over the buckets"
 

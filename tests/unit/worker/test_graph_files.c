@@ -308,7 +308,7 @@ static void test_any_name_comes_back(void **state)
         name_writer_add(writer, names[i]);
         collect(&expected, i, names[i], NULL);
     }
-    assert_ok(name_writer_finish(writer, &err), err);
+    assert_ok(name_writer_finish(writer, true, &err), err);
     assert_ok(entities_visit_names(*state, "a type", 1, collect, &found, &err), err);
     assert_int_equal(found.length, expected.length);
     assert_memory_equal(found.data, expected.data, found.length);

@@ -180,7 +180,7 @@ ls_status graph_number_write(const char *path, int64_t number, struct ls_error *
     return rc;
 }
 
-ls_status name_writer_finish(struct name_writer *writer, struct ls_error *err)
+ls_status name_writer_finish(struct name_writer *writer, bool counted, struct ls_error *err)
 {
     fputs("\n]\n", writer->file);
     bool failed = ferror(writer->file);
@@ -197,7 +197,7 @@ ls_status name_writer_finish(struct name_writer *writer, struct ls_error *err)
         rc = file_publish_draft(writer->draft, writer->path, err);
     else
         unlink(writer->draft);
-    if (rc == LS_OK)
+    if (rc == LS_OK && counted)
         rc = graph_number_write(writer->count_path, (int64_t)writer->count, err);
     name_writer_free(writer);
     return rc;

@@ -27,8 +27,9 @@ LS_MUST_USE ls_status name_writer_open(const char *folder, const char *type, siz
                                        struct name_writer **out, struct ls_error *err);
 /* `name` is UTF-8. A failure shows at the end. */
 void name_writer_add(struct name_writer *writer, struct string name);
-/* Writes the count too, and frees the writer whatever happens. */
-LS_MUST_USE ls_status name_writer_finish(struct name_writer *writer, struct ls_error *err);
+/* Frees the writer whatever happens. Relations that are not dynamic have their names there too, which
+ * PyTorch-BigGraph's export reads, but are not `counted` in a file. */
+LS_MUST_USE ls_status name_writer_finish(struct name_writer *writer, bool counted, struct ls_error *err);
 
 /* A text file of one number, as counts and versions are kept. */
 LS_MUST_USE ls_status graph_number_read(const char *path, int64_t most, int64_t *out, struct ls_error *err);

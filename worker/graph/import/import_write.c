@@ -66,21 +66,22 @@ static ls_status write_type(struct importer *importer, size_t type, const char *
         rc = numbering_visit(importer->numbering, type, add_new_name, &files, err);
     for (size_t i = 0; i < files.count; i++) {
         struct ls_error later;
-        ls_status finished = name_writer_finish(files.writers[i], rc == LS_OK ? err : &later);
+        ls_status finished = name_writer_finish(files.writers[i], true, rc == LS_OK ? err : &later);
         rc = rc == LS_OK ? finished : rc;
     }
     return rc;
 }
 
-static ls_status write_relations(const struct name_table *relations, const char *folder, struct ls_error *err)
+static ls_status write_relations(const struct importer *importer, const char *folder, struct ls_error *err)
 {
+    const struct name_table *relations = &importer->relations;
     struct name_writer *writer = NULL;
     ls_status rc = name_writer_open(folder, NULL, 0, &writer, err);
     if (rc != LS_OK)
         return rc;
     for (size_t id = 0; id < relations->count; id++)
         name_writer_add(writer, name_table_name(relations, id));
-    return name_writer_finish(writer, err);
+    return name_writer_finish(writer, importer->schema.dynamic, err);
 }
 
 static ls_status write_names(struct importer *importer, const char *output, struct ls_error *err)
@@ -89,8 +90,8 @@ static ls_status write_names(struct importer *importer, const char *output, stru
     ls_status rc = folder_make(folder, 0777, err);
     for (size_t type = 0; rc == LS_OK && type < importer->schema.type_count; type++)
         rc = write_type(importer, type, folder, err);
-    if (rc == LS_OK && importer->schema.dynamic)
-        rc = write_relations(&importer->relations, folder, err);
+    if (rc == LS_OK)
+        rc = write_relations(importer, folder, err);
     free(folder);
     return rc;
 }
