@@ -1,8 +1,8 @@
 """Learnable graphs of any size, and a reader of imported folders.
 
-Entities come in groups of `group`. Relation r leads from a group to the r-th after it, and the tail is any member
-of that one. So a model that has learnt the groups ranks a held-out tail among the first `group`, and one that
-has not, anywhere: see `chance_mrr`.
+Entities come in groups of `group`. Relation r leads from a group to the r-th after it, and the tail is any
+member of that one. So a model that has learnt the groups ranks a held-out tail among the first `group`, and
+one that has not, anywhere: see `chance_mrr`.
 """
 
 import json
@@ -75,7 +75,7 @@ def write_splits(
     held_out: int = 200,
     seed: int = 0,
 ) -> dict[str, Path]:
-    """train.tsv, validation.tsv and test.tsv. The last two have up to `held_out` edges, none of them in train."""
+    """train.tsv, validation.tsv and test.tsv. The last two have up to `held_out` edges, none in train."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = {split: folder / f"{split}.tsv" for split in ("train", "validation", "test")}
     kinds, random = max(relations, 1), np.random.default_rng(seed)
@@ -128,7 +128,7 @@ def read_buckets(folder: Path) -> dict[tuple[int, int], dict[str, Any]]:
 
 
 def read_edges(folder: Path, split: str = "train") -> list[tuple[Any, ...]]:
-    """(head, relation, tail) by name, and the weight if there is one, from a folder of `lockstep graph import`."""
+    """(head, relation, tail) by name, and the weight if there is one, from an imported folder."""
     graph = json.loads((folder / "graph.json").read_bytes())
     names = {kind: read_names(folder / "entities", kind) for kind in graph["entities"]}
     relations = graph["relations"]

@@ -1,4 +1,4 @@
-"""Runs in the Python that has PyTorch-BigGraph. pbg.py sends it a request as JSON, and reads the answer's file."""
+"""Runs in the Python that has PyTorch-BigGraph. pbg.py sends it JSON, and reads the answer's file."""
 
 import json
 import sys

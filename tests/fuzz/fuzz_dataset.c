@@ -1,11 +1,8 @@
 /* Any bytes give a sound dataset or an error of one line. The first byte picks the format and the columns. */
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/data/prepare/preparation.h"
 
@@ -37,10 +34,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0 || memmem(data, size, "\x89HDF", 4)) /* That parser is not ours. */
         return 0;
     size_t mode = (uint8_t)(data[0] - '0') % LS_COUNT(modes);
-    char path[32];
-    int fd = memfd_create("input", 0);
-    promise(fd >= 0 && file_write_all(fd, data + 1, size - 1));
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[FUZZ_PATH_SIZE];
+    int fd = fuzz_file(path, data + 1, size - 1);
     cJSON *fields = cJSON_Parse(modes[mode].fields);
     const struct spec_data spec = {
         .splits[SPLIT_TRAIN] = { path, modes[mode].format,

@@ -1,12 +1,9 @@
 /* Any bytes give edges with whole names, or an error of one line that names the file. The first byte picks
  * the settings. */
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/graph/import/edge_list.h"
 
@@ -42,10 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0 || memmem(data, size, "\x89HDF", 4)) /* That parser is not ours. */
         return 0;
-    char path[32];
-    int fd = memfd_create("input", 0);
-    promise(fd >= 0 && file_write_all(fd, data + 1, size - 1));
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[FUZZ_PATH_SIZE];
+    int fd = fuzz_file(path, data + 1, size - 1);
     cJSON *chosen = cJSON_Parse(settings[data[0] % LS_COUNT(settings)]), *notes = cJSON_CreateArray();
     struct edge_list list = { .source = { .path = path },
                               .csv = json_get(chosen, "csv"),

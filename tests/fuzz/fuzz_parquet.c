@@ -1,11 +1,8 @@
 /* Any bytes give rows or an error that names the file, and skipping rows leads to the same ones as reading.
  */
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/data/column_print.h"
 #include "worker/data/table.h"
@@ -63,10 +60,8 @@ static void try_column(const struct table *table, size_t part, size_t field, siz
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char path[32];
-    int fd = memfd_create("input", 0);
-    promise(fd >= 0 && file_write_all(fd, data, size));
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[FUZZ_PATH_SIZE];
+    int fd = fuzz_file(path, data, size);
     const struct table_request request = { .source = { .path = path, .format = "parquet" } };
     struct table *table = NULL;
     struct ls_error err;

@@ -1,12 +1,9 @@
 /* Any bytes give ratings whose ids all have a row of weights, or an error of one line. The first byte picks
  * Cruise's matrix format, or detection. */
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/data/prepare/preparation.h"
 
@@ -33,10 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0 || memmem(data, size, "\x89HDF", 4)) /* That parser is not ours. */
         return 0;
-    char path[32];
-    int fd = memfd_create("input", 0);
-    promise(fd >= 0 && file_write_all(fd, data + 1, size - 1));
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[FUZZ_PATH_SIZE];
+    int fd = fuzz_file(path, data + 1, size - 1);
     const struct spec_data spec = { .splits[SPLIT_TRAIN] = { path, data[0] % 2 ? "cruise" : NULL } };
     const struct preparation_request request = {
         .data = &spec, .target = TARGET_QUANTITY, .of_ratings = true, .threads = 1

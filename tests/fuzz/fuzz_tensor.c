@@ -1,10 +1,7 @@
 /* Any bytes give a whole tensor or an error of one line, both as a cell and as a .npy file. */
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/data/column_print.h"
 #include "worker/data/table.h"
@@ -44,10 +41,8 @@ static void print_part(const struct table *table, size_t part)
 
 static void try_file(struct string bytes, bool as_labels_too)
 {
-    char path[32];
-    int fd = memfd_create("input", 0);
-    promise(fd >= 0 && file_write_all(fd, bytes.data, bytes.length));
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[FUZZ_PATH_SIZE];
+    int fd = fuzz_file(path, bytes.data, bytes.length);
     const struct table_request request = {
         .source = { .path = path, .format = "npy", .labels = as_labels_too ? path : NULL }
     };

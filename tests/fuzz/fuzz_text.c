@@ -1,11 +1,8 @@
 /* Any bytes give CSV or JSON Lines rows, or an error of one line. Where tiny ranges can all be read, they
  * give the rows that one range gives. The first byte picks the reader and its settings. */
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/data/column_print.h"
 #include "worker/data/text/csv.h"
@@ -58,10 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     size_t mode = (uint8_t)(data[0] - '0') % LS_COUNT(settings);
     const struct reader_ops *ops = mode % 2 ? &reader_jsonl : &reader_csv;
-    char path[32];
-    int fd = memfd_create("input", 0);
-    promise(fd >= 0 && file_write_all(fd, data + 1, size - 1));
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[FUZZ_PATH_SIZE];
+    int fd = fuzz_file(path, data + 1, size - 1);
     cJSON *csv = cJSON_Parse(settings[mode]);
     struct reader_request request = { .table = &(struct table_request){ .csv = csv } };
     struct reader *reader = NULL;

@@ -36,7 +36,7 @@ def quoted(rows, **dialect):
 
 @pytest.fixture
 def read(lockstep, tmp_path):
-    """Returns the sorted edges of a list's text, or None if it is to be refused, and what the command said."""
+    """Returns the sorted edges of a list's text, unless it is refused, and what the command said."""
 
     def run(text, *options, status=0):
         path = tmp_path / "list"
