@@ -70,15 +70,21 @@ static ls_status save(struct driver *d, enum save_kind kind, struct run_result *
     return rc;
 }
 
+static const char *cure_for_divergence(const struct job *job)
+{
+    if (job->graph)
+        return "lower spec.optimizer.learningRate";
+    return text_equal(job->spec->optimizer.type, "lbfgs")
+               ? "scale the features and labels down"
+               : "lower spec.optimizer.learningRate, or scale the features";
+}
+
 static ls_status refuse_divergence(struct driver *d, double loss, struct ls_error *err)
 {
     char number[TEXT_NUMBER_SIZE];
     TEXT_COPY(d->record->reason, "Diverged");
     return ls_fail(err, LS_INVALID, "the loss stopped being finite: it is %s at step %" PRId64 "; %s",
-                   text_from_number(number, loss), d->record->result.step,
-                   text_equal(d->job->spec->optimizer.type, "lbfgs")
-                       ? "scale the features and labels down"
-                       : "lower spec.optimizer.learningRate, or scale the features");
+                   text_from_number(number, loss), d->record->result.step, cure_for_divergence(d->job));
 }
 
 static int64_t steps_between_evaluations(const struct driver *d)

@@ -9,7 +9,7 @@
 #include "worker/train/order.h"
 
 enum { WINDOWS = 2, BLOCKS_IN_WINDOW = 128 };
-enum stream { STREAM_BLOCKS, STREAM_EDGES, STREAM_BATCHES, STREAM_NEGATIVES };
+enum random_stream { STREAM_BLOCKS, STREAM_EDGES, STREAM_BATCHES, STREAM_NEGATIVES };
 
 struct batcher {
     struct batcher_setup setup;
@@ -18,7 +18,7 @@ struct batcher {
     struct io_task io_task;
 };
 
-static uint64_t stream_of(const struct window *window, enum stream stream)
+static uint64_t stream_of(const struct window *window, enum random_stream stream)
 {
     return hash_mix(hash_mix(window->key, stream), window->first);
 }
@@ -91,6 +91,7 @@ static ls_status fill_window(void *context, struct ls_error *err)
     ls_status rc = gather(d, window, err);
     if (rc != LS_OK)
         return rc;
+    balance_apply(d->setup.balance, window->bucket, window->edges, window->edge_count);
     uint64_t key = stream_of(window, STREAM_EDGES);
     for (size_t i = 1; i < window->edge_count; i++)
         swap_edges(&window->edges[i], &window->edges[pick(key, i)]);

@@ -5,12 +5,13 @@
  * bucket, so that the order of the file does not matter. */
 #pragma once
 
-#include "worker/graph/files/edges.h"
+#include "worker/graph/train/balance.h"
 #include "worker/graph/train/wakeup.h"
 
 struct batcher_setup {
     const struct graph_schema *schema;
     struct edge_set *edges;
+    const struct balance *balance;
     size_t batch_edges, window_batches;
     uint64_t seed;
     struct wakeup *wakeup; /* Sent when a window is ready. */

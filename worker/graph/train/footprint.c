@@ -1,5 +1,7 @@
 #include "worker/graph/train/footprint.h"
 
+#include "worker/graph/train/balance.h"
+
 enum {
     PROGRAM_BYTES = 48 << 20, /* With room for pages on their way to the volume. */
     THREAD_BYTES = 2 << 20,
@@ -73,6 +75,7 @@ uint64_t graph_footprint_bytes(const struct graph_schema *schema, const struct l
     if (workers > 1)
         floats += MIRROR_COPIES * commons + commons / (uint64_t)workers;
     floats += 2 * schema->shared_count; /* Those of the checkpoint that it starts from. */
+    floats += balance_count_factors(schema);
     uint64_t edges = (uint64_t)WINDOWS * graph_window_batches(settings->most_edges) * settings->most_edges;
     return PROGRAM_BYTES + (uint64_t)HELD_OUT_SPLITS * GRAPH_LEAST_RANKING_BYTES + floats * sizeof(float) +
            edges * sizeof(struct edge) + (uint64_t)threads * (THREAD_BYTES + learner_bytes(schema, settings));

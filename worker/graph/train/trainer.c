@@ -12,6 +12,7 @@ struct graph_trainer {
     struct wakeup wakeup;
     struct graph_parameters parameters;
     struct graph_rates rates;
+    struct balance balance;
     struct stretch_runner runner;
     struct schedule *schedule; /* On rank 0, as is the runner's coordinator. */
 
@@ -112,6 +113,7 @@ static void close_trainer(struct trainer *trainer)
     batcher_close(t->runner.batcher);
     graph_parameters_close(&t->parameters); /* And the server, which calls the coordinator. */
     free(t->runner.coordinator);
+    free(t->balance.factors);
     schedule_free(t->schedule);
     free(t);
 }
@@ -165,6 +167,7 @@ static ls_status start_threads(struct graph_trainer *t, struct ls_error *err)
     const struct batcher_setup batcher = {
         .schema = &inputs->schema,
         .edges = inputs->splits[SPLIT_TRAIN],
+        .balance = &t->balance,
         .batch_edges = inputs->learner.most_edges,
         .window_batches = graph_window_batches(inputs->learner.most_edges),
         .seed = t->job->spec->seed,
@@ -172,7 +175,9 @@ static ls_status start_threads(struct graph_trainer *t, struct ls_error *err)
     };
     const struct pool_setup pool = { &inputs->schema, &inputs->learner, &t->rates, t->job->threads,
                                      &t->wakeup };
-    ls_status rc = batcher_open(&batcher, &t->runner.batcher, err);
+    ls_status rc = balance_measure(&t->balance, &inputs->schema, batcher.edges, t->job, err);
+    if (rc == LS_OK)
+        rc = batcher_open(&batcher, &t->runner.batcher, err);
     return rc == LS_OK ? pool_open(&pool, &t->runner.pool, err) : rc;
 }
 
