@@ -44,7 +44,7 @@ def compare(comparator, one, many):
 
 
 class Model:
-    """Edges are (head, relation, tail) by number. Users are partitioned, and with static relations, tags are not."""
+    """Edges are (head, relation, tail) by number. Tags, which need static relations, have one partition."""
 
     def __init__(self, operator="complex_diagonal", comparator="dot", dynamic=True, users=70, **config):
         self.random = random = np.random.default_rng(0)
@@ -117,7 +117,7 @@ class Model:
         return path
 
     def save(self, folder, partitions=1, **splits):
-        """Makes FOLDER/checkpoint, FOLDER/entities and a folder of buckets for each split, and returns the first."""
+        """Makes FOLDER/checkpoint, which it returns, FOLDER/entities, and buckets for each split."""
         parts = {kind: 1 if kind == "tag" else partitions for kind in self.names}
         checkpoint, entities = folder / "checkpoint", folder / "entities"
         checkpoint.mkdir(parents=True)
