@@ -11,7 +11,7 @@ enum { NUMBERS_FOR_A_WORD = 4, RELATIONS_FOR_A_TAIL = 4, MANY_RELATIONS = 32 };
 
 static bool has_outer_space(struct string name)
 {
-    return name.length && (name.data[0] == ' ' || name.data[name.length - 1] == ' ');
+    return name.data && name.length && (name.data[0] == ' ' || name.data[name.length - 1] == ' ');
 }
 
 static bool is_all_digits(struct string name)
