@@ -92,10 +92,11 @@ static bool same_value(const cJSON *a, const cJSON *b, const char *setting)
     return first == second || text_equal(first, second);
 }
 
-/* The stored spec has its defaults filled in, so the field is taken out to see what it would get. */
-static bool has_default(const cJSON *run, const char *setting)
+/* The stored spec has its defaults filled in, so `part`, which is the field or holds it, is taken out to see
+ * what the field would get. */
+static bool has_default(const cJSON *run, const char *setting, const char *part)
 {
-    const char *path = setting + strlen("spec."), *dot = strrchr(path, '.');
+    const char *path = part + strlen("spec."), *dot = strrchr(path, '.');
     const cJSON *given = json_get(run, setting);
     if (!given)
         return true;
@@ -103,21 +104,25 @@ static bool has_default(const cJSON *run, const char *setting)
     char *parent = text_format("%.*s", dot ? (int)(dot - path) : 0, path);
     cJSON_DeleteItemFromObjectCaseSensitive(dot ? json_get(spec, parent) : spec, dot ? dot + 1 : path);
     cJSON *defaults = manifest_dependent_defaults(spec);
-    bool same = cJSON_Compare(json_get(defaults, path), given, true);
+    bool same = cJSON_Compare(json_get(defaults, setting + strlen("spec.")), given, true);
     cJSON_Delete(defaults);
     cJSON_Delete(spec);
     free(parent);
     return same;
 }
 
-/* A type is what the other defaults follow from. */
+/* A type is what the other defaults follow from. But two switches follow from the strategy, unless a field
+ * beside them is given. */
 static bool is_implied(const cJSON *runs, const char *setting)
 {
-    if (!text_starts_with(setting, "spec.") || text_ends_with(setting, ".type"))
+    const char *part = text_equal(setting, "spec.optimizer.schedule.type") ? "spec.optimizer.schedule"
+                       : text_equal(setting, "spec.sync.cache.enabled")    ? "spec.sync.cache"
+                                                                           : setting;
+    if (!text_starts_with(part, "spec.") || text_ends_with(part, ".type"))
         return false;
     const cJSON *run;
     cJSON_ArrayForEach(run, runs)
-        if (!has_default(run, setting))
+        if (!has_default(run, setting, part))
             return false;
     return true;
 }

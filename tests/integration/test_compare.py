@@ -150,6 +150,17 @@ def test_defaults_that_follow_from_a_type_stay_out_of_the_table(runs):
     assert [row["spec.optimizer.learningRate"] for row in rows(runs, "adam", "sgd")] == [0.001, 0.05]
 
 
+def test_switches_that_follow_from_a_strategy_are_shown_only_if_they_are_varied(runs):
+    server = {"strategy": "parameter-server"}
+    cases = {"asgd": {"strategy": "asgd"}, "server": server, "cached": {**server, "cache": {"enabled": True}}}
+    for name, sync in cases.items():
+        given = manifest(name, data={"train": {"path": "a"}}, model={"type": "mlp"}, sync=sync)
+        checked = json.loads(runs.lockstep("validate", "-", "--json", input=json.dumps(given)).stdout)
+        runs.put_run(name, spec=checked["spec"])
+    for other, setting in ("asgd", "strategy"), ("cached", "enabled"):
+        assert compare(runs, "server", other, columns=200).split()[:4] == ["#", "RUN", setting, "OUTCOME"]
+
+
 def test_text_stays_text_and_fits(runs):
     many = {f"param{number}": "/data/" + "long/" * 20 for number in range(8)}
     put_with_params(runs, "odd", {ODD: 1}, a=ODD, b="-1", **{key: many[key] + "one" for key in many})
