@@ -1,5 +1,6 @@
 #include "worker/graph/files/edges.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -301,7 +302,35 @@ ls_status edge_writer_add(struct edge_writer *writer, const struct edge *edges, 
 
 ls_status edge_writer_finish(struct edge_writer *writer, struct ls_error *err)
 {
-    ls_status rc = array_writer_finish(writer->arrays, LS_OK, true, err);
+    ls_status rc = array_writer_finish(writer->arrays, LS_OK, false, err);
     free(writer);
+    return rc;
+}
+
+static bool write_out(const char *path, bool waits, atomic_llong *ticks)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    if (!waits)
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    bool good = !waits || fsync(fd) == 0;
+    if (ticks)
+        atomic_fetch_add(ticks, 1);
+    return close(fd) == 0 && good;
+}
+
+ls_status edge_folder_sync(const char *folder, atomic_llong *ticks, struct ls_error *err)
+{
+    glob_t found;
+    ls_status rc = folder_find(folder, "edges_*_*.h5", &found, err);
+    /* With all of them under way first, one commit of the file system's journal covers them. */
+    for (int waits = 0; waits < 2; waits++)
+        for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++)
+            if (!write_out(found.gl_pathv[i], waits, ticks))
+                rc = ls_fail(err, LS_IO, "write %s: %m", found.gl_pathv[i]);
+    globfree(&found);
+    if (rc == LS_OK)
+        write_out(folder, true, NULL); /* Some shared file systems cannot sync a folder, and need not. */
     return rc;
 }

@@ -1,6 +1,8 @@
 /* Edge folders: one HDF5 file for each bucket. Errors name the file, and the edge if one is at fault. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "worker/graph/schema.h"
 
 /* The union of some folders. A bucket without a file is empty. Any thread may read it. */
@@ -26,3 +28,6 @@ LS_MUST_USE ls_status edge_writer_add(struct edge_writer *writer, const struct e
                                       struct ls_error *err);
 /* Frees the writer whatever happens. */
 LS_MUST_USE ls_status edge_writer_finish(struct edge_writer *writer, struct ls_error *err);
+/* Makes a folder's finished files durable, which takes far less time for all at once than for each as it is
+ * written. `ticks` may be NULL. */
+LS_MUST_USE ls_status edge_folder_sync(const char *folder, atomic_llong *ticks, struct ls_error *err);

@@ -170,5 +170,10 @@ ls_status buckets_write(struct buckets *buckets, char *const *folders, bool weig
     ls_status rc = LS_OK;
     for (size_t pile = 0; rc == LS_OK && pile < PILES; pile++)
         rc = write_pile(buckets, &buckets->piles[pile], buckets->shift, err);
-    return rc == LS_OK ? advance(buckets, buckets->file_count, err) : rc;
+    if (rc == LS_OK)
+        rc = advance(buckets, buckets->file_count, err);
+    size_t folder_count = buckets->file_count / (buckets->grid[SIDE_LHS] * buckets->grid[SIDE_RHS]);
+    for (size_t i = 0; rc == LS_OK && i < folder_count; i++)
+        rc = edge_folder_sync(folders[i], buckets->workspace->ticks, err);
+    return rc;
 }

@@ -76,5 +76,10 @@ ls_status hold_out_write(const struct edge_walk *walk, struct edge_set *edges,
             if (divider.split == SPLIT_TRAIN || fractions[divider.split] > 0)
                 rc = write_share(walk, edges, bucket, &divider, output, err);
     }
+    for (int split = 0; rc == LS_OK && split < SPLIT_COUNT; split++) {
+        char *folder = path_resolve(output, split_names[split]);
+        rc = edge_folder_sync(folder, walk->ticks, err);
+        free(folder);
+    }
     return rc;
 }
