@@ -8,6 +8,7 @@ struct client {
     struct tally tally;
     int64_t ticks, progressed_ms;
     int stretches, partitions; /* That it holds. */
+    bool blocked;              /* When it last asked. */
 };
 
 struct coordinator {
@@ -73,6 +74,7 @@ static void hand_out(struct coordinator *coordinator, int rank, int64_t horizon,
 {
     struct client *client = &coordinator->clients[rank];
     reply->answer = schedule_take(coordinator->schedule, rank, horizon, &reply->stretch);
+    client->blocked = reply->answer == SCHEDULE_BLOCKED;
     if (reply->answer != SCHEDULE_GIVEN)
         return;
     reply->first_step = coordinator->next_step;
@@ -127,6 +129,8 @@ struct work_reply coordinator_answer(struct coordinator *coordinator, int rank,
     coordinator->winding_up |= report->urgent && reply.tally.batches > 0;
     if (report->asks && !coordinator->winding_up)
         hand_out(coordinator, rank, report->horizon, now_ms, &reply);
+    for (int other = 0; other < coordinator->ranks; other++)
+        reply.others_are_blocked |= other != rank && coordinator->clients[other].blocked;
     bool all_given = coordinator->winding_up || coordinator->next_step >= report->horizon;
     reply.order = all_given && !coordinator->stretches ? ORDER_MEET
                   : coordinator->winding_up            ? ORDER_WIND_UP

@@ -28,7 +28,8 @@ enum work_order {
 };
 
 struct work_reply {
-    uint32_t order, answer; /* The second is the schedule's, if the rank has asked. */
+    uint32_t order, answer;  /* The second is the schedule's, if the rank has asked. */
+    bool others_are_blocked; /* Then the rank should release what it can. */
     struct stretch stretch;
     int64_t first_step;
     int64_t versions[SIDE_COUNT]; /* Of the stretch's partitions. */

@@ -61,8 +61,6 @@ void graph_parameters_close(struct graph_parameters *p)
     if (!p->job)
         return;
     swapper_close(p->swapper);
-    if (p->replicated.server && p->job->blamed_rank && server_blamed_rank(p->replicated.server) >= 0)
-        *p->job->blamed_rank = server_blamed_rank(p->replicated.server);
     replicated_close(&p->replicated);
     for (size_t type = 0; p->model.paths && type < p->model.schema->type_count; type++) {
         for (size_t partition = 0; partition < GRAPH_MOST_PARTITIONS; partition++)

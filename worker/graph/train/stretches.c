@@ -151,11 +151,13 @@ static ls_status supply_all(struct stretch_runner *r, bool *lacks_partitions, st
     return rc;
 }
 
-/* A worker that is alone writes a partition only when it needs the room, since nobody waits for it. */
+/* While nobody waits, a partition is written only when its room is needed: the next bucket may want it again.
+ */
 static ls_status swap(struct stretch_runner *r, struct ls_error *err)
 {
     size_t wanted[MOST_HELD_STRETCHES * SIDE_COUNT], count = list_wanted(r, wanted);
-    return swapper_tend(r->parameters->swapper, wanted, count, r->job->workers > 1 || !r->held_count, err);
+    return swapper_tend(r->parameters->swapper, wanted, count, r->reply.others_are_blocked || !r->held_count,
+                        err);
 }
 
 static ls_status await_event(struct stretch_runner *r, bool lacks_partitions, struct step_outcome *outcome,

@@ -8,8 +8,7 @@
 
 struct swapper;
 
-/* `files` and `wakeup` must outlive
- * it. Close *out after a failure too. */
+/* `files` and `wakeup` must outlive it. Close *out after a failure too. */
 LS_MUST_USE ls_status swapper_open(const struct partition_files *files, size_t slots, struct wakeup *wakeup,
                                    struct swapper **out, struct ls_error *err);
 void swapper_close(struct swapper *swapper); /* Accepts NULL. */

@@ -86,6 +86,17 @@ static ls_status take_steps(struct trainer *trainer, int64_t step, struct step_o
     return outcome->apart ? LS_OK : meet(t, outcome, err);
 }
 
+static ls_status take_steps_or_blame(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
+                                     struct ls_error *err)
+{
+    const struct graph_trainer *t = (struct graph_trainer *)trainer;
+    const struct server *server = t->parameters.replicated.server;
+    ls_status rc = take_steps(trainer, step, outcome, err);
+    if (rc == LS_PEER && server && t->job->blamed_rank)
+        *t->job->blamed_rank = server_blamed_rank(server);
+    return rc;
+}
+
 static void add_figures(struct trainer *trainer, struct run_result *figures)
 {
     const struct graph_trainer *t = (struct graph_trainer *)trainer;
@@ -118,9 +129,10 @@ static void close_trainer(struct trainer *trainer)
     free(t);
 }
 
-static const struct trainer_ops graph_trainer_ops = {
-    .step = take_steps, .add_figures = add_figures, .save_numbers = save_numbers, .close = close_trainer
-};
+static const struct trainer_ops graph_trainer_ops = { .step = take_steps_or_blame,
+                                                      .add_figures = add_figures,
+                                                      .save_numbers = save_numbers,
+                                                      .close = close_trainer };
 
 /* Each bucket's, row by row. The caller frees them. */
 static uint64_t *count_batches(const struct job *job, int64_t *total)
