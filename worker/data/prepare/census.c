@@ -1,5 +1,5 @@
-/* It goes in rounds, which bound its memory. In each, every rank lists the new ids of a few parts, and then all
- * add all the lists in the order of the parts. */
+/* It goes in rounds, which bound its memory. In each, every rank lists the new ids of a few parts, and then
+ * all add all the lists in the order of the parts. */
 #include "worker/data/prepare/census.h"
 
 #include <math.h>
@@ -11,7 +11,13 @@
 #include "worker/data/prepare/measure.h"
 #include "worker/data/prepare/pairs.h"
 
-enum { ROUND_PARTS = 64, MOST_OWN_PARTS = 16, WINDOW_FLOATS = 1 << 19, SLICE_FLOATS = 16, TICK_IDS = 1 << 16 };
+enum {
+    ROUND_PARTS = 64,
+    MOST_OWN_PARTS = 16,
+    WINDOW_FLOATS = 1 << 19,
+    SLICE_FLOATS = 16,
+    TICK_IDS = 1 << 16
+};
 
 /* What one part has. In a packet, its new ids' ends, sides and text follow. */
 struct finding {
@@ -125,7 +131,8 @@ static ls_status gather(struct census *c, struct text *texts, struct ls_error *e
         rc = collective_all_gather(gang, c->window, c->ranks * floats, err);
         for (size_t rank = 0; rank < c->ranks && rc == LS_OK; rank++)
             if (rank != c->rank && done < lengths[rank])
-                text_append(&texts[rank], c->window->values + rank * floats, LS_MIN(lengths[rank] - done, bytes));
+                text_append(&texts[rank], c->window->values + rank * floats,
+                            LS_MIN(lengths[rank] - done, bytes));
         tick(c);
     }
     return rc;
@@ -168,7 +175,8 @@ static ls_status widen(struct plan *plan, const struct census *c, struct ls_erro
     return plan_lay_out(plan, err);
 }
 
-ls_status census_take(const struct source *source, struct plan *plan, struct ids *ids, struct ls_error *err)
+ls_status census_count_ids(const struct source *source, struct plan *plan, struct ids *ids,
+                           struct ls_error *err)
 {
     struct collective *gang = source->request.gang;
     struct census c = { .source = source,
@@ -177,7 +185,8 @@ ls_status census_take(const struct source *source, struct plan *plan, struct ids
                         .ranks = gang ? (size_t)collective_size(gang) : 1 };
     size_t round = c.ranks * LS_MAX(LS_MIN(ROUND_PARTS / c.ranks, MOST_OWN_PARTS), 1);
     bool is_new = ids->count == 0;
-    ls_status rc = c.ranks > 1 ? collective_allocate(gang, WINDOW_FLOATS, BUFFER_PER_RANK, &c.window, err) : LS_OK;
+    ls_status rc =
+        c.ranks > 1 ? collective_allocate(gang, WINDOW_FLOATS, BUFFER_PER_RANK, &c.window, err) : LS_OK;
     for (size_t first = 0; first < source->part_count && rc == LS_OK; first += round)
         rc = take_round(&c, first, LS_MIN(first + round, source->part_count), err);
     if (rc == LS_OK && is_new && c.all.ratings.count > 0) {

@@ -7,5 +7,5 @@
 
 /* `source` is bound to `plan`, which borrows `ids`. Adds the new ids and widens the plan; a plan that had
  * none also gets the ratings' scale. All ranks make the call together. */
-LS_MUST_USE ls_status census_take(const struct source *source, struct plan *plan, struct ids *ids,
-                                  struct ls_error *err);
+LS_MUST_USE ls_status census_count_ids(const struct source *source, struct plan *plan, struct ids *ids,
+                                       struct ls_error *err);

@@ -22,8 +22,8 @@ static struct part_facts totals_of(const struct source *source)
             all.rows[fate] += part->rows[fate];
         for (int split = 0; split < SPLIT_COUNT; split++) {
             all.entries[split] += part->entries[split];
-all.unseen[split] += part->unseen[split];
-}
+            all.unseen[split] += part->unseen[split];
+        }
         all.features = LS_MAX(all.features, part->features);
     }
     return all;
@@ -176,7 +176,7 @@ static ls_status number_ids(struct preparation *p, const struct source *source, 
     struct ids *ids = source->request.ids;
     if (!ids)
         p->plan->ids = ids = p->own_ids = memory_new(1, sizeof *ids);
-    return census_take(source, p->plan, ids, err);
+    return census_count_ids(source, p->plan, ids, err);
 }
 
 static ls_status add_source(struct preparation *p, const struct preparation_request *request,
@@ -189,7 +189,9 @@ static ls_status add_source(struct preparation *p, const struct preparation_requ
     struct draft draft = { 0 };
     struct survey survey = { 0 };
     if (!p->plan) {
-        rc = request->of_ratings ? ratings_draft(&draft, source->table, request->data, err) : draft_make(&draft, source->table, request->data, request->target != TARGET_NONE, false, err);
+        rc = request->of_ratings ? ratings_draft(&draft, source->table, request->data, err)
+                                 : draft_make(&draft, source->table, request->data,
+                                              request->target != TARGET_NONE, false, err);
         p->plan = draft.plan;
     }
     rc = blame(source, rc == LS_OK ? source_bind(source, p->plan, err) : rc, err);
