@@ -17,10 +17,11 @@ static inline void fetch_ahead(struct lookahead *ahead)
 {
     if (!ahead || ahead->next == ahead->count)
         return;
-    const char *place = ahead->places[ahead->next++];
-    for (size_t at = 0; at < ahead->bytes; at += LINE)
-        __builtin_prefetch(place + at, 0, 2);
-    __builtin_prefetch(place + ahead->bytes - 1, 0, 2);
+    const struct wanted_row row = ahead->rows[ahead->next++];
+    for (size_t at = 0; at < ahead->row_bytes; at += LINE)
+        __builtin_prefetch(row.bytes + at, 1);
+    __builtin_prefetch(row.bytes + ahead->row_bytes - 1, 1);
+    __builtin_prefetch(row.sum, 1);
 }
 
 ALWAYS_INLINE void multiply_patch(const struct panel_product *p, size_t row, const size_t height,

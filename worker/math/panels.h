@@ -7,11 +7,14 @@
 
 enum { PANEL_STEP = 16 }; /* Rows are padded to a multiple of this many floats. */
 
-/* Memory that is wanted soon. Products fetch it bit by bit while they compute. */
+/* Memory that will soon be read and then written. Products fetch it bit by bit while they compute. */
 struct lookahead {
-    const void **places;
+    struct wanted_row {
+        const char *bytes;
+        const float *sum; /* One more number, which lies elsewhere. */
+    } * rows;
     size_t count, next;
-    size_t bytes; /* At each place. */
+    size_t row_bytes;
 };
 
 /* out[m, n] = a[m, k] * b[k, n]. The padding of b is read, and that of out is written. */

@@ -164,7 +164,7 @@ static void multiply_back(struct contest *c, size_t first, struct vectors *tile)
                                      .b_row = stride,
                                      .out = tile->slopes,
                                      .out_row = stride,
-                                     .accumulate = true,
+                                     .accumulate = first > 0,
                                      .ahead = &c->arena->ahead };
     ledger->kernels->panels->multiply(&product);
     product.m = count;
@@ -172,6 +172,7 @@ static void multiply_back(struct contest *c, size_t first, struct vectors *tile)
     product.a_row = 1;
     product.a_level = CONTRAST_SLOPE_ROW;
     product.b = tile->values;
+    product.accumulate = c->queries.has_slopes;
     product.out = c->queries.slopes + first * stride;
     ledger->kernels->panels->multiply(&product);
 }
@@ -193,6 +194,8 @@ void contest_learn(struct contest *c, struct vectors *tile, struct tile_origin o
             add_terms_back(c, first, tile, scores);
         multiply_back(c, first, tile);
     }
+    c->queries.has_slopes = true;
+    c->targets.has_slopes |= origin.kind == TILE_OF_TARGETS;
 }
 
 /* Returns an edge's loss, and sets the slope of its true score. */
@@ -216,6 +219,8 @@ double contest_close(struct contest *c)
     const enum graph_comparator comparator = ledger->schema->comparator;
     struct vectors *ends[] = { &c->queries, &c->targets };
     double loss = 0;
+    if (!c->targets.has_slopes)
+        memset(c->targets.slopes, 0, c->targets.count * ledger->stride * sizeof(float));
     for (size_t i = 0; i < c->queries.count; i++) {
         float slope, square = 0, biases = c->queries.terms[i].bias + c->targets.terms[i].bias;
         loss += finish_loss(c, i, &slope);

@@ -41,7 +41,7 @@ void contest_open(struct contest *contest, float relation_weight, size_t negativ
 void contest_tally(struct contest *contest, const struct vectors *tile, struct tile_origin origin);
 /* Between the last tally and the first learn. */
 void contest_rewind(struct contest *contest);
-/* Adds to the slopes of the tile and the queries. */
+/* Sets the tile's slopes, and adds to the queries'. */
 void contest_learn(struct contest *contest, struct vectors *tile, struct tile_origin origin);
 /* Adds the slopes of the true scores, and returns the loss. */
 double contest_close(struct contest *contest);

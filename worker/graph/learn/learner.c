@@ -89,8 +89,8 @@ static void lay_out(struct learner *l, const struct graph_schema *schema,
     struct arena *arena = &l->arena;
     arena->settings = *settings;
     arena->ledger = (struct ledger){ .schema = schema, .kernels = kernels_best(), .stride = stride };
-    arena->ahead.places = room_take(room, MOST_AHEAD, sizeof(void *));
-    arena->ahead.bytes = schema->dimension * sizeof(float);
+    arena->ahead.rows = room_take(room, MOST_AHEAD, sizeof *arena->ahead.rows);
+    arena->ahead.row_bytes = schema->dimension * sizeof(float);
     arena->scores = room_take(room, (CONTEST_TILE + 1) * CONTRAST_QUERIES, sizeof(float));
     arena->slopes = room_take(room, CONTEST_TILE * CONTRAST_SLOPE_ROW, sizeof(float));
     for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -234,7 +234,8 @@ static void draw_tile(struct learner *l, const struct update *u, enum side repla
 
 static void foresee(struct lookahead *ahead, const struct embeddings *table, size_t row)
 {
-    ahead->places[ahead->count++] = (const char *)table->values + row * ahead->bytes;
+    ahead->rows[ahead->count++] =
+        (struct wanted_row){ (const char *)table->values + row * ahead->row_bytes, table->squares + row };
 }
 
 /* Has the products fetch the rows that are wanted after this contest's draws up to `first`. */

@@ -47,6 +47,20 @@ static bool has_matrix(enum graph_operator op)
     return op == OPERATOR_LINEAR || op == OPERATOR_AFFINE;
 }
 
+/* Only a matrix or a global vector needs a copy of the table's rows. Those are not updated before their
+ * slopes have gone back. */
+static bool operates_on_table(const struct vectors *v, const struct graph_schema *schema)
+{
+    return v->role.op != OPERATOR_NONE && !has_matrix(v->role.op) && !schema->global_embedding;
+}
+
+static const float *input_of(const struct vectors *v, size_t i, const struct ledger *ledger)
+{
+    if (operates_on_table(v, ledger->schema))
+        return v->role.table->values + v->rows[i] * ledger->schema->dimension;
+    return v->inputs + i * ledger->stride;
+}
+
 static void operate(struct vectors *v, size_t first, size_t end, const struct ledger *ledger)
 {
     const struct rowwise *rowwise = ledger->kernels->rowwise;
@@ -56,13 +70,13 @@ static void operate(struct vectors *v, size_t first, size_t end, const struct le
     if (has_matrix(op))
         blas_apply(v->values + first * stride, v->inputs + first * stride, end - first, stride, parameters, n,
                    false);
-    for (size_t at = first * stride; at < end * stride; at += stride) {
+    for (size_t i = first, at = first * stride; i < end; i++, at += stride) {
         if (op == OPERATOR_COMPLEX_DIAGONAL)
-            rowwise->complex_multiply(v->values + at, v->inputs + at, parameters, n);
+            rowwise->complex_multiply(v->values + at, input_of(v, i, ledger), parameters, n);
         else if (op == OPERATOR_DIAGONAL)
-            rowwise->multiply(v->values + at, v->inputs + at, parameters, n);
+            rowwise->multiply(v->values + at, input_of(v, i, ledger), parameters, n);
         else if (op == OPERATOR_TRANSLATION)
-            rowwise->add(v->values + at, v->inputs + at, parameters, n);
+            rowwise->add(v->values + at, input_of(v, i, ledger), parameters, n);
         else if (op == OPERATOR_AFFINE)
             rowwise->add(v->values + at, v->values + at, parameters + n * n, n);
     }
@@ -76,11 +90,11 @@ static void operate_back(struct vectors *v, size_t first, size_t end, struct led
     const enum graph_operator op = v->role.op;
     const float *parameters = v->role.shared + place;
     float *sums = ledger_shared(ledger, place, graph_operator_size(op, n));
-    for (size_t at = first * stride; at < end * stride; at += stride) {
+    for (size_t i = first, at = first * stride; i < end; i++, at += stride) {
         if (op == OPERATOR_COMPLEX_DIAGONAL)
-            rowwise->complex_multiply_back(v->slopes + at, sums, v->inputs + at, parameters, n);
+            rowwise->complex_multiply_back(v->slopes + at, sums, input_of(v, i, ledger), parameters, n);
         else if (op == OPERATOR_DIAGONAL)
-            rowwise->multiply_back(v->slopes + at, sums, v->inputs + at, parameters, n);
+            rowwise->multiply_back(v->slopes + at, sums, input_of(v, i, ledger), parameters, n);
         else if (op == OPERATOR_TRANSLATION)
             rowwise->add(sums, sums, v->slopes + at, n);
         else if (op == OPERATOR_AFFINE)
@@ -102,6 +116,8 @@ static void gather(struct vectors *v, float *out, const struct ledger *ledger)
         float *row = v->role.table->values + v->rows[i] * n;
         if (schema->max_norm > 0)
             graph_vector_clip(schema, row);
+        if (operates_on_table(v, schema))
+            continue;
         if (schema->global_embedding)
             ledger->kernels->rowwise->add(out, row, v->role.shared + global_of(v, schema), n);
         else
@@ -133,7 +149,7 @@ void vectors_prepare(struct vectors *v, const struct ledger *ledger)
     }
     for (size_t i = 0; i < v->count; i++)
         v->terms[i] = take_terms(v->values + i * ledger->stride, ledger);
-    memset(v->slopes, 0, v->count * ledger->stride * sizeof *v->slopes);
+    v->has_slopes = false;
     memset(v->term_slopes, 0, v->count * sizeof *v->term_slopes);
 }
 

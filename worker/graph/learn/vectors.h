@@ -20,6 +20,7 @@ struct vectors {
     size_t count;
     uint32_t *rows;
     float *inputs, *values, *slopes; /* [count, stride]: before the operator, prepared, and the latter's. */
+    bool has_slopes;                 /* The first to come are stored, so that nothing has to be zeroed. */
     struct vector_terms *terms, *term_slopes;
 };
 
@@ -27,7 +28,7 @@ void vectors_lay_out(struct vectors *vectors, size_t most, size_t stride, struct
 /* Some of them, for scoring. */
 struct vectors vectors_part(const struct vectors *vectors, size_t first, size_t count, size_t stride);
 
-/* Needs role, count and rows. Clips the table's rows, and zeroes the slopes. */
+/* Needs role, count and rows. Clips the table's rows. */
 void vectors_prepare(struct vectors *vectors, const struct ledger *ledger);
 
 /* The N3 penalty's weight, and the operator that says what a modulus is. */
