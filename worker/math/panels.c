@@ -103,46 +103,46 @@ static void multiply(const struct panel_product *product)
     }
 }
 
+/* Shuffles within groups of four lanes are the cheap ones. So the loads put each group in its place. */
 #if defined(__AVX512F__)
-#define LOW_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
-#define HIGH_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#define EACH_GROUP(a, b, c, d) \
+    a, b, c, d, a + 4, b + 4, c + 4, d + 4, a + 8, b + 8, c + 8, d + 8, a + 12, b + 12, c + 12, d + 12
 #elif defined(__AVX2__)
-#define LOW_HALVES 0, 8, 1, 9, 2, 10, 3, 11
-#define HIGH_HALVES 4, 12, 5, 13, 6, 14, 7, 15
+#define EACH_GROUP(a, b, c, d) a, b, c, d, a + 4, b + 4, c + 4, d + 4
 #else
-#define LOW_HALVES 0, 4, 1, 5
-#define HIGH_HALVES 2, 6, 3, 7
+#define EACH_GROUP(a, b, c, d) a, b, c, d
 #endif
+#define LOW_HALVES(x, y) __builtin_shufflevector(x, y, EACH_GROUP(0, LANES, 1, LANES + 1))
+#define HIGH_HALVES(x, y) __builtin_shufflevector(x, y, EACH_GROUP(2, LANES + 2, 3, LANES + 3))
 
-/* Each perfect shuffle rotates the bits of (row, column) by one place. */
-ALWAYS_INLINE void transpose_square(lanes square[LANES])
+/* Four floats from every fourth row. */
+ALWAYS_INLINE lanes load_groups(const float *const *rows, size_t column)
 {
-#pragma GCC unroll 16
-    for (size_t round = 1; round < LANES; round *= 2) {
-        lanes mixed[LANES];
-#pragma GCC unroll 16
-        for (size_t i = 0; i < LANES / 2; i++) {
-            mixed[2 * i] = __builtin_shufflevector(square[i], square[LANES / 2 + i], LOW_HALVES);
-            mixed[2 * i + 1] = __builtin_shufflevector(square[i], square[LANES / 2 + i], HIGH_HALVES);
-        }
-#pragma GCC unroll 16
-        for (size_t i = 0; i < LANES; i++)
-            square[i] = mixed[i];
-    }
+#if defined(__AVX512F__)
+    __m256 low = _mm256_loadu2_m128(rows[4] + column, rows[0] + column);
+    return _mm512_insertf32x8(_mm512_castps256_ps512(low),
+                              _mm256_loadu2_m128(rows[12] + column, rows[8] + column), 1);
+#elif defined(__AVX2__)
+    return _mm256_loadu2_m128(rows[4] + column, rows[0] + column);
+#else
+    return lanes_load(rows[0] + column);
+#endif
 }
 
 static void transpose(float *out, size_t out_row, const float *in, size_t in_row, size_t rows, size_t columns)
 {
     for (size_t row = 0; row < rows; row += LANES) {
-        for (size_t column = 0; column < columns; column += LANES) {
-            lanes square[LANES];
-#pragma GCC unroll 16
-            for (size_t i = 0; i < LANES; i++)
-                square[i] = row + i < rows ? lanes_load(in + (row + i) * in_row + column) : lanes_of(0);
-            transpose_square(square);
-#pragma GCC unroll 16
-            for (size_t i = 0; i < LANES; i++)
-                lanes_store(out + (column + i) * out_row + row, square[i]);
+        const float *from[LANES];
+        for (size_t i = 0; i < LANES; i++)
+            from[i] = in + LS_MIN(row + i, rows - 1) * in_row;
+        for (size_t column = 0; column < columns; column += 4) {
+            lanes a = load_groups(from, column), b = load_groups(from + 1, column);
+            lanes c = load_groups(from + 2, column), d = load_groups(from + 3, column);
+            float *to = out + column * out_row + row;
+            lanes_store(to, LOW_HALVES(LOW_HALVES(a, c), LOW_HALVES(b, d)));
+            lanes_store(to + out_row, HIGH_HALVES(LOW_HALVES(a, c), LOW_HALVES(b, d)));
+            lanes_store(to + 2 * out_row, LOW_HALVES(HIGH_HALVES(a, c), HIGH_HALVES(b, d)));
+            lanes_store(to + 3 * out_row, HIGH_HALVES(HIGH_HALVES(a, c), HIGH_HALVES(b, d)));
         }
     }
 }

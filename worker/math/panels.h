@@ -32,8 +32,8 @@ struct panel_product {
 
 struct panels {
     void (*multiply)(const struct panel_product *product);
-    /* out[columns, rows] = transpose(in[rows, columns]), with zeros for padding. Both are padded both ways,
-     * except that `in` needs no further rows. */
+    /* out[columns, rows] = transpose(in[rows, columns]), with the last row again for padding. Both are padded
+     * both ways, except that `in` needs no further rows. */
     void (*transpose)(float *out, size_t out_row, const float *in, size_t in_row, size_t rows,
                       size_t columns);
 };

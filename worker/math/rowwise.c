@@ -2,14 +2,15 @@
 
 #include "worker/math/lanes.h"
 
-/* Calls part(at, left, ...) for each register's worth of `count` floats. Only the last call tests `left`. */
+/* Calls part(at, left, ...) for each register's worth of `count` floats. The short part goes first: its loads
+ * reach into a complex vector's other half, and would wait for the stores there. */
 #define IN_PARTS(count, part, ...) \
     do { \
-        size_t at = 0; \
-        for (; at + LANES <= (count); at += LANES) \
+        const size_t whole = (count) / LANES * LANES; \
+        if (whole < (count)) \
+            part(whole, (count) % LANES, __VA_ARGS__); \
+        for (size_t at = 0; at < whole; at += LANES) \
             part(at, LANES, __VA_ARGS__); \
-        if (at < (count)) \
-            part(at, (count) % LANES, __VA_ARGS__); \
     } while (0)
 
 ALWAYS_INLINE void sum_part(size_t at, size_t left, lanes *total, const float *x)
@@ -30,7 +31,7 @@ ALWAYS_INLINE void dot_part(size_t at, size_t left, lanes *total, const float *a
 }
 
 /* Four sums, because each multiply-add waits for the one before it. */
-static float dot(const float *a, const float *b, size_t count)
+ALWAYS_INLINE float dot(const float *a, const float *b, size_t count)
 {
     enum { CHAINS = 4, STEP = CHAINS * LANES };
     lanes totals[CHAINS] = { 0 };
@@ -52,6 +53,36 @@ ALWAYS_INLINE void mix_part(size_t at, size_t left, float *out, float a_factor, 
 static void mix(float *out, float a_factor, const float *a, float b_factor, const float *b, size_t count)
 {
     IN_PARTS(count, mix_part, out, a_factor, a, b_factor, b);
+}
+
+ALWAYS_INLINE void step_part(size_t at, size_t left, float *values, lanes factor, const float *slopes)
+{
+    lanes_write(values + at, lanes_fma(factor, lanes_read(slopes + at, left), lanes_read(values + at, left)),
+                left);
+}
+
+/* In stages, so that no row waits for its own root and division. */
+static void adagrad(const struct row_steps *steps, size_t width, float rate, float epsilon)
+{
+    const float share = 1 / (float)width;
+    float factors[ROWWISE_MOST_STEPS] = { 0 };
+    for (size_t i = 0; i < steps->count; i++) {
+        __builtin_prefetch(steps->squares[i], 1); /* Other threads write to its neighbours all the time. */
+        factors[i] = share * dot(steps->slopes[i], steps->slopes[i], width);
+    }
+    /* Whatever those write to it, the sum that we use has our slopes in it, which bounds the step. */
+    for (size_t i = 0; i < steps->count; i++) {
+        factors[i] += *steps->squares[i];
+        *steps->squares[i] = factors[i];
+    }
+    for (size_t i = 0; i < steps->count; i += LANES)
+        lanes_store(factors + i, -rate / (lanes_sqrt(lanes_load(factors + i)) + epsilon));
+    for (size_t i = 0; i < steps->count; i++) {
+        float *values = steps->values[i];
+        const float *slopes = steps->slopes[i];
+        const lanes factor = lanes_of(factors[i]);
+        IN_PARTS(width, step_part, values, factor, slopes);
+    }
 }
 
 ALWAYS_INLINE void add_part(size_t at, size_t left, float *out, const float *a, const float *b)
@@ -173,6 +204,7 @@ static void complex_cubes(float *slopes, const float *x, float weight, size_t co
 }
 
 const struct rowwise ROWWISE = {
+    .adagrad = adagrad,
     .sum = sum,
     .dot = dot,
     .mix = mix,

@@ -11,7 +11,18 @@ typedef void rowwise_back(float *slopes, float *factor_slopes, const float *in, 
 /* Adds the slopes of weight * (the sum of the cubed moduli of x). */
 typedef void rowwise_cubes(float *slopes, const float *x, float weight, size_t count);
 
+enum { ROWWISE_MOST_STEPS = 32 };
+
+/* Some different rows, and the slopes for a step of each. */
+struct row_steps {
+    size_t count;
+    float *values[ROWWISE_MOST_STEPS], *squares[ROWWISE_MOST_STEPS];
+    const float *slopes[ROWWISE_MOST_STEPS];
+};
+
 struct rowwise {
+    /* Adagrad with one sum of squares for each row of `width` floats. */
+    void (*adagrad)(const struct row_steps *steps, size_t width, float rate, float epsilon);
     float (*sum)(const float *x, size_t count);
     float (*dot)(const float *a, const float *b, size_t count);
     /* out = a_factor * a + b_factor * b */

@@ -194,7 +194,7 @@ static void add_slopes(struct vectors *to, const struct vectors *from, const str
 
 static void settle(struct vectors *v, struct ledger *ledger)
 {
-    ledger_settle(ledger, v->role.table, v->rows, v->count, v->slopes);
+    ledger_book(ledger, v->role.table, v->rows, v->count, v->slopes, true);
 }
 
 static double close_chunk(struct learner *l, const struct update *u)
@@ -314,8 +314,7 @@ static void learn_table(struct learner *l, struct embeddings *table, enum side s
         }
         if (last != side)
             add_slopes(&l->tiles[side], &l->tiles[last], ledger);
-        for (size_t i = 0; i < l->tiles[side].count; i++)
-            ledger_add(ledger, table, first + i, l->tiles[side].slopes + i * ledger->stride);
+        ledger_book(ledger, table, l->tiles[side].rows, l->tiles[side].count, l->tiles[side].slopes, false);
     }
 }
 

@@ -1,10 +1,9 @@
 #include "worker/graph/learn/ledger.h"
 
-#include <math.h>
 #include <string.h>
 
 #define EPSILON 1e-10F
-enum { AT_A_TIME = 16 };
+enum { AT_A_TIME = ROWWISE_MOST_STEPS };
 
 struct account {
     const float *row; /* NULL if it is vacant. */
@@ -28,6 +27,7 @@ static unsigned bits_for(size_t rows)
 void ledger_lay_out(struct ledger *ledger, size_t most_rows, size_t most_waiting, size_t most_edges,
                     struct room *room)
 {
+    most_waiting += AT_A_TIME;
     ledger->most_rows = most_rows;
     ledger->accounts = room_take(room, (size_t)1 << bits_for(most_rows), sizeof(struct account));
     ledger->sums = room_take(room, most_waiting * ledger->stride, sizeof(float));
@@ -78,62 +78,63 @@ static float *sum_of(const struct ledger *ledger, const struct account *account)
     return account->sum ? ledger->sums + (account->sum - 1) * ledger->stride : NULL;
 }
 
-static void update_row(const struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
-{
-    const struct rowwise *rowwise = ledger->kernels->rowwise;
-    size_t dimension = ledger->schema->dimension;
-    /* Whatever other threads write meanwhile, this sum includes our slopes, which bounds the step. */
-    float square = table->squares[row] + rowwise->dot(slopes, slopes, dimension) / (float)dimension;
-    table->squares[row] = square;
-    float *values = row_of(ledger, table, row);
-    rowwise->mix(values, 1, values, -ledger->rate / (sqrtf(square) + EPSILON), slopes, dimension);
-}
+/* Rows whose last slopes have come, and the sums that are free once those rows are updated. */
+struct due {
+    struct row_steps steps;
+    uint32_t sums[AT_A_TIME];
+    size_t sum_count;
+};
 
 static void book(struct ledger *ledger, struct account *account, struct embeddings *table, size_t row,
-                 const float *slopes)
+                 const float *slopes, struct due *due)
 {
     float *sum = sum_of(ledger, account);
     if (sum)
-        ledger->kernels->rowwise->add(sum, sum, slopes, ledger->schema->dimension);
+        ledger->kernels->rowwise->add(sum, sum, slopes, ledger->stride);
     if (account->awaited == 0) {
-        update_row(ledger, table, row, sum ? sum : slopes);
-        if (sum)
-            ledger->free_sums[ledger->free_count++] = account->sum;
+        size_t i = due->steps.count++;
+        due->steps.values[i] = row_of(ledger, table, row);
+        due->steps.squares[i] = table->squares + row;
+        due->steps.slopes[i] = sum ? sum : slopes;
+        due->sums[due->sum_count] = account->sum;
+        due->sum_count += account->sum != 0;
         account->sum = 0;
     } else if (!sum) {
         account->sum = ledger->free_count ? ledger->free_sums[--ledger->free_count] : ++ledger->sums_used;
-        memcpy(ledger->sums + (account->sum - 1) * ledger->stride, slopes,
-               ledger->schema->dimension * sizeof *slopes);
+        memcpy(sum_of(ledger, account), slopes, ledger->stride * sizeof *slopes);
     }
 }
 
-/* Accounts are found a few at a time, so that their cache misses overlap. */
-void ledger_settle(struct ledger *ledger, struct embeddings *table, const uint32_t *rows, size_t count,
-                   const float *slopes)
+/* Few enough that their cache misses overlap, stage by stage. */
+static void book_some(struct ledger *ledger, struct embeddings *table, const uint32_t *rows, size_t count,
+                      const float *slopes, bool announced)
 {
     struct account *accounts[AT_A_TIME];
-    for (size_t first = 0; first < count; first += AT_A_TIME) {
-        const size_t some = LS_MIN(count - first, (size_t)AT_A_TIME);
-        for (size_t i = 0; i < some; i++) {
-            __builtin_prefetch(&ledger->accounts[home_of(ledger, row_of(ledger, table, rows[first + i]))]);
-            __builtin_prefetch(&table->squares[rows[first + i]]);
-        }
-        for (size_t i = 0; i < some; i++) {
-            accounts[i] = find(ledger, row_of(ledger, table, rows[first + i]));
-            const float *sum = sum_of(ledger, accounts[i]);
-            for (size_t at = 0; sum && at < ledger->schema->dimension; at += PANEL_STEP)
-                __builtin_prefetch(sum + at);
-        }
-        for (size_t i = 0; i < some; i++, slopes += ledger->stride) {
-            accounts[i]->awaited--;
-            book(ledger, accounts[i], table, rows[first + i], slopes);
-        }
+    struct due due;
+    due.steps.count = due.sum_count = 0;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&ledger->accounts[home_of(ledger, row_of(ledger, table, rows[i]))]);
+    for (size_t i = 0; i < count; i++) {
+        accounts[i] = find(ledger, row_of(ledger, table, rows[i]));
+        const float *sum = sum_of(ledger, accounts[i]);
+        for (size_t at = 0; sum && at < ledger->schema->dimension; at += PANEL_STEP)
+            __builtin_prefetch(sum + at);
     }
+    for (size_t i = 0; i < count; i++) {
+        accounts[i]->awaited -= announced;
+        book(ledger, accounts[i], table, rows[i], slopes + i * ledger->stride, &due);
+    }
+    ledger->kernels->rowwise->adagrad(&due.steps, ledger->schema->dimension, ledger->rate, EPSILON);
+    for (size_t i = 0; i < due.sum_count; i++)
+        ledger->free_sums[ledger->free_count++] = due.sums[i];
 }
 
-void ledger_add(struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes)
+void ledger_book(struct ledger *ledger, struct embeddings *table, const uint32_t *rows, size_t count,
+                 const float *slopes, bool announced)
 {
-    book(ledger, find(ledger, row_of(ledger, table, row)), table, row, slopes);
+    for (size_t first = 0; first < count; first += AT_A_TIME)
+        book_some(ledger, table, rows + first, LS_MIN(count - first, (size_t)AT_A_TIME),
+                  slopes + first * ledger->stride, announced);
 }
 
 float *ledger_shared(struct ledger *ledger, size_t first, size_t size)

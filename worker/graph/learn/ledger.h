@@ -32,11 +32,10 @@ void ledger_lay_out(struct ledger *ledger, size_t most_rows, size_t most_waiting
                     struct room *room);
 void ledger_open(struct ledger *ledger, size_t uses, float rate);
 void ledger_announce(struct ledger *ledger, const struct embeddings *table, size_t row);
-/* The slopes[count, stride] of some announced uses. */
-void ledger_settle(struct ledger *ledger, struct embeddings *table, const uint32_t *rows, size_t count,
-                   const float *slopes);
-/* The slopes of a row's only unannounced use, which comes before its last announced one. */
-void ledger_add(struct ledger *ledger, struct embeddings *table, size_t row, const float *slopes);
+/* Takes the slopes[count, stride] of some uses. A row may have one use that is not announced, before its last
+ * announced one. */
+void ledger_book(struct ledger *ledger, struct embeddings *table, const uint32_t *rows, size_t count,
+                 const float *slopes, bool announced);
 
 /* Where to add the slopes of one operator or global vector. */
 float *ledger_shared(struct ledger *ledger, size_t first, size_t size);
