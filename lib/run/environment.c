@@ -23,7 +23,8 @@ bool environment_is_networked(const struct run *run)
 {
     const char *strategy = run->spec.sync.strategy;
     return run->spec.custom || text_equal(run->spec.transport, "tcp") || text_equal(strategy, "asgd") ||
-           text_equal(strategy, "downpour") || text_equal(strategy, "parameter-server");
+           text_equal(strategy, "downpour") || text_equal(strategy, "parameter-server") ||
+           spec_is_graph(&run->spec.model);
 }
 
 cJSON *environment_for_agent(const struct run *run, int rank, const char *volume)

@@ -92,6 +92,17 @@ void failure_find(const struct run_spec *spec, const struct run_status *status,
     }
 }
 
+/* Then no rank is at fault, but what lies between them. */
+static bool never_met(const struct run_status *status, const struct worker_view *const *ranks)
+{
+    for (int rank = 0; rank < status->workers; rank++) {
+        const struct run_progress *progress = ranks[rank]->progress;
+        if (!progress || progress->awaited_rank < 0 || !text_equal(progress->activity, "starting"))
+            return false;
+    }
+    return true;
+}
+
 void failure_find_stall(const struct run_spec *spec, const struct run_status *status,
                         const struct worker_view *const *ranks, struct failure *stall)
 {
@@ -124,7 +135,10 @@ void failure_find_stall(const struct run_spec *spec, const struct run_status *st
     const struct run_progress *progress = ranks[blamed]->progress;
     *stall = (struct failure){ .kind = FAILURE_CRASH, .counts = true, .reason = REASON_STALLED };
     snprintf(stall->message, sizeof stall->message,
-             "rank %d has got nothing done for %.0f s, at step %lld%s%s", blamed,
+             "rank %d has got nothing done for %.0f s, at step %lld%s%s%s", blamed,
              progress->seconds_since_progress, (long long)progress->step,
-             *progress->activity ? " while " : "", progress->activity);
+             *progress->activity ? " while " : "", progress->activity,
+             never_met(status, ranks) ? "; the workers have not found each other, so check that all nodes "
+                                        "share the volume and reach one another"
+                                      : "");
 }

@@ -261,6 +261,10 @@ static void a_strategy_with_a_server_gets_addresses_and_the_secret(void **state)
         cJSON_Delete(pod);
         free(fields);
     }
+    cJSON *pod = build_run("", "model: {type: graph}, data: {train: {path: edges.tsv}}", "seed: 1", false);
+    assert_non_null(variable(pod, "worker", ENV_GANG_ADDRESSES));
+    assert_non_null(variable(pod, "worker", ENV_GANG_SECRET));
+    cJSON_Delete(pod);
 }
 
 int main(void)

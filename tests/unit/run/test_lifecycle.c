@@ -18,6 +18,11 @@
     { \
         .seconds_since_progress = (seconds), .awaited_rank = (awaited) \
     }
+#define SEEKING(awaited) \
+    .progress = &(const struct run_progress) \
+    { \
+        .seconds_since_progress = 12, .awaited_rank = (awaited), .activity = "starting" \
+    }
 #define STOPPED_BY(rank) EXITED(1, "{\"outcome\":\"stopped\",\"blamedRank\":" #rank "}")
 
 static const struct run_spec two_workers = { SPEC }, custom = { SPEC, .custom = true },
@@ -159,6 +164,12 @@ static const struct scene scenes[] = {
       2,
       { { RUNNING, QUIET(12, 1) }, { RUNNING, QUIET(11, -1) } },
       .after = { PHASE_RESTARTING, "Stalled", "rank 1", .attempt = 1, .restarts = 1 },
+      &watched },
+    { "ranks that never meet are told to check the volume",
+      { UNDERWAY, .phase_since_ms = 1 },
+      2,
+      { { RUNNING, SEEKING(1) }, { RUNNING, SEEKING(0) } },
+      .after = { PHASE_RESTARTING, "Stalled", "share the volume", .attempt = 1, .restarts = 1 },
       &watched },
     { "waiting for a busy rank is no stall",
       { UNDERWAY, .phase_since_ms = 1 },
