@@ -190,12 +190,10 @@ void data_report_print(const cJSON *report)
                                                    { "type", STORE_TEXT },
                                                    { "features", STORE_NUMBER },
                                                    { "decision", STORE_TEXT } };
-    static const struct store_column splits[] = { { "split", STORE_TEXT },
-                                                  { "rows", STORE_NUMBER },
-                                                  { "filtered", STORE_NUMBER },
-                                                  { "unlabelled", STORE_NUMBER },
-                                                  { "bytes", STORE_NUMBER },
-{ "unseen", STORE_NUMBER } };
+    static const struct store_column splits[] = {
+        { "split", STORE_TEXT },        { "rows", STORE_NUMBER },  { "filtered", STORE_NUMBER },
+        { "unlabelled", STORE_NUMBER }, { "bytes", STORE_NUMBER }, { "unseen", STORE_NUMBER }
+    };
     static const struct store_column classes[] = { { "class", STORE_TEXT }, { "rows", STORE_NUMBER } };
     const cJSON *row, *problem = json_get(report, "problem");
     int width = cJSON_GetArraySize(json_get(report, "columns"));
@@ -208,7 +206,8 @@ void data_report_print(const cJSON *report)
     print_table(json_get(report, "columns"), columns, json_get(report, "plan") ? LS_COUNT(columns) : 3,
                 SIZE_MAX);
     print_table(json_get(report, "classes"), classes, LS_COUNT(classes), MOST_CLASSES_SHOWN);
-    print_table(json_get(report, "splits"), splits, LS_COUNT(splits) - !json_get(report, "splits.train.unseen"), SIZE_MAX);
+    print_table(json_get(report, "splits"), splits,
+                LS_COUNT(splits) - !json_get(report, "splits.train.unseen"), SIZE_MAX);
     if (problem) {
         char *words = memory_string(problem->valuestring);
         text_disarm(words);

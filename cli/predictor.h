@@ -19,8 +19,8 @@ struct predictor {
     void (*free)(struct predictor *predictor);
 };
 
-/* For linear models, MLPs and factorizations. It borrows the checkpoint and its plan. Free *out, if it is set, after a
- * failure too. */
+/* For linear models, MLPs and factorizations. It borrows the checkpoint and its plan. Free *out, if it is
+ * set, after a failure too. */
 LS_MUST_USE ls_status predictor_of_network(const struct checkpoint *checkpoint, const struct plan *plan,
                                            const struct table *table, bool each_class, struct predictor **out,
                                            struct ls_error *err);

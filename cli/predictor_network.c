@@ -20,7 +20,7 @@ struct network_predictor {
     struct string *labels;   /* [most_rows] */
     float *numbers;          /* [field_count, most_rows] */
     uint64_t *unknown, rows; /* As in encoder_count_unknown, and among how many rows. */
-    uint64_t unseen; /* Rows with an id that training never saw. */
+    uint64_t unseen;         /* Rows with an id that training never saw. */
 };
 
 /* With two classes, the one output is the second's score. */
@@ -96,8 +96,9 @@ static void warn(const struct predictor *base)
     const struct network_predictor *p = (const struct network_predictor *)base;
     encoder_warn_of_unknown(p->plan, p->unknown, p->rows, "new");
     if (p->unseen)
-        log_warning("%" PRIu64 " of %" PRIu64 " rows have an id that training never saw, and fall back to the %s", p->unseen, p->rows,
-        p->checkpoint->model.intercept ? "biases" : "mean rating");
+        log_warning("%" PRIu64 " of %" PRIu64
+                    " rows have an id that training never saw, and fall back to the %s",
+                    p->unseen, p->rows, p->checkpoint->model.intercept ? "biases" : "mean rating");
 }
 
 static void free_predictor(struct predictor *base)

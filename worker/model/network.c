@@ -183,7 +183,8 @@ double network_loss(struct network *network, float scale)
 
 double network_penalty(const struct network *network, const float *parameters)
 {
-    return network->model->factorization ? factorization_penalty(network->model, &network->sparse, parameters) : 0;
+    return network->model->factorization ? factorization_penalty(network->model, &network->sparse, parameters)
+                                         : 0;
 }
 
 size_t network_count_unseen(const struct network *network)

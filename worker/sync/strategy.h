@@ -55,7 +55,7 @@ LS_MUST_USE ls_status strategy_open(const struct job *job, const struct optimize
 extern const struct strategy_ops strategy_allreduce, strategy_keyed;
 extern const struct strategy_ops strategy_periodic; /* local-sgd and easgd. */
 extern const struct strategy_ops strategy_sharded;
-extern const struct strategy_ops strategy_central;  /* asgd and downpour. */
+extern const struct strategy_ops strategy_central; /* asgd and downpour. */
 
 /* Whether a batch uses so few of the model's features that strategy_keyed is the one to use. It changes
  * results, so it depends on nothing but the data and the spec. */

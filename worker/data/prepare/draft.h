@@ -25,7 +25,8 @@ LS_MUST_USE ls_status draft_make(struct draft *draft, const struct table *table,
                                  bool has_label, bool as_stored, struct ls_error *err);
 
 /* Its first step: a plan with room for every column, and none in it. */
-LS_MUST_USE ls_status draft_begin(struct draft *draft, const struct table_schema *schema, struct ls_error *err);
+LS_MUST_USE ls_status draft_begin(struct draft *draft, const struct table_schema *schema,
+                                  struct ls_error *err);
 /* A copy that JSON can hold. The caller frees it. */
 char *draft_valid_name(const char *name);
 

@@ -45,7 +45,8 @@ static bool find_only_array(const struct table_schema *schema, size_t *field)
 static bool is_misfit(const struct plan_column *column, const struct field *field)
 {
     enum plan_type type = field_type(field);
-    bool is_spelt = column->use == USE_ONEHOT || column->use == USE_ID || (field->guessed && type == PLAN_TEXT);
+    bool is_spelt =
+        column->use == USE_ONEHOT || column->use == USE_ID || (field->guessed && type == PLAN_TEXT);
     return !is_spelt && type != column->type && (type > PLAN_BOOLEAN || column->type > PLAN_BOOLEAN);
 }
 

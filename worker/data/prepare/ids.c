@@ -33,8 +33,9 @@ static uint32_t *slot_of(const struct ids *ids, enum id_side side, struct string
     for (size_t at = hash;; at++) {
         uint32_t *slot = &ids->slots[at & (ids->slot_count - 1)];
         size_t number = (*slot & NUMBER_MASK) - 1;
-        if (!*slot || ((*slot & ~(uint32_t)NUMBER_MASK) == tag_of(hash) &&
-                       string_compare(ids_spelling(ids, number), spelling) == 0 && ids->sides[number] == side))
+        if (!*slot ||
+            ((*slot & ~(uint32_t)NUMBER_MASK) == tag_of(hash) &&
+             string_compare(ids_spelling(ids, number), spelling) == 0 && ids->sides[number] == side))
             return slot;
     }
 }
@@ -119,7 +120,8 @@ ls_status ids_add(struct ids *ids, enum id_side side, struct string spelling, st
 ls_status ids_index(struct ids *ids, size_t count, size_t text_bytes, struct ls_error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        if (ids->sides[i] >= SIDE_COUNT || ids->ends[i] > text_bytes || (i && ids->ends[i] < ids->ends[i - 1]))
+        if (ids->sides[i] >= SIDE_COUNT || ids->ends[i] > text_bytes ||
+            (i && ids->ends[i] < ids->ends[i - 1]))
             return ls_fail(err, LS_INVALID, "id %zu is damaged", i);
         ids->of_side[ids->sides[i]]++;
     }

@@ -40,7 +40,8 @@ static ls_status respell_scientific(struct string *text, size_t decimals, bool i
     double value = 0;
     if (!spelling_to_number(*text, &value) || value != trunc(value))
         return LS_OK;
-    bool is_cut = is_capital && fabs(value) >= SPREADSHEET_ROUNDS && (double)decimals < floor(log10(fabs(value)));
+    bool is_cut =
+        is_capital && fabs(value) >= SPREADSHEET_ROUNDS && (double)decimals < floor(log10(fabs(value)));
     if (is_cut || fabs(value) >= 0x1p53)
         return refuse_rounded(*text, err);
     *text = spell_whole(value, room);
@@ -48,7 +49,8 @@ static ls_status respell_scientific(struct string *text, size_t decimals, bool i
 }
 
 /* Other text stays as it is, so 007 is not 7. */
-static ls_status respell(struct string *text, bool is_decimal, char room[TEXT_NUMBER_SIZE], struct ls_error *err)
+static ls_status respell(struct string *text, bool is_decimal, char room[TEXT_NUMBER_SIZE],
+                         struct ls_error *err)
 {
     const char *at = text->data;
     size_t sign = text->length && *at == '-', point = sign + count_digits(*text, sign);
@@ -60,7 +62,8 @@ static ls_status respell(struct string *text, bool is_decimal, char room[TEXT_NU
         zeros++;
     if (end == text->length && zeros == decimals && (is_decimal || decimals != 3)) /* 1,000 is not 1. */
         text->length = point;
-    else if (point == sign + 1 && end + 2 < text->length && (at[end] == 'e' || at[end] == 'E') && at[end + 1] == '+')
+    else if (point == sign + 1 && end + 2 < text->length && (at[end] == 'e' || at[end] == 'E') &&
+             at[end + 1] == '+')
         return respell_scientific(text, decimals, at[end] == 'E', room, err);
     return LS_OK;
 }
@@ -86,8 +89,8 @@ static ls_status spell_element(const struct column *column, size_t at, char room
     return LS_OK;
 }
 
-ls_status pairs_spell(const struct selection *selection, size_t i, enum id_side side, char room[TEXT_NUMBER_SIZE],
-                      struct string *out, struct ls_error *err)
+ls_status pairs_spell(const struct selection *selection, size_t i, enum id_side side,
+                      char room[TEXT_NUMBER_SIZE], struct string *out, struct ls_error *err)
 {
     bool is_list = selection->columns->field->form == FORM_LIST;
     const struct column *column = &selection->columns[is_list ? 0 : side];

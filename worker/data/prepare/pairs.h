@@ -11,9 +11,9 @@ LS_MUST_USE ls_status pairs_spell(const struct selection *selection, size_t i, e
                                   char room[TEXT_NUMBER_SIZE], struct string *out, struct ls_error *err);
 
 /* Appends sparse rows, with an entry for each id that the plan has. */
-LS_MUST_USE ls_status pairs_append(const struct plan *plan, const struct selection *selection, struct builder *out,
-                                   struct ls_error *err);
+LS_MUST_USE ls_status pairs_append(const struct plan *plan, const struct selection *selection,
+                                   struct builder *out, struct ls_error *err);
 
 /* Adds up the entries that those rows would have, and the rows that would have fewer than two. */
-LS_MUST_USE ls_status pairs_count(const struct plan *plan, const struct selection *selection, uint64_t *entries,
-                                  uint64_t *unseen, struct ls_error *err);
+LS_MUST_USE ls_status pairs_count(const struct plan *plan, const struct selection *selection,
+                                  uint64_t *entries, uint64_t *unseen, struct ls_error *err);

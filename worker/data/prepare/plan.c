@@ -190,7 +190,8 @@ static bool read_ids(const cJSON *label, const struct ids *ids, struct plan *pla
     plan->label.deviation = json_number(label, "deviation", 0);
     if (!count || !ids)
         return !count && !ids;
-    return label && count == plan->column_count && count + lists == SIDE_COUNT && ids->count == plan->features;
+    return label && count == plan->column_count && count + lists == SIDE_COUNT &&
+           ids->count == plan->features;
 }
 
 ls_status plan_read(const cJSON *document, const struct ids *ids, struct plan **out, struct ls_error *err)
@@ -263,7 +264,9 @@ ls_status plan_lay_out(struct plan *plan, struct ls_error *err)
     }
     if (sparse && used > 1)
         return ls_fail(err, LS_INVALID, "the sparse column \"%s\" must be the only feature", sparse->name);
-    plan->layout = sparse || plan_has_ids(plan) ? DATASET_SPARSE : used && pixels == used ? DATASET_BYTES : DATASET_FLOATS;
+    plan->layout = sparse || plan_has_ids(plan) ? DATASET_SPARSE
+                   : used && pixels == used     ? DATASET_BYTES
+                                                : DATASET_FLOATS;
     return LS_OK;
 }
 

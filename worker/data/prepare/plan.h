@@ -29,7 +29,7 @@ enum plan_use {
     USE_ONEHOT,
     USE_PIXELS, /* Each byte divided by 255. */
     USE_SPARSE, /* As it is. No other column is used beside it. */
-    USE_ID, /* A plan has two such columns alone, the user's and the item's, or one list of both. */
+    USE_ID,     /* A plan has two such columns alone, the user's and the item's, or one list of both. */
 };
 
 /* How a column's numbers are stored, so that an exported model can take them in that form. */
@@ -98,7 +98,8 @@ static inline bool plan_has_ids(const struct plan *plan)
 /* The caller deletes it. */
 cJSON *plan_write(const struct plan *plan);
 /* Trusts nothing in `document`, which may be NULL. `ids` are those that were stored with it, or NULL. */
-LS_MUST_USE ls_status plan_read(const cJSON *document, const struct ids *ids, struct plan **out, struct ls_error *err);
+LS_MUST_USE ls_status plan_read(const cJSON *document, const struct ids *ids, struct plan **out,
+                                struct ls_error *err);
 void plan_free(struct plan *plan); /* Accepts NULL. */
 
 /* For people: [{column, index, features, decision}], the label first. The caller deletes it. */

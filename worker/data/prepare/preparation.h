@@ -21,7 +21,8 @@ struct preparation_request {
     uint64_t seed;
     enum target target;
     bool of_ratings; /* The features are the ids of a user and an item. */
-    struct ids *ids; /* Those of `plan`, or NULL. They must outlive the preparation, and `widens` adds to them. */
+    struct ids
+        *ids; /* Those of `plan`, or NULL. They must outlive the preparation, and `widens` adds to them. */
     const cJSON *plan; /* A stored one to follow, or NULL. With one, any split may be absent. */
     bool widens;       /* Sparse training rows may add features to the stored plan. */
     int threads;
@@ -37,13 +38,14 @@ struct preparation {
     struct feed *feeds[SPLIT_COUNT];                         /* NULL for a split that is absent. */
     char fingerprints[SPLIT_COUNT][FINGERPRINT_SIZE];        /* And "" here. */
     uint64_t filtered[SPLIT_COUNT], unlabelled[SPLIT_COUNT]; /* The rows of each source that are not used. */
-    uint64_t unseen[SPLIT_COUNT]; /* Rows with an id that training lacks. */
+    uint64_t unseen[SPLIT_COUNT];                            /* Rows with an id that training lacks. */
     uint64_t *class_rows; /* Each class's rows in the training source. NULL with a stored plan. */
     struct source *sources[SPLIT_COUNT]; /* Private. */
-    struct ids *own_ids; /* Likewise. */
+    struct ids *own_ids;                 /* Likewise. */
 };
 
-/* Reads every source once, and training ratings twice. Each feed has at least one row. Close it after a failure too. */
+/* Reads every source once, and training ratings twice. Each feed has at least one row. Close it after a
+ * failure too. */
 LS_MUST_USE ls_status preparation_open(struct preparation *preparation,
                                        const struct preparation_request *request, struct ls_error *err);
 void preparation_close(struct preparation *preparation); /* Accepts a zeroed one. */

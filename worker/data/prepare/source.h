@@ -12,7 +12,7 @@ enum { FATE_FILTERED = SPLIT_COUNT, FATE_UNLABELLED, FATE_COUNT };
 struct part_facts {
     uint64_t rows[FATE_COUNT], entries[SPLIT_COUNT]; /* Entries are counted for sparse rows only. */
     uint64_t features;                               /* Likewise. */
-    uint64_t unseen[SPLIT_COUNT]; /* Rows with an id that the plan lacks. */
+    uint64_t unseen[SPLIT_COUNT];                    /* Rows with an id that the plan lacks. */
 };
 
 /* A part's prepared rows, held for feed_load. */

@@ -15,8 +15,8 @@ struct updater {
 
 /* All ranks call it together. Free it after a failure too. */
 LS_MUST_USE ls_status updater_init(struct updater *updater, const struct job *job,
-                                 const struct placement *placement, const struct optimizer *optimizer,
-                                 struct ls_error *err);
+                                   const struct placement *placement, const struct optimizer *optimizer,
+                                   struct ls_error *err);
 void updater_free(struct updater *updater);
 
 struct server_table updater_table(struct updater *updater);
