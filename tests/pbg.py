@@ -28,7 +28,9 @@ def require() -> None:
         unavailable(reason)
 
 
-def _call(action: str, config: Config, timeout: float, **arguments: Any) -> tuple[Any, str]:
+def _call(
+    action: str, config: Config, timeout: float, variables: Mapping[str, str] | None = None, **arguments: Any
+) -> tuple[Any, str]:
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder) / "answer.json"
         request = {"action": action, "config": config, "arguments": arguments, "answer": answer}
@@ -38,6 +40,7 @@ def _call(action: str, config: Config, timeout: float, **arguments: Any) -> tupl
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            env={**os.environ, **(variables or {})},
             start_new_session=True,
         ) as process:
             try:
@@ -90,9 +93,9 @@ def import_edges(
     _call("import_edges", config, timeout, lists=named, columns=columns)
 
 
-def train(config: Config, timeout: float = 600) -> dict[str, Any]:
+def train(config: Config, timeout: float = 600, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
     """Returns the `seconds` without Python's start, the `log`, and the lines of its `stats` file."""
-    answer, log = _call("train_model", config, timeout)
+    answer, log = _call("train_model", config, timeout, variables)
     stats = Path(config["checkpoint_path"]) / "training_stats.json"
     lines = stats.read_text().splitlines() if stats.exists() else []
     return {**answer, "log": log, "stats": [json.loads(line) for line in lines]}
