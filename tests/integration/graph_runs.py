@@ -21,8 +21,10 @@ def graph_run(name, paths, workers=1, model=(), training=(), **spec):
 
 
 def write_pairs(folder, partitions, edges, other_sizes=(), spare=0):
-    """In PyTorch-BigGraph's files, `edges` edges in each bucket that `other_sizes` lacks. No two share an entity, so
-    without uniform negatives an entity's Adagrad sum shows that its edge was trained, and that this was kept.
+    """In PyTorch-BigGraph's files, `edges` edges in each bucket that `other_sizes` lacks. No two share an
+    entity, so without uniform negatives an entity's Adagrad sum shows that its edge was trained, and
+    that this was kept.
+
     Returns the paths, and how many entities of each partition have an edge. `spare` more come after those."""
     (folder / "entities").mkdir(parents=True)
     (folder / "train").mkdir()

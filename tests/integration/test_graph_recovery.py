@@ -21,7 +21,7 @@ from processes import find_process
 from support import wait_for
 
 # Slow batches, so that one epoch lasts long enough to be disturbed.
-PAIRS = {"dimension": 32, "batchNegatives": 999, "uniformNegatives": 0, "initScale": 0.1}
+PAIRS = {"dimension": 64, "batchNegatives": 999, "uniformNegatives": 0, "initScale": 0.1}
 ONE_EPOCH = {"epochs": 1, "batchSize": 1000}
 
 
@@ -59,22 +59,26 @@ def test_changed_edges_are_not_resumed_on(lockstep, tmp_path):
     assert "has changed since the run began" in lockstep.run(document, "--resume", status=2)["message"]
 
 
-@pytest.mark.parametrize("rank", [0, 1])
-def test_a_killed_worker_costs_no_edge(lockstep, tmp_path, pairs, rank):
-    paths, used = pairs
-    name = f"killed-{rank}"
-    document = graph_run(name, paths, 2, PAIRS, ONE_EPOCH, checkpoint={"everySteps": 23})
-    with started(lockstep, tmp_path, document) as process:
-        worker = wait_for(
-            "the worker", lambda: find_process(lockstep.home, "lockstep-worker", rank), pause=0.005
-        )
-        wait_for("a checkpoint", lambda: checkpoints_of(lockstep, name, "step-??????"), pause=0.005)
-        os.kill(worker, signal.SIGKILL)
-        result = outcome_of(process)
-    (event,) = lockstep.sql(
-        f"select message from events where run_uid = '{result['uid']}' and reason = 'Crashed'"
+def kill_after_a_checkpoint(lockstep, rank, attempt):
+    worker = wait_for(
+        "the worker", lambda: find_process(lockstep.home, "lockstep-worker", rank, attempt), pause=0.005
     )
-    assert result["attempts"] == 2 and f"rank {rank} " in event["message"]
+    saved = f"runs/killed/*/attempt-{attempt}/step-??????"
+    wait_for("a checkpoint", lambda: list(lockstep.home.glob(saved)), pause=0.005)
+    os.kill(worker, signal.SIGKILL)
+
+
+def test_killed_workers_cost_no_edge(lockstep, tmp_path, pairs):
+    paths, used = pairs
+    document = graph_run("killed", paths, 2, PAIRS, ONE_EPOCH, checkpoint={"everySteps": 23})
+    with started(lockstep, tmp_path, document) as process:
+        kill_after_a_checkpoint(lockstep, rank=1, attempt=0)
+        kill_after_a_checkpoint(lockstep, rank=0, attempt=1)
+        result = outcome_of(process)
+    events = lockstep.sql(
+        f"select message from events where run_uid = '{result['uid']}' and reason = 'Crashed' order by time"
+    )
+    assert [event["message"][:6] for event in events] == ["rank 1", "rank 0"]
     check_each_edge_was_trained_once(lockstep, result, used)
 
 
