@@ -30,16 +30,31 @@ static void add_model_defaults(cJSON *defaults, const cJSON *model)
     json_set_string(defaults, "model.loss", loss);
     if (text_equal(loss, "ranking"))
         json_set_number(defaults, "model.margin", cosine ? 0.1 : 1);
-    json_set_number(defaults, "model.batchNegatives", 50);
-    json_set_number(defaults, "model.uniformNegatives", 500);
+    json_set_number(defaults, "model.batchNegatives", json_integer(model, "uniformNegatives", 1) ? 0 : 50);
+    json_set_number(defaults, "model.uniformNegatives", 200);
     json_set_bool(defaults, "model.allNegatives", false);
     json_set_number(defaults, "model.regularization",
                     !penalized                     ? 0
-                    : text_equal(loss, "logistic") ? 0.005
-                                                   : 0.05);
+                    : text_equal(loss, "logistic") ? 0.001
+                                                   : 0.01);
     json_set_bool(defaults, "model.bias", false);
     json_set_bool(defaults, "model.globalEmbedding", false);
     json_set_number(defaults, "model.initScale", 0.001);
+}
+
+/* Adagrad's first step moves every number by the whole rate, which would wipe out an identity matrix. The
+ * factors of a product start at 1 and have far to go: many must change their sign. */
+static void add_rate_defaults(cJSON *defaults, const cJSON *spec)
+{
+    const char *op = json_string(defaults, "model.operator", json_string(spec, "model.operator", ""));
+    bool matrices = has_matrices(json_get(spec, "model"), op);
+    bool products = !matrices && text_ends_with(op, "diagonal");
+    json_set_number(defaults, "optimizer.learningRate", products ? 0.2 : 0.1);
+    if (matrices)
+        json_set_number(defaults, "optimizer.relationLearningRate",
+                        json_number(spec, "optimizer.learningRate", 0.1) / 10);
+    else if (products && !json_get(spec, "optimizer.learningRate"))
+        json_set_number(defaults, "optimizer.relationLearningRate", 0.5);
 }
 
 void graph_defaults_add(cJSON *defaults, const cJSON *spec)
@@ -48,10 +63,6 @@ void graph_defaults_add(cJSON *defaults, const cJSON *spec)
     if (!json_get(spec, "checkpoint.from"))
         add_model_defaults(defaults, json_get(spec, "model"));
     json_set_string(defaults, "optimizer.type", "adagrad");
-    json_set_number(defaults, "optimizer.learningRate", 0.1);
-    /* Adagrad's first step moves every number by the whole rate, which would wipe out an identity matrix. */
-    if (has_matrices(json_get(spec, "model"), json_string(spec, "model.operator", NULL)))
-        json_set_number(defaults, "optimizer.relationLearningRate",
-                        json_number(spec, "optimizer.learningRate", 0.1) / 10);
+    add_rate_defaults(defaults, spec);
     json_set_number(defaults, "training.batchSize", 1000);
 }

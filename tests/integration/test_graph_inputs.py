@@ -10,7 +10,7 @@ import pytest
 
 import graphs
 from integration.local_runs import await_step, outcome_of, reasons_of, signal_rank, started
-from support import ROOT, manifest
+from support import ROOT, manifest, public_data
 
 
 def graph_run(name, data, workers=1, model=(), **spec):
@@ -223,3 +223,15 @@ def test_a_run_that_starts_from_another_takes_its_model_and_its_numbers(lockstep
     ):
         text = json.dumps(graph_run("unfit", data, model=model, checkpoint={"from": first}), default=str)
         assert message in lockstep("run", "-", input=text, status=2).stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name, least", [("umls", 0.9), ("codex-s", 0.42)])
+def test_the_defaults_do_well(lockstep, name, least):
+    files = {"train": "train.txt", "validation": "valid.txt", "test": "test.txt"}
+    data = {split: {"path": public_data(name) / file} for split, file in files.items()}
+    text = json.dumps(manifest(f"untuned-{name}", data=data, model={"type": "graph"}), default=str)
+    assert (
+        json.loads(lockstep("run", "-", "--json", input=text, timeout=900).stdout)["metrics"]["test/mrr"]
+        > least
+    )

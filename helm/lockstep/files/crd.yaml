@@ -744,12 +744,12 @@ spec:
                     minimum: 1
                     maximum: 256
                   batchNegatives:
-                    description: For a graph, how many other edges lend each edge their ends as negatives. The default is 50.
+                    description: For a graph, how many other edges lend each edge their ends as negatives. The default is 0.
                     type: integer
                     minimum: 0
                     maximum: 65536
                   uniformNegatives:
-                    description: For a graph, how many random entities are each edge's negatives. The default is 500.
+                    description: For a graph, how many random entities are each edge's negatives. The default is 200.
                     type: integer
                     minimum: 0
                     maximum: 1048576
@@ -856,7 +856,9 @@ spec:
                     exclusiveMinimum: true
                     maximum: 1.0e+18
                   relationLearningRate:
-                    description: For a graph, the step size of the relations' operators. The default is learningRate.
+                    description: >-
+                      For a graph, the step size of the relations' operators. The default is learningRate, unless
+                      `lockstep validate` shows another.
                     type: number
                     minimum: 0
                     maximum: 1.0e+18

@@ -4,7 +4,7 @@
 
 #include "worker/graph/train/footprint.h"
 
-enum { FEWEST_EPOCHS = 10, MOST_EPOCHS = 100, EDGES_TO_SEE = 1500000 };
+enum { FEWEST_EPOCHS = 10, MOST_EPOCHS = 100, EDGES_TO_SEE = 3000000 };
 
 /* The rest is for evaluation to go faster in, and for the kernel's pages. */
 static const double planned_share = 0.8;
