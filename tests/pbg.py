@@ -106,7 +106,7 @@ def evaluate(
 ) -> dict[str, float]:
     """Ranks among all entities of a partition, and returns mrr, r1, r10, r50, pos_rank and edges.
 
-    With `known`, those folders and `edges` are filtered out, which needs one partition and one relation entry.
+    With `known`, those folders and `edges` are filtered out. That needs one partition and relation entry.
     """
     everything = {
         **config,

@@ -15,7 +15,7 @@ from statistics import median
 
 import pbg
 
-from bench.harness import BUILD, Bench, Failed, Unavailable, output
+from bench.harness import BUILD, Bench, Command, Failed, Unavailable, output
 from bench.results import SPEED, Result, Row, ratio
 
 SCALE = float(os.environ.get("LOCKSTEP_BENCH_SCALE", 1))
@@ -40,7 +40,7 @@ class Settings:
 
 LIGHT = Settings(100, 50, 50, epochs=4)
 THOROUGH = Settings(200, 50, 500, epochs=6, regularization=0.05)
-TUNED = Settings(128, 0, 192, epochs=6, regularization=0.05, rate=0.3, schedule="cosine")
+TUNED = Settings(200, 0, 240, epochs=6, regularization=0.05, rate=0.3, schedule="cosine")
 
 
 @dataclass
@@ -163,8 +163,15 @@ def edges_a_second(bench: Bench, folder: Path, setup: PeerSetup, peer: str) -> R
 def time_to_mrr(bench: Bench, folder: Path, setup: PeerSetup) -> list[Row]:
     def scored(train: Callable[[], Outcome]) -> tuple[float, float]:
         outcome = train()
-        known = [part for split in SPLITS for part in ("--known", folder / split)]
-        arguments = [outcome.checkpoint, "--data", folder / "test", "--entities", folder / "entities", *known]
+        known = [part for split in SPLITS for part in ("--known", str(folder / split))]
+        arguments: Command = [
+            outcome.checkpoint,
+            "--data",
+            folder / "test",
+            "--entities",
+            folder / "entities",
+            *known,
+        ]
         return (
             outcome.seconds,
             json.loads(output(bench.lockstep("evaluate", *arguments, "--json")))["test/mrr"],
