@@ -3,6 +3,9 @@
 import json
 import shutil
 import signal
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import h5py
@@ -10,7 +13,7 @@ import pytest
 
 import graphs
 from integration.local_runs import await_step, outcome_of, reasons_of, signal_rank, started
-from support import ROOT, manifest, public_data
+from support import BIN, ROOT, manifest, public_data
 
 
 def graph_run(name, data, workers=1, model=(), **spec):
@@ -235,3 +238,52 @@ def test_the_defaults_do_well(lockstep, name, least):
         json.loads(lockstep("run", "-", "--json", input=text, timeout=900).stdout)["metrics"]["test/mrr"]
         > least
     )
+
+
+def test_scaling_past_the_partitions_does_not_end_a_run(lockstep, lists, tmp_path):
+    document = graph_run("scaled", {"train": lists["train"]}, 1, {"dimension": 16}, training={"epochs": 100})
+    with started(lockstep, tmp_path, document) as process:
+        await_step(process)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    result = lockstep.run(document, "--resume", "--set=spec.workers=2")
+    assert result["attempts"] == 2 and "IdleWorkers" in reasons_of(lockstep, result["uid"])
+
+
+@pytest.mark.full
+def test_an_import_may_outlast_the_timeouts(lockstep, tmp_path):
+    data = {"train": graphs.write_list(tmp_path / "edges.tsv", 12_000_000, 500_000)}
+    limits = {"sync": {"timeoutSeconds": 3}, "stallSeconds": 5, "training": {"maxSteps": 4}}
+    assert lockstep.run(graph_run("patient", data, 2, {"dimension": 2}, **limits))["attempts"] == 1
+
+
+class Agent(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(204)
+        self.end_headers()
+
+
+@pytest.mark.full
+def test_workers_that_do_not_share_the_volume_are_told_at_the_start(lockstep, imported, tmp_path):
+    text = json.dumps(graph_run("apart", {"train": imported}, 2), default=str)
+    spec = json.loads(lockstep("validate", "-", "--json", input=text).stdout)["spec"]
+    with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as agent:
+        threading.Thread(target=agent.serve_forever, daemon=True).start()
+        common = dict(SPEC=json.dumps(spec), METRICS_URL=f"http://127.0.0.1:{agent.server_port}", WORKERS=2)
+        common |= dict(
+            RUN_UID="1", RUN_NAME="apart", ATTEMPT=0, DATA_DIR=tmp_path, EXCHANGE_DIR=tmp_path / "x"
+        )
+        workers = []
+        for rank in range(2):
+            variables = {**common, "RANK": rank, "RUN_DIR": tmp_path / f"volume-{rank}"}
+            environment = {f"LOCKSTEP_{name}": str(value) for name, value in variables.items()}
+            workers.append(
+                subprocess.Popen(
+                    [BIN / "lockstep-worker"], env=environment, stderr=subprocess.PIPE, text=True
+                )
+            )
+        errors = [worker.communicate(timeout=60)[1] for worker in workers]
+        agent.shutdown()
+    assert [worker.returncode for worker in workers] == [1, 2], errors
+    assert "rank 1 cannot see" in errors[1] and "all workers must share it" in errors[1]
