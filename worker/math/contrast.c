@@ -11,11 +11,10 @@ ALWAYS_INLINE lanes exp_nonpositive(lanes x)
     const lanes rounder = lanes_of(0x1.8p23F + 127); /* Leaves n's biased exponent in the low bits. */
     lanes shifted = lanes_fma(x, lanes_of(1.44269504F), rounder);
     lanes r = lanes_fma(shifted - rounder, lanes_of(-0.693147181F), x);
-    lanes series = lanes_fma(r, lanes_of(1 / 120.0F), lanes_of(1 / 24.0F));
-    series = lanes_fma(r, series, lanes_of(1 / 6.0F));
-    series = lanes_fma(r, series, lanes_of(0.5F));
-    series = lanes_fma(r, series, lanes_of(1));
-    series = lanes_fma(r, series, lanes_of(1));
+    /* In pairs of terms, which do not wait for each other. */
+    lanes square = r * r, high = lanes_fma(r, lanes_of(1 / 120.0F), lanes_of(1 / 24.0F));
+    lanes series = lanes_fma(square, high, lanes_fma(r, lanes_of(1 / 6.0F), lanes_of(0.5F)));
+    series = lanes_fma(square, series, r + 1);
     return lanes_choose(x < -30, lanes_of(0), series * (lanes)((lane_words)shifted << 23));
 }
 

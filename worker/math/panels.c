@@ -104,16 +104,16 @@ static void multiply(const struct panel_product *product)
 }
 
 /* Shuffles within groups of four lanes are the cheap ones. So the loads put each group in its place. */
+#define GROUP(first) (first), LANES + (first), (first) + 1, LANES + (first) + 1
 #if defined(__AVX512F__)
-#define EACH_GROUP(a, b, c, d) \
-    a, b, c, d, a + 4, b + 4, c + 4, d + 4, a + 8, b + 8, c + 8, d + 8, a + 12, b + 12, c + 12, d + 12
+#define EACH_GROUP(first) GROUP(first), GROUP((first) + 4), GROUP((first) + 8), GROUP((first) + 12)
 #elif defined(__AVX2__)
-#define EACH_GROUP(a, b, c, d) a, b, c, d, a + 4, b + 4, c + 4, d + 4
+#define EACH_GROUP(first) GROUP(first), GROUP((first) + 4)
 #else
-#define EACH_GROUP(a, b, c, d) a, b, c, d
+#define EACH_GROUP(first) GROUP(first)
 #endif
-#define LOW_HALVES(x, y) __builtin_shufflevector(x, y, EACH_GROUP(0, LANES, 1, LANES + 1))
-#define HIGH_HALVES(x, y) __builtin_shufflevector(x, y, EACH_GROUP(2, LANES + 2, 3, LANES + 3))
+#define LOW_HALVES(x, y) __builtin_shufflevector(x, y, EACH_GROUP(0))
+#define HIGH_HALVES(x, y) __builtin_shufflevector(x, y, EACH_GROUP(2))
 
 /* Four floats from every fourth row. */
 ALWAYS_INLINE lanes load_groups(const float *const *rows, size_t column)
