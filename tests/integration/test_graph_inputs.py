@@ -240,6 +240,7 @@ def test_the_defaults_do_well(lockstep, name, least):
     )
 
 
+@pytest.mark.full
 def test_scaling_past_the_partitions_does_not_end_a_run(lockstep, lists, tmp_path):
     document = graph_run("scaled", {"train": lists["train"]}, 1, {"dimension": 16}, training={"epochs": 100})
     with started(lockstep, tmp_path, document) as process:
