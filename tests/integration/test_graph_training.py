@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tarfile
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ import graphs
 from integration.graph_runs import arrays_of, count_trained, curve_of, graph_run, leftovers_of, write_pairs
 from integration.local_runs import checkpoints_of, outcome_of, started
 from processes import processes_of
-from support import manifest, public_data
+from support import ROOT, manifest, public_data
 
 LEARNT = 0.25  # Chance is 0.016, and knowing the groups gives about 0.4.
 PAIRS = {"dimension": 4, "uniformNegatives": 0, "initScale": 0.1}
@@ -182,10 +183,24 @@ def test_training_goes_on_from_pbgs_checkpoint(lockstep, tmp_path):
     assert 0.01 < np.linalg.norm(after - before) / np.linalg.norm(before) < 0.5
 
 
-@pytest.mark.full
-def test_partitions_and_workers_cost_fb15k_237_little(lockstep, tmp_path):
+@pytest.fixture
+def fb15k_237(tmp_path):
     with tarfile.open(public_data("fb15k-237/FB15k-237.tar.gz")) as archive:
         archive.extractall(tmp_path)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(3700)
+def test_the_example_reaches_its_mrr_on_fb15k_237(lockstep, tmp_path, fb15k_237):
+    example = shutil.copy(ROOT / "manifests/examples/fb15k-237.yaml", tmp_path)
+    metrics = json.loads(lockstep("run", example, "--json", timeout=3600).stdout)["metrics"]
+    print(f"filtered MRR: {metrics['validation/mrr']:.4f} on validation, {metrics['test/mrr']:.4f} on test")
+    assert metrics["test/mrr"] >= 0.34
+
+
+@pytest.mark.full
+def test_partitions_and_workers_cost_fb15k_237_little(lockstep, tmp_path, fb15k_237):
+    negatives = {"batchNegatives": 50, "uniformNegatives": 500}
 
     def mrr(partitions, workers):
         document = manifest(
@@ -194,7 +209,8 @@ def test_partitions_and_workers_cost_fb15k_237_little(lockstep, tmp_path):
             data={
                 split: {"path": tmp_path / f"{split[:5]}.txt"} for split in ("train", "validation", "test")
             },
-            model={"type": "graph", "partitions": partitions, "batchNegatives": 50, "uniformNegatives": 500},
+            model={"type": "graph", "partitions": partitions, "regularization": 0.05, **negatives},
+            optimizer={"learningRate": 0.1},
             training={"epochs": 6, "threads": 2 // workers},
             evaluation={"everySteps": 1_000_000},
         )
