@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+Processes = dict[int, tuple[str, dict[str, str]]]
 
-def all_processes():
+
+def all_processes() -> Processes:
     """Maps each live process's id to its program's name and its environment."""
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
@@ -16,14 +18,14 @@ def all_processes():
     return found
 
 
-def works_in(pid, folder):
+def works_in(pid: int, folder: Path) -> bool:
     try:
         return Path(f"/proc/{pid}/cwd").readlink().is_relative_to(folder)
     except OSError:
         return False
 
 
-def processes_of(home):
+def processes_of(home: Path) -> Processes:
     """Those of one Lockstep home, its Postgres included."""
     return {
         pid: process
@@ -32,7 +34,7 @@ def processes_of(home):
     }
 
 
-def find_process(home, program, rank, attempt=0):
+def find_process(home: Path, program: str, rank: int, attempt: int = 0) -> int | None:
     wanted = (program, str(rank), str(attempt))
     for pid, (name, variables) in processes_of(home).items():
         if (name, variables.get("LOCKSTEP_RANK"), variables.get("LOCKSTEP_ATTEMPT")) == wanted:

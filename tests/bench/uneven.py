@@ -47,7 +47,7 @@ def await_worker(bench: Bench, rank: int) -> int:
         if time.monotonic() > deadline:
             raise Failed(f"rank {rank} did not start")
         time.sleep(0.005)
-    return int(pid)
+    return pid
 
 
 def rate(bench: Bench, spec: dict[str, Any], cores: Sequence[float]) -> float:
@@ -72,7 +72,7 @@ def spec_of(strategy: str, workers: int, epochs: int) -> dict[str, Any]:
 
 def against_their_sum(bench: Bench) -> Result:
     few = max(EPOCHS // 3, 1)
-    each_epoch = {**spec_of("asgd", 2, EPOCHS), "evaluation": {}}
+    each_epoch: dict[str, Any] = {**spec_of("asgd", 2, EPOCHS), "evaluation": {}}
     cases = {
         "fast": (spec_of("allreduce", 1, EPOCHS), [FAST]),
         "slow": (spec_of("allreduce", 1, few), [SLOW]),
