@@ -28,16 +28,26 @@ static char *find_moved(const struct conversion *c, const char *path)
     return found;
 }
 
+/* PyTorch-BigGraph's paths start at the current folder, and a manifest's at its own. The caller frees it. */
+static char *for_manifest(const struct conversion *c, const char *path)
+{
+    if (!c->leaves_folder || *path == '/')
+        return memory_string(path);
+    char *whole = realpath(path, NULL), *here = realpath(".", NULL);
+    if (!whole)
+        whole = path_resolve(here, path);
+    free(here);
+    return whole;
+}
+
 /* The caller frees it. */
 static char *locate(struct conversion *c, const char *key, const char *given)
 {
     char *path = tidy(given), *other = NULL;
     if (!file_exists(path) && (other = find_moved(c, path)))
         conversion_note(c, key, "%.400s is not there, so %.400s takes its place", path, other);
-    else if (c->leaves_folder && *path != '/')
-        other = realpath(path, NULL);
-    if (!other)
-        return path;
+    else
+        other = for_manifest(c, path);
     free(path);
     return other;
 }
@@ -111,13 +121,15 @@ static void note_checkpoint(struct conversion *c)
     const char *present = graph_is_checkpoint(c->folder)       ? c->folder
                           : *path && graph_is_checkpoint(path) ? path
                                                                : NULL;
-    if (present)
+    char *from = present ? for_manifest(c, present) : NULL;
+    if (from)
         conversion_note(c, "checkpoint_path",
                         "left out, since a run saves in its own folder; to go on from the checkpoint that is "
                         "there, add --set spec.checkpoint.from=%.800s",
-                        present);
+                        from);
     else if (*path)
         conversion_note(c, "checkpoint_path", "left out, since a run saves in its own folder");
+    free(from);
     free(path);
 }
 
@@ -135,6 +147,12 @@ ls_status conversion_add_paths(struct conversion *c, struct ls_error *err)
     if (rc != LS_OK)
         return rc;
     carry_path(c, "entity_path", "data.entities");
+    const char *entities = json_string(c->manifest, "spec.data.entities", NULL);
+    if (entities && !file_exists(entities))
+        conversion_note(c, "entity_path",
+                        "%.400s is not there; convert in the folder where PyTorch-BigGraph ran, or give a "
+                        "list or an import with --set 'spec.data={train: {path: PATH}}'",
+                        entities);
     carry_path(c, "init_path", "checkpoint.from");
     note_checkpoint(c);
     return LS_OK;

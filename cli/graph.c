@@ -68,8 +68,18 @@ static const struct command *const subcommands[] = {
     &command_graph_convert,
 };
 
+/* PyTorch-BigGraph has a program for each, so its users look for them here. */
+static const struct {
+    const char *word, *command;
+} elsewhere[] = { { "train", "run" },         { "run", "run" },         { "eval", "evaluate" },
+                  { "evaluate", "evaluate" }, { "predict", "predict" }, { "inspect", "data inspect" } };
+
 static ls_status run_graph(int argc, char **argv, struct ls_error *err)
 {
+    for (size_t i = 0; argc > 1 && i < LS_COUNT(elsewhere); i++)
+        if (text_equal(argv[1], elsewhere[i].word))
+            return ls_fail(err, LS_INVALID, "use `lockstep %s`, which takes graphs too",
+                           elsewhere[i].command);
     return command_group_run(subcommands, LS_COUNT(subcommands), "export umls --output vectors.tsv", argc,
                              argv, err);
 }

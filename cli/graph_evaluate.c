@@ -31,9 +31,14 @@ static ls_status know_own_splits(struct graph_use *use, const char *folder, stru
 static ls_status open_data(struct graph_use *use, const char *given, struct graph_edges *data,
                            struct ls_error *err)
 {
-    char *path =
-        graph_use_is_imported(given) ? path_resolve(given, split_names[SPLIT_TEST]) : memory_string(given);
-    ls_status rc = graph_use_edges(use, path, true, data, err);
+    bool imported = graph_use_is_imported(given);
+    char *path = imported ? path_resolve(given, split_names[SPLIT_TEST]) : memory_string(given);
+    ls_status rc =
+        imported && !file_exists(path)
+            ? ls_fail(err, LS_INVALID,
+                      "%s: was imported without test edges; name the split that is meant, as in %s/%s", given,
+                      given, split_names[SPLIT_TRAIN])
+            : graph_use_edges(use, path, true, data, err);
     if (rc == LS_OK && !(data->found.edges && edge_set_total(data->found.edges) > 0))
         rc = ls_fail(err, LS_INVALID, "%s: has no edges", path);
     free(path);

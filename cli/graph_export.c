@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "cli/graph.h"
 #include "cli/graph_use.h"
@@ -86,6 +87,10 @@ static ls_status write_entities(struct export *export, struct ls_error *err)
 {
     const struct graph_schema *schema = &export->checkpoint.schema;
     ls_status rc = LS_OK;
+    if (!export->only_type && schema->type_count > 1)
+        log_warning("the lines do not say which of the %zu entity types they are of; if types share names, "
+                    "export each with --type",
+                    schema->type_count);
     export->block.values = memory_new(BLOCK_VALUES, sizeof(float));
     for (export->type = 0; export->type < schema->type_count; export->type++) {
         const struct entity_type *type = &schema->types[export->type];
@@ -142,9 +147,19 @@ static ls_status write_relations(struct export *export, struct ls_error *err)
     return rc;
 }
 
+static void warn_of_ending(const char *path)
+{
+    static const char *const endings[] = { ".csv", ".gz",  ".h5",   ".json",   ".jsonl",
+                                           ".npy", ".npz", ".onnx", ".parquet" };
+    for (size_t i = 0; path && i < LS_COUNT(endings); i++)
+        if (text_ends_with(path, endings[i]))
+            log_warning("the output is text with tabs, although its name ends in %s", endings[i]);
+}
+
 static ls_status write_file(struct export *export, const char *path,
                             ls_status (*write)(struct export *, struct ls_error *), struct ls_error *err)
 {
+    warn_of_ending(path);
     ls_status rc = output_file_open(&export->file, path, err);
     if (rc == LS_OK)
         rc = write(export, err);
@@ -161,8 +176,8 @@ static ls_status open_model(struct export *export, const char *reference, const 
     ls_status rc = trained_locate(reference, &export->folder, err);
     if (rc == LS_OK)
         rc = graph_checkpoint_open(&export->checkpoint, export->folder, err);
-    if (rc == LS_OK && export->only_type && graph_find_type(schema, export->only_type) == schema->type_count)
-        rc = ls_fail(err, LS_INVALID, "the model has no entity type \"%s\"", export->only_type);
+    if (rc == LS_OK)
+        rc = graph_check_type(schema, export->only_type, err);
     if (rc == LS_OK)
         rc = graph_checkpoint_find_entities(&export->checkpoint, export->folder, entities, &export->entities,
                                             err);

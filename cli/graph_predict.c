@@ -189,8 +189,8 @@ static ls_status answer(struct graph_use *use, const struct graph_prediction *r,
         .origin = origin,
         .output = &output,
     };
-    if (r->type && request.type == schema.type_count)
-        return ls_fail(err, LS_INVALID, "the model has no entity type \"%s\"", r->type);
+    if (graph_check_type(&schema, r->type, err) != LS_OK)
+        return LS_INVALID;
     if (request.of_neighbours && choose_nearness(&schema, r->comparator, err) != LS_OK)
         return LS_INVALID;
     struct answers *answers = NULL;

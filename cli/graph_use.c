@@ -9,6 +9,8 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/output_file.h"
+#include "worker/graph/files/entities.h"
+#include "worker/graph/plan/folders.h"
 #include "worker/math/kernels.h"
 
 static const int64_t least_bytes = 64 << 10, most_default_bytes = 2LL << 30;
@@ -99,9 +101,11 @@ ls_status graph_use_list(struct graph_use *use, const char *path, bool is_data, 
     cJSON_Delete(source->csv);
     source->csv = NULL;
     ls_status rc = data_source_locate(source, path, err);
-    *out = (struct edge_list){
-        .source = source->request.source, .folder = ".", .csv = source->csv, .columns = use->columns
-    };
+    *out = (struct edge_list){ .source = source->request.source,
+                               .folder = ".",
+                               .csv = source->csv,
+                               .columns = use->columns,
+                               .unweighted = true };
     source->request.source = given;
     return rc;
 }
@@ -143,22 +147,57 @@ static bool has_buckets(const char *folder)
     return any;
 }
 
+static bool has_types(const struct graph_schema *schema, const char *entities)
+{
+    for (size_t i = 0; i < schema->type_count; i++)
+        if (entities_count_partitions(entities, schema->types[i].name) == 0)
+            return false;
+    return true;
+}
+
+/* Relations that are not dynamic are numbered by their place in a config, which an import records. */
+static bool moves_a_relation(const struct graph_schema *schema, const char *entities)
+{
+    char *path = path_resolve(entities, "dynamic_rel_names.json");
+    struct ls_error ignored;
+    cJSON *names = NULL;
+    bool moved = false;
+    if (!schema->dynamic && graph_json_read(path, &names, &ignored) == LS_OK) {
+        size_t place = 0;
+        for (const cJSON *name = names->child; name; name = name->next, place++) {
+            if (place < schema->relation_count &&
+                text_equal(name->valuestring, schema->relations[place].name))
+                continue;
+            for (size_t i = 0; i < schema->relation_count; i++)
+                moved |= text_equal(name->valuestring, schema->relations[i].name);
+        }
+    }
+    cJSON_Delete(names);
+    free(path);
+    return moved;
+}
+
 /* Buckets of another import would give figures that mean nothing. */
 static ls_status check_numbering(const struct graph_use *use, const char *folder, struct ls_error *err)
 {
-    char *beside = path_resolve(folder, "../entities"), *theirs = realpath(beside, NULL),
+    const struct graph_schema *schema = &use->checkpoint.schema;
+    char *theirs = graph_entities_beside(folder),
          *ours = use->entities ? realpath(use->entities, NULL) : NULL;
-    ls_status rc = LS_OK;
-    if (ours && theirs && !text_equal(ours, theirs) && !naming_agrees(&use->checkpoint.schema, ours, theirs))
-        rc =
-            ls_fail(err, LS_INVALID,
-                    "%s: its entities, in %s, are numbered differently from the model's; give the edges as a "
-                    "list of names",
-                    folder, theirs);
-    free(beside);
+    const char *fault = NULL;
+    if (theirs && !text_equal(ours, theirs)) {
+        if (!has_types(schema, theirs))
+            fault = "entities have other types than";
+        else if (ours && !naming_agrees(schema, ours, theirs))
+            fault = "entities are numbered differently from";
+        else if (moves_a_relation(schema, theirs))
+            fault = "relations are numbered differently from";
+    }
+    if (fault)
+        ls_error_set(err, "%s: by %s, its %s the model's; give the edges as a list of names", folder, theirs,
+                     fault);
     free(theirs);
     free(ours);
-    return rc;
+    return fault ? LS_INVALID : LS_OK;
 }
 
 static ls_status open_buckets(struct graph_use *use, const char *const *folders, size_t count,
@@ -187,8 +226,8 @@ ls_status graph_use_edges(struct graph_use *use, const char *path, bool is_data,
 
 bool graph_use_is_imported(const char *folder)
 {
-    char *path = path_resolve(folder, "graph.json");
-    bool imported = file_exists(path);
+    char *path = path_resolve(folder, split_names[SPLIT_TRAIN]);
+    bool imported = has_buckets(path) && !has_buckets(folder);
     free(path);
     return imported;
 }
@@ -245,6 +284,10 @@ ls_status graph_use_know(struct graph_use *use, const char *path, struct ls_erro
     }
     for (int split = 0; rc == LS_OK && split < SPLIT_COUNT; split++) {
         char *folder = path_resolve(path, split_names[split]);
+        if (split == SPLIT_VALIDATION && !has_buckets(folder)) {
+            free(folder);
+            folder = path_resolve(path, "valid");
+        }
         if (has_buckets(folder))
             rc = add_split(use, split, (const char *[]){ folder }, 1, err);
         free(folder);
@@ -265,4 +308,16 @@ ls_status graph_spare_model(const char *path, const char *folder, const char *en
         globfree(&found);
     }
     return rc;
+}
+
+ls_status graph_check_type(const struct graph_schema *schema, const char *name, struct ls_error *err)
+{
+    if (!name || graph_find_type(schema, name) < schema->type_count)
+        return LS_OK;
+    struct text types = { 0 };
+    for (size_t i = 0; i < schema->type_count; i++)
+        text_printf(&types, "%s%s", i ? ", " : "", schema->types[i].name);
+    ls_error_set(err, "the model has no entity type \"%s\"; it has %s", name, types.data);
+    text_free(&types);
+    return LS_INVALID;
 }

@@ -72,7 +72,12 @@ LS_MUST_USE ls_status graph_use_know(struct graph_use *use, const char *path, st
 /* The same for an array of folders of buckets, which may be NULL. Only warns if they are gone. */
 LS_MUST_USE ls_status graph_use_know_split(struct graph_use *use, enum split split, const cJSON *folders,
                                            struct ls_error *err);
+/* It has a folder of buckets for each split, whichever program made it. */
 bool graph_use_is_imported(const char *folder);
+
+/* For --type: `name` is NULL or one of the model's types. */
+LS_MUST_USE ls_status graph_check_type(const struct graph_schema *schema, const char *name,
+                                       struct ls_error *err);
 
 /* Refuses to write over a file of the checkpoint or of the entities. `path` may be NULL. */
 LS_MUST_USE ls_status graph_spare_model(const char *path, const char *folder, const char *entities,

@@ -65,7 +65,8 @@ def test_what_a_config_leaves_out_gets_pbgs_defaults_and_not_ours(convert):
         "optimizer": {"learningRate": 0.01, "relationLearningRate": 0.01},
         "training": {"epochs": 1, "batchSize": 1000},
     }
-    assert set(notes) == {"checkpoint_path", "eval_fraction"}
+    assert set(notes) == {"checkpoint_path", "entity_path", "eval_fraction"}
+    assert "data/entities is not there" in notes["entity_path"]
 
 
 def test_every_setting_with_a_counterpart_is_carried_over(convert):
@@ -97,7 +98,7 @@ def test_every_setting_with_a_counterpart_is_carried_over(convert):
     assert spec["optimizer"] == {"learningRate": 0.2, "relationLearningRate": 0}
     assert spec["training"] == {"epochs": 3, "batchSize": 70, "threads": 5}
     assert (spec["workers"], spec["seed"], spec["checkpoint"]) == (4, 7, {"from": "old"})
-    assert set(notes) == {"checkpoint_path"} and "validationFraction" not in spec["data"]
+    assert set(notes) == {"checkpoint_path", "entity_path"} and "validationFraction" not in spec["data"]
 
 
 def test_whatever_is_not_carried_over_is_named(convert):
@@ -115,7 +116,7 @@ def test_whatever_is_not_carried_over_is_named(convert):
         eval_fraction=0,
         **lost,
     )
-    assert set(notes) == {*lost, "entities.all", "relations[0]", "checkpoint_path"}
+    assert set(notes) == {*lost, "entities.all", "relations[0]", "checkpoint_path", "entity_path"}
     assert "featurized" in notes["entities.all"] and "dimension" in notes["entities.all"]
     assert '"mine"' in notes["relations[0]"] and "wieght" in notes["relations[0]"]
     assert "too many workers" in notes["num_machines"] and spec["workers"] == 1
@@ -150,6 +151,22 @@ def test_a_checkpoint_that_has_been_moved_finds_the_folders_beside_it(lockstep, 
     data = yaml.safe_load((tmp_path / "run.yaml").read_text())["spec"]["data"]
     assert (data["train"]["path"], data["entities"]) == (f"{tmp_path}/edges", f"{tmp_path}/entities")
     assert f"--set spec.checkpoint.from={tmp_path}/model" in notes
+
+
+def test_paths_hold_in_a_manifest_that_is_saved_elsewhere(lockstep, tmp_path, monkeypatch):
+    for name in ("model", "runs"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "model/checkpoint_version.txt").write_text("3\n")
+    (tmp_path / "config.json").write_text(json.dumps(LEAST))
+    monkeypatch.chdir(tmp_path)
+    notes = lockstep("graph", "convert", "config.json", "--output", "runs/run.yaml").stderr
+    data = yaml.safe_load((tmp_path / "runs/run.yaml").read_text())["spec"]["data"]
+    assert data["train"]["path"] == f"{tmp_path}/data/edges"
+    assert f"--set spec.checkpoint.from={tmp_path}/model" in notes
+
+
+def test_a_command_that_is_not_under_graph_is_pointed_to(lockstep):
+    assert "`lockstep run`" in lockstep("graph", "train", "config.json", status=2).stderr
 
 
 @pytest.mark.parametrize(

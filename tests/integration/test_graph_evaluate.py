@@ -151,6 +151,47 @@ def test_bad_input_is_explained(lockstep, tmp_path):
     assert "graph export" in lockstep("export", checkpoint, "-o", tmp_path / "x.onnx", status=2).stderr
 
 
+def test_buckets_of_another_import_are_refused(lockstep, tmp_path):
+    model = Model(dynamic=False)
+    edges = model.draw_edges(5)
+    checkpoint = model.save(tmp_path / "own")
+    for name in "same", "types", "relations", "flat":
+        model.save(tmp_path / name, test=edges)
+    (tmp_path / "same/entities/dynamic_rel_names.json").write_text(json.dumps(model.relations))
+    (tmp_path / "relations/entities/dynamic_rel_names.json").write_text(json.dumps(model.relations[::-1]))
+    for path in list((tmp_path / "types/entities").glob("*_user_*")):
+        path.rename(path.with_name(path.name.replace("user", "person")))
+    # PyTorch-BigGraph's examples keep the buckets inside the entity folder.
+    (tmp_path / "flat/test").rename(tmp_path / "flat/entities/test")
+    (tmp_path / "flat/entities").rename(tmp_path / "flat/data")
+    (tmp_path / "flat/data/entity_names_user_0.json").write_text(json.dumps(model.names["user"][::-1]))
+    lockstep("evaluate", checkpoint, "--data", tmp_path / "same/test")
+    for folder, cause in [
+        ("types/test", "entities have other types"),
+        ("relations/test", "relations are numbered differently"),
+        ("flat/data/test", "entities are numbered differently"),
+    ]:
+        assert cause in lockstep("evaluate", checkpoint, "--data", tmp_path / folder, status=2).stderr
+
+
+def test_a_folder_of_splits_stands_for_them_whoever_made_it(lockstep, tmp_path):
+    model = Model()
+    edges = {split: model.draw_edges(count) for split, count in [("train", 9), ("valid", 7), ("test", 5)]}
+    command = "evaluate", model.save(tmp_path, **edges), "--data", tmp_path, "--known", tmp_path
+    notes = lockstep(*command).stderr
+    assert "Ranking 5 edges" in notes and "train (9 edges)" in notes and "valid (7 edges)" in notes
+    (tmp_path / "test").rename(tmp_path / "kept")
+    assert "without test edges" in lockstep(*command, status=2).stderr
+
+
+def test_a_column_of_weights_gets_no_remark_since_ranking_has_no_use_for_it(lockstep, tmp_path):
+    (tmp_path / "edges.csv").write_text("head,relation,tail,weight\nuser 1,r0,item 1,2\n")
+    assert (
+        "not used"
+        not in lockstep("evaluate", Model().save(tmp_path), "--data", tmp_path / "edges.csv").stderr
+    )
+
+
 def test_a_folder_that_is_no_checkpoint_is_explained(lockstep, tmp_path):
     model = Model()
     checkpoint, edges = model.save(tmp_path, test=model.draw_edges(5)), tmp_path / "test"

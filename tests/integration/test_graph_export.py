@@ -74,6 +74,13 @@ def test_relations_have_a_line_for_each_parameter(lockstep, tmp_path, operator, 
     assert_same(read_table(path, 5), expected)
 
 
+def test_mixed_types_and_a_misleading_name_get_warnings(lockstep, tmp_path):
+    export = "graph", "export", Model().save(tmp_path), "--output"
+    notes = lockstep(*export, tmp_path / "vectors.npy").stderr
+    assert "export each with --type" in notes and "ends in .npy" in notes
+    assert not lockstep(*export, tmp_path / "vectors.tsv", "--type", "user").stderr
+
+
 def test_a_failed_export_is_explained_and_nothing_is_lost(lockstep, tmp_path):
     checkpoint, output = Model().save(tmp_path, 2), tmp_path / "vectors.tsv"
     Model(users=60).save(tmp_path / "other", 2)
@@ -85,7 +92,7 @@ def test_a_failed_export_is_explained_and_nothing_is_lost(lockstep, tmp_path):
         assert to.read_bytes() == content
         return message
 
-    assert 'no entity type "town"' in refusal(checkpoint, "--type", "town")
+    assert 'no entity type "town"; it has user, item' in refusal(checkpoint, "--type", "town")
     assert "counts 30 entities" in refusal(checkpoint, "--entities", tmp_path / "other/entities")
     assert "a file each" in refusal(checkpoint, "--relations-output", output)
     for precious in checkpoint / "embeddings_user_1.v1.h5", tmp_path / "entities/entity_names_item_0.json":

@@ -218,7 +218,7 @@ void edge_columns_note(const struct edge_list *list, const struct edge_columns *
                   path);
     for (ptrdiff_t i = 0; names && !list->columns && i < (ptrdiff_t)columns->width; i++) {
         enum edge_role role = edge_role_of(names[i], NULL);
-        bool used = role == ROLE_OTHER;
+        bool used = role == ROLE_OTHER || (role == ROLE_WEIGHT && list->unweighted);
         for (int k = 0; k < ROLE_COUNT; k++)
             used |= columns->at[k] == i;
         char shown[EXCERPT_SIZE];

@@ -273,12 +273,16 @@ static ls_status find_header(struct survey *survey, const struct beneath *below,
                        number);
     *header = verdict != AN_EDGE;
     if (verdict == LIKELY_HEADER)
-        edge_note(sample->notes, "%s: line %zu is taken for a header; if it is an edge, set header=false",
-                  sample->path, number);
+        edge_note(
+            sample->notes,
+            "%s: line %zu is taken for a header; if it is an edge, give --csv header=false (data.csv.header)",
+            sample->path, number);
     struct evidence is = weigh(survey, below);
     if (!*header && !is.recurs && !is.numbers && survey->top.width > 2 && below->lines >= MANY_LINES)
-        edge_note(sample->notes, "%s: line %zu is taken for an edge; if it is a header, set header=true",
-                  sample->path, number);
+        edge_note(
+            sample->notes,
+            "%s: line %zu is taken for an edge; if it is a header, give --csv header=true (data.csv.header)",
+            sample->path, number);
     return LS_OK;
 }
 

@@ -11,6 +11,7 @@ struct edge_list {
     const cJSON *columns; /* Head, relation and tail, or head and tail, by name or index. NULL to detect. */
     const cJSON *weight;  /* A column, or NULL. */
     bool open_ends;       /* An end may be empty, as in a query. */
+    bool unweighted;      /* The reader has no use for weights, so a column of them deserves no remark. */
     bool one_type;        /* Equal names at the two ends are one entity, which may deserve a remark. */
     atomic_llong *ticks;  /* May be NULL. */
 };
