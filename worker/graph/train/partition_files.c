@@ -40,8 +40,10 @@ static ls_status blame(const struct partition_files *files, ls_status rc, struct
 ls_status partition_files_read(const struct partition_files *files, size_t type, size_t partition,
                                int64_t version, struct embeddings *out, struct ls_error *err)
 {
-    if (version == 0)
+    if (version == 0) {
+        atomic_fetch_add(files->ticks, 1);
         return initial_values_fill(files->initial, type, partition, out, err);
+    }
     char *path = partition_files_path(files, type, partition, version);
     ls_status rc = embeddings_read(path, out->count, files->schema->dimension, 0, out, err);
     finish_with(files, path);

@@ -11,13 +11,19 @@
 /* The last keeps exchanges to a small share of a core and of the network. */
 enum { ROW_FLOATS = 1024, FEWEST_MS_APART = 10, EXCHANGED_BYTES_PER_MS = 50000 };
 
+/* A thread that writes over an exchange's answer takes the others' changes back. If two workers took the same
+ * ones back from an Adagrad sum, it could fall below zero, so those only grow. */
 static void add_changes(void *context, const struct mirror_push *push)
 {
+    const struct replicated *c = context;
     const struct kernels *kernels = kernels_best();
-    (void)context;
+    size_t first_sum = (size_t)(c->squares - c->memory);
     for (size_t i = 0; i < push->count; i++) {
         struct mirror_row row = mirror_push_row(push, i);
-        kernels->add_scaled(row.values, 1, row.pushed[0], row.count);
+        size_t values = LS_MIN(first_sum - LS_MIN(row.begin, first_sum), row.count);
+        kernels->add_scaled(row.values, 1, row.pushed[0], values);
+        for (size_t at = values; at < row.count; at++)
+            row.values[at] += LS_MAX(row.pushed[0][at], 0);
     }
 }
 
@@ -31,6 +37,7 @@ static ls_status open_centre(struct replicated *c, const struct job *job, struct
         .block_count = c->floats > 0,
         .period = 1,
         .apply = add_changes,
+        .context = c,
     };
     const struct server_config server = {
         .gang = job->gang_config,
@@ -48,6 +55,24 @@ static ls_status open_centre(struct replicated *c, const struct job *job, struct
     return rc == LS_OK ? mirror_start(c->mirror, c->server, 0, NULL, err) : rc;
 }
 
+/* All values come first, and then all sums. */
+static void lay_out(struct replicated *c, const struct graph_schema *schema)
+{
+    float *next = c->shared = c->memory;
+    next += graph_round_to_line(schema->shared_count);
+    for (size_t type = 0; type < schema->type_count; type++) {
+        size_t count = schema->types[type].partitions == 1 ? schema->types[type].counts[0] : 0;
+        c->tables[type] = (struct embeddings){ .count = count, .values = next };
+        next += graph_round_to_line(count * schema->dimension);
+    }
+    c->squares = next;
+    next += graph_round_to_line(schema->shared_count);
+    for (size_t type = 0; type < schema->type_count; type++) {
+        c->tables[type].squares = next;
+        next += graph_round_to_line(c->tables[type].count);
+    }
+}
+
 ls_status replicated_open(struct replicated *c, const struct partition_files *files, const struct job *job,
                           struct ls_error *err)
 {
@@ -55,19 +80,14 @@ ls_status replicated_open(struct replicated *c, const struct partition_files *fi
     *c = (struct replicated){ .files = files,
                               .tables = memory_new(schema->type_count, sizeof *c->tables),
                               .floats = graph_commons_floats(schema) };
-    if (!(c->shared = c->memory = table_memory_allocate(c->floats, err)))
+    if (!(c->memory = table_memory_allocate(c->floats, err)))
         return LS_RETRY;
-    c->squares = c->shared + graph_round_to_line(schema->shared_count);
+    lay_out(c, schema);
     initial_values_fill_shared(files->initial, c->shared, c->squares);
-    float *rest = c->squares + graph_round_to_line(schema->shared_count);
     ls_status rc = LS_OK;
-    for (size_t type = 0; rc == LS_OK && type < schema->type_count; type++) {
-        if (schema->types[type].partitions > 1)
-            continue;
-        c->tables[type] = table_memory_carve(&rest, schema->types[type].counts[0], schema->dimension);
-        rc = partition_files_read(files, type, 0, 0, &c->tables[type], err);
-        job_tick(job);
-    }
+    for (size_t type = 0; rc == LS_OK && type < schema->type_count; type++)
+        if (schema->types[type].partitions == 1)
+            rc = partition_files_read(files, type, 0, 0, &c->tables[type], err);
     return rc == LS_OK && job->workers > 1 ? open_centre(c, job, err) : rc;
 }
 

@@ -19,7 +19,7 @@ struct replicated {
     int64_t exchange_due_ms;
 };
 
-/* All ranks call it together. Close it after a failure too. */
+/* All ranks call it together. It must not be moved. Close it after a failure too. */
 LS_MUST_USE ls_status replicated_open(struct replicated *replicated, const struct partition_files *files,
                                       const struct job *job, struct ls_error *err);
 void replicated_close(struct replicated *replicated); /* Accepts a zeroed one. */
