@@ -51,12 +51,13 @@ static void sweep_earlier_attempts(const struct identity *identity)
     }
 }
 
-/* A graph's rank 0 removes them itself, unless it is killed. */
+/* A graph's rank 0 removes them itself, unless it is killed. Its peers may still be writing. */
 static void sweep_partitions(const char *proc, const struct identity *identity)
 {
     struct ls_error err;
     char *folder = layout_partitions(identity->run_folder, identity->attempt);
-    if (file_exists(folder) && worker_ends_soon(proc, identity) && folder_remove(folder, &err) != LS_OK)
+    bool in_use = file_exists(folder) && !worker_ends_soon(proc, identity);
+    if (!in_use && folder_withdraw(folder, &err) != LS_OK)
         log_warning("%s", err.text);
     free(folder);
 }

@@ -12,6 +12,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 
+enum { COPY_BYTES = 1 << 20 };
+
 ls_status file_read(const char *path, size_t limit, struct text *out, struct ls_error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -93,6 +95,39 @@ ls_status file_publish(const char *path, const void *data, size_t length, mode_t
     return rc;
 }
 
+static bool copy_all(int from, int to, atomic_llong *ticks)
+{
+    char *block = memory_new(COPY_BYTES, 1);
+    ssize_t count;
+    while ((count = read(from, block, COPY_BYTES)) > 0 && file_write_all(to, block, (size_t)count))
+        if (ticks)
+            atomic_fetch_add(ticks, 1);
+    free(block);
+    return count == 0;
+}
+
+ls_status file_copy(const char *source, const char *target, atomic_llong *ticks, struct ls_error *err)
+{
+    unlink(target); /* It may be a link to the source, which writing through it would ruin. */
+    int from = open(source, O_RDONLY | O_CLOEXEC);
+    int to = from < 0 ? -1 : open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool copied = to >= 0 && copy_all(from, to, ticks) && fsync(to) == 0;
+    copied &= to < 0 || close(to) == 0;
+    ls_status rc = copied ? LS_OK : ls_fail(err, LS_IO, "copy %s to %s: %m", source, target);
+    if (from >= 0)
+        close(from);
+    if (!copied)
+        unlink(target);
+    return rc;
+}
+
+ls_status file_link(const char *source, const char *target, atomic_llong *ticks, struct ls_error *err)
+{
+    return linkat(AT_FDCWD, source, AT_FDCWD, target, AT_SYMLINK_FOLLOW) == 0
+               ? LS_OK
+               : file_copy(source, target, ticks, err);
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;
@@ -141,6 +176,32 @@ ls_status folder_remove(const char *path, struct ls_error *err)
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
         return ls_fail(err, LS_IO, "remove %s: %m", path);
     return LS_OK;
+}
+
+ls_status folder_withdraw(const char *path, struct ls_error *err)
+{
+    char *aside = text_format("%s.old", path);
+    ls_status rc = folder_remove(aside, err); /* Of a caller that was killed at it. */
+    if (rc == LS_OK)
+        rc = folder_remove(rename(path, aside) == 0 ? aside : path, err);
+    free(aside);
+    return rc;
+}
+
+ls_status folder_place(const char *from, const char *pattern, const char *to, file_placer *place,
+                       atomic_llong *ticks, struct ls_error *err)
+{
+    glob_t found;
+    ls_status rc = folder_find(from, pattern, &found, err);
+    if (rc == LS_OK)
+        rc = folder_make(to, 0775, err);
+    for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
+        char *target = path_resolve(to, strrchr(found.gl_pathv[i], '/') + 1);
+        rc = place(found.gl_pathv[i], target, ticks, err);
+        free(target);
+    }
+    globfree(&found);
+    return rc;
 }
 
 char *path_resolve(const char *folder, const char *path)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glob.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -23,6 +24,12 @@ LS_MUST_USE ls_status file_publish(const char *path, const void *data, size_t le
 /* The same for a closed file that something else wrote beside `path`. On failure `draft` is removed. */
 LS_MUST_USE ls_status file_publish_draft(const char *draft, const char *path, struct ls_error *err);
 
+/* Each replaces `target`, and leaves none after a failure. A copy is durable, and raises `ticks`, which may be
+ * NULL. The second makes a hard link where the volume allows it, and otherwise a copy. */
+typedef ls_status file_placer(const char *source, const char *target, atomic_llong *ticks,
+                              struct ls_error *err);
+LS_MUST_USE file_placer file_copy, file_link;
+
 bool file_exists(const char *path);
 
 /* Makes `path` and any missing parents. */
@@ -33,6 +40,11 @@ LS_MUST_USE ls_status folder_find(const char *folder, const char *pattern, glob_
                                   struct ls_error *err);
 /* Removes a file or a whole tree without following links. A missing path is fine. */
 LS_MUST_USE ls_status folder_remove(const char *path, struct ls_error *err);
+/* The same for a folder that others may still add files to: it is first renamed to PATH.old. */
+LS_MUST_USE ls_status folder_withdraw(const char *path, struct ls_error *err);
+/* Makes the folder `to`, and places in it the files of `from` that match `pattern`. */
+LS_MUST_USE ls_status folder_place(const char *from, const char *pattern, const char *to, file_placer *place,
+                                   atomic_llong *ticks, struct ls_error *err);
 
 /* `path` itself if it is absolute, else `path` under `folder`. The caller frees these results. */
 char *path_resolve(const char *folder, const char *path);

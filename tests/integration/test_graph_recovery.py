@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -18,7 +19,7 @@ from integration.local_runs import (
     started,
 )
 from processes import find_process
-from support import wait_for
+from support import BUILD, Lockstep, wait_for
 
 # Slow batches, so that one epoch lasts long enough to be disturbed.
 PAIRS = {"dimension": 64, "batchNegatives": 999, "uniformNegatives": 0, "initScale": 0.1}
@@ -48,6 +49,18 @@ def test_a_lone_thread_resumes_to_the_same_vectors_past_a_damaged_checkpoint(loc
     assert "CheckpointDamaged" in reasons_of(lockstep, first["uid"])
     assert np.array_equal(np.concatenate(arrays_of(resumed["checkpoint"])), expected)
     assert resumed["metrics"]["train/loss"] == pytest.approx(first["metrics"]["train/loss"])
+
+
+def test_a_volume_needs_no_hard_links(lockstep, tmp_path):
+    lockstep = Lockstep(lockstep.home, LD_PRELOAD=str(BUILD / "tests/no_locks/libno_locks.so"))
+    paths, used = write_pairs(tmp_path, 4, 100)
+    model = {"uniformNegatives": 0, "initScale": 0.1}
+    document = graph_run("unlinked", paths, 2, model, {"epochs": 1}, checkpoint={"everySteps": 15})
+    forget_the_end(lockstep, lockstep.run(document), keep_step=15)
+    result = lockstep.run(document, "--resume")
+    check_each_edge_was_trained_once(lockstep, result, used)
+    # The last step changed two partitions. The other two would be links to the checkpoint before.
+    assert {path.stat().st_nlink for path in Path(result["checkpoint"]).glob("*.h5")} == {1}
 
 
 def test_changed_edges_are_not_resumed_on(lockstep, tmp_path):
@@ -80,6 +93,15 @@ def test_killed_workers_cost_no_edge(lockstep, tmp_path, pairs):
     )
     assert [event["message"][:6] for event in events] == ["rank 1", "rank 0"]
     check_each_edge_was_trained_once(lockstep, result, used)
+
+
+def test_the_agent_removes_the_partitions_of_a_killed_rank_0(lockstep, tmp_path, pairs):
+    document = graph_run("orphaned", pairs[0], 2, PAIRS, {**ONE_EPOCH, "epochs": 10000}, maxRestarts=0)
+    with started(lockstep, tmp_path, document) as process:
+        wait_for("a swap", lambda: checkpoints_of(lockstep, "orphaned", "partitions/*.h5"), pause=0.005)
+        signal_rank(lockstep, 0, signal.SIGKILL)
+        outcome_of(process, 1)
+    assert not checkpoints_of(lockstep, "orphaned", "partitions*")
 
 
 def test_a_stopped_run_saves_within_a_bucket_and_goes_on_with_more_workers(lockstep, tmp_path, pairs):

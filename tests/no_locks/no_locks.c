@@ -1,4 +1,4 @@
-/* Preloaded, it stands in for NFS without a lock manager: no HDF5 file, or draft of one, can be locked. */
+/* Preloaded, it stands in for a volume such as SMB or NFS without a lock manager: no HDF5 file, or draft of one, can be locked or hard-linked. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -17,4 +17,14 @@ int flock(int fd, int operation)
         return -1;
     }
     return (int)syscall(SYS_flock, fd, operation);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as above. */
+int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
+{
+    if (strstr(from, ".h5")) {
+        errno = EPERM;
+        return -1;
+    }
+    return (int)syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
 }

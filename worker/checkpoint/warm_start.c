@@ -1,10 +1,8 @@
 #include "worker/checkpoint/warm_start.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -126,25 +124,6 @@ static ls_status check_fit(const struct checkpoint *source, const struct job *jo
     return LS_OK;
 }
 
-static ls_status copy_file(const struct job *job, const char *from, const char *to, struct ls_error *err)
-{
-    char block[1 << 17];
-    int source = open(from, O_RDONLY | O_CLOEXEC);
-    int target = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0664);
-    ssize_t count = -1;
-    while (target >= 0 && (count = read(source, block, sizeof block)) > 0 &&
-           file_write_all(target, block, (size_t)count))
-        job_tick(job);
-    if (target >= 0 && close(target) != 0)
-        count = -1;
-    ls_status rc = count == 0 ? LS_OK : ls_fail(err, LS_IO, "copy %s to %s: %m", from, to);
-    if (source >= 0)
-        close(source);
-    if (rc != LS_OK)
-        unlink(to);
-    return rc;
-}
-
 /* The other run may go on saving, and removing, so all ranks and attempts use a copy. */
 static ls_status make_copy(const struct job *job, const struct identity *identity, const char *folder,
                            const char *copy, struct ls_error *err)
@@ -161,7 +140,7 @@ static ls_status make_copy(const struct job *job, const struct identity *identit
         rc = folder_make(identity->run_folder, 0775, err);
     }
     if (rc == LS_OK)
-        rc = copy_file(job, path, draft, err);
+        rc = file_copy(path, draft, job->ticks, err);
     if (rc == LS_OK)
         rc = file_publish_draft(draft, copy, err);
     checkpoint_free(&source);

@@ -10,7 +10,6 @@
 #include "worker/checkpoint/warm_start.h"
 #include "worker/graph/import/import.h"
 #include "worker/graph/plan/lineage.h"
-#include "worker/graph/train/partition_files.h"
 
 /* The caller frees *path, also after a failure. */
 static ls_status find_source(const struct job *job, const struct identity *identity, const char *base,
@@ -31,23 +30,7 @@ static ls_status find_source(const struct job *job, const struct identity *ident
     return rc;
 }
 
-static ls_status link_files(const char *from, const char *pattern, const char *to, atomic_llong *ticks,
-                            struct ls_error *err)
-{
-    glob_t found;
-    ls_status rc = folder_find(from, pattern, &found, err);
-    if (rc == LS_OK)
-        rc = folder_make(to, 0775, err);
-    for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
-        char *target = path_resolve(to, strrchr(found.gl_pathv[i], '/') + 1);
-        rc = partition_files_link(found.gl_pathv[i], target, ticks, err);
-        free(target);
-    }
-    globfree(&found);
-    return rc;
-}
-
-/* PyTorch-BigGraph overwrites the config and the version in place, so those are written anew. */
+/* PyTorch-BigGraph overwrites the config, the version and the entities in place, so those get no links. */
 static ls_status fill_draft(const char *source, const char *draft, atomic_llong *ticks, struct ls_error *err)
 {
     struct graph_checkpoint checkpoint;
@@ -56,10 +39,10 @@ static ls_status fill_draft(const char *source, const char *draft, atomic_llong 
     char *entities = NULL, *inner = path_resolve(draft, IMPORT_ENTITIES);
     char *pattern = text_format("{model,embeddings_*}.v%" PRId64 ".h5", checkpoint.version);
     if (rc == LS_OK)
-        rc = link_files(source, pattern, draft, ticks, err);
+        rc = folder_place(source, pattern, draft, file_link, ticks, err);
     if (rc == LS_OK &&
         graph_checkpoint_find_entities(&checkpoint, source, NULL, &entities, &ignored) == LS_OK)
-        rc = link_files(entities, "{entity,dynamic_rel}_{count*.txt,names*.json}", inner, ticks, err);
+        rc = folder_place(entities, "{entity,dynamic_rel}_{count*.txt,names*.json}", inner, file_copy, ticks, err);
     if (rc == LS_OK)
         rc = graph_checkpoint_commit(draft, checkpoint.config, checkpoint.version, err);
     graph_checkpoint_free(&checkpoint);

@@ -8,37 +8,18 @@
 enum { MOST_NUMBERS_BYTES = 64 << 20 };
 static const char numbers_name[] = "lockstep_state.json";
 
-typedef ls_status file_placer(const char *source, const char *target, atomic_llong *ticks,
-                              struct ls_error *err);
-
-static ls_status place_entities(const char *from, const char *to, file_placer *place, atomic_llong *ticks,
-                                struct ls_error *err)
-{
-    glob_t found;
-    ls_status rc = folder_find(from, "{entity_count_*,entity_names_*,dynamic_rel_*}", &found, err);
-    if (rc == LS_OK)
-        rc = folder_make(to, 0775, err);
-    for (size_t i = 0; rc == LS_OK && i < found.gl_pathc; i++) {
-        char *target = path_resolve(to, strrchr(found.gl_pathv[i], '/') + 1);
-        rc = place(found.gl_pathv[i], target, ticks, err);
-        free(target);
-    }
-    globfree(&found);
-    return rc;
-}
-
 /* An attempt's checkpoints share one copy. A link to the user's own files would change when they do. */
 static ls_status add_entities(const struct graph_parameters *p, const char *folder, struct ls_error *err)
 {
     char *copy = path_resolve(p->files.folder, "entities"), *target = path_resolve(folder, "entities");
-    ls_status rc = LS_OK;
-    if (!file_exists(copy) &&
-        (rc = place_entities(p->job->graph->entities, copy, partition_files_copy, p->job->ticks, err)) !=
-            LS_OK &&
-        folder_remove(copy, &(struct ls_error){ 0 }) != LS_OK)
-        rc = LS_IO;
+    bool is_new = !file_exists(copy);
+    ls_status rc = is_new ? folder_place(p->job->graph->entities, "{entity_count_*,entity_names_*,dynamic_rel_*}",
+                                         copy, file_copy, p->job->ticks, err)
+                          : LS_OK;
     if (rc == LS_OK)
-        rc = place_entities(copy, target, partition_files_link, p->job->ticks, err);
+        rc = folder_place(copy, "*", target, file_link, p->job->ticks, err);
+    else if (folder_remove(copy, &(struct ls_error){ 0 }) != LS_OK)
+        rc = LS_IO;
     free(copy);
     free(target);
     return rc;
@@ -52,7 +33,7 @@ static ls_status add_vectors(const struct graph_parameters *p, const char *folde
     for (size_t type = 0; type < schema->type_count; type++)
         for (size_t partition = 0; rc == LS_OK && partition < schema->types[type].partitions; partition++) {
             char *target = graph_embeddings_path(folder, schema->types[type].name, partition, version);
-            rc = partition_files_link(p->model.paths[type][partition], target, p->job->ticks, err);
+            rc = file_link(p->model.paths[type][partition], target, p->job->ticks, err);
             free(target);
         }
     return rc;

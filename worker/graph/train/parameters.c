@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "run/layout.h"
 #include "worker/graph/train/footprint.h"
@@ -68,8 +69,9 @@ void graph_parameters_close(struct graph_parameters *p)
         free(p->model.paths[type]);
     }
     free(p->model.paths);
-    if (p->files.folder && p->job->rank == 0)
-        partition_files_remove(&p->files);
+    struct ls_error err;
+    if (p->files.folder && p->job->rank == 0 && folder_withdraw(p->files.folder, &err) != LS_OK)
+        log_warning("%s", err.text);
     free(p->files.folder);
     initial_values_close(&p->initial);
 }

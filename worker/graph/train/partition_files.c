@@ -1,15 +1,10 @@
 #include "worker/graph/train/partition_files.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/log.h"
-#include "base/memory.h"
-
-enum { COPY_BYTES = 1 << 20 };
 
 char *partition_files_path(const struct partition_files *files, size_t type, size_t partition,
                            int64_t version)
@@ -64,48 +59,4 @@ ls_status partition_files_write(const struct partition_files *files, size_t type
     free(before);
     finish_with(files, path);
     return blame(files, rc, err);
-}
-
-/* The rename keeps peers from adding files meanwhile. */
-void partition_files_remove(const struct partition_files *files)
-{
-    struct ls_error err;
-    char *aside = text_format("%s.old", files->folder);
-    if (folder_remove(rename(files->folder, aside) == 0 ? aside : files->folder, &err) != LS_OK)
-        log_warning("%s", err.text);
-    free(aside);
-}
-
-static bool copy_all(int from, int to, atomic_llong *ticks)
-{
-    char *buffer = memory_new(COPY_BYTES, 1);
-    ssize_t length;
-    while ((length = read(from, buffer, COPY_BYTES)) > 0 && file_write_all(to, buffer, (size_t)length))
-        if (ticks)
-            atomic_fetch_add(ticks, 1);
-    free(buffer);
-    return length == 0;
-}
-
-ls_status partition_files_copy(const char *source, const char *target, atomic_llong *ticks,
-                               struct ls_error *err)
-{
-    int from = open(source, O_RDONLY | O_CLOEXEC);
-    int to = from < 0 ? -1 : open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool copied = to >= 0 && copy_all(from, to, ticks);
-    copied &= to < 0 || close(to) == 0;
-    ls_status rc = copied ? LS_OK : ls_fail(err, LS_IO, "copy %s to %s: %m", source, target);
-    if (from >= 0)
-        close(from);
-    return rc;
-}
-
-ls_status partition_files_link(const char *source, const char *target, atomic_llong *ticks,
-                               struct ls_error *err)
-{
-    if (linkat(AT_FDCWD, source, AT_FDCWD, target, AT_SYMLINK_FOLLOW) == 0)
-        return LS_OK;
-    unlink(
-        target); /* NFS may have made the link nonetheless, and writing through it would ruin the source. */
-    return partition_files_copy(source, target, ticks, err);
 }

@@ -1,5 +1,6 @@
 /* The attempt's folder of vectors, through which partitions pass from one worker to the next. Each version
- * of a file has a name of its own and one writer, and never changes. Any thread may make these calls. */
+ * of a file has a name of its own and one writer, and never changes. Any thread may make these calls.
+ * Once the folder is removed they fail with LS_PEER. */
 #pragma once
 
 #include "worker/graph/train/initial_values.h"
@@ -31,12 +32,3 @@ LS_MUST_USE ls_status partition_files_read(const struct partition_files *files, 
 LS_MUST_USE ls_status partition_files_write(const struct partition_files *files, size_t type,
                                             size_t partition, int64_t version, const struct embeddings *table,
                                             struct ls_error *err);
-
-/* Removes the folder. Peers that still use it then fail with LS_PEER. */
-void partition_files_remove(const struct partition_files *files);
-
-/* `ticks` may be NULL. The second makes a hard link where the volume allows it, and otherwise a copy. */
-LS_MUST_USE ls_status partition_files_copy(const char *source, const char *target, atomic_llong *ticks,
-                                           struct ls_error *err);
-LS_MUST_USE ls_status partition_files_link(const char *source, const char *target, atomic_llong *ticks,
-                                           struct ls_error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "worker/graph/train/footprint.h"
 #include "worker/graph/train/io_task.h"
@@ -231,7 +232,7 @@ static ls_status adopt(struct swapper *s, size_t partition, struct ls_error *err
         if (s->schema->types[type].partitions == 1)
             continue;
         char *target = partition_files_path(s->files, type, partition, 1);
-        rc = partition_files_link(checkpoint->model.paths[type][partition], target, s->files->ticks, err);
+        rc = file_link(checkpoint->model.paths[type][partition], target, s->files->ticks, err);
         free(target);
     }
     s->stores[partition] = 1;
