@@ -79,6 +79,8 @@ def test_lists_an_import_and_its_folders_are_the_same_graph(inspect, lockstep, l
         assert (report["entities"], report["relations"], edges_of(report)) == (200, 4, counts)
     assert edges_of(inspect({"train": imported / "train"})) == {"train": counts["train"]}
     assert edges_of(inspect({"train": imported / "t*"})) == {"train": counts["train"] + counts["test"]}
+    assert inspect({"train": imported / "{train,test}"})["splits"]["train"]["folders"] == 2
+    inspect({"train": imported / "{train,tset}"}, f"spec.data.train: {imported}/tset: no such folder")
     assert "graph/partitions  2\n" in lockstep("data", "inspect", imported).stdout
 
 

@@ -38,20 +38,31 @@ static const char *find_outer(const char *at, const char *stops)
     return at;
 }
 
-bool names_match(const char *pattern, const char *key)
+bool names_any_choice(const char *pattern, choice_test *test, void *context)
 {
     const char *opening = find_outer(pattern, "{"),
                *closing = *opening ? find_outer(opening + 1, "}") : opening;
     if (!*closing)
-        return fnmatch(pattern, key, FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
-    bool matches = false;
-    for (const char *choice = opening + 1; choice <= closing && !matches;) {
+        return test(pattern, context);
+    bool passes = false;
+    for (const char *choice = opening + 1; choice <= closing && !passes;) {
         const char *end = find_outer(choice, ",}");
         char *one = text_format("%.*s%.*s%s", (int)(opening - pattern), pattern, (int)(end - choice), choice,
                                 closing + 1);
-        matches = names_match(one, key);
+        passes = names_any_choice(one, test, context);
         free(one);
         choice = end + 1;
     }
-    return matches;
+    return passes;
+}
+
+static bool chooses(const char *pattern, void *context)
+{
+    const char *const *key = context;
+    return fnmatch(pattern, *key, FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
+}
+
+bool names_match(const char *pattern, const char *key)
+{
+    return names_any_choice(pattern, chooses, (void *)&key);
 }

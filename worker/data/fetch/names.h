@@ -7,5 +7,9 @@
  * far as it goes. The caller frees it. */
 char *names_normalize(const char *path);
 
+/* Whether any of the globs that the braces stand for passes the test. It stops at the first. */
+typedef bool choice_test(const char *pattern, void *context);
+bool names_any_choice(const char *pattern, choice_test *test, void *context);
+
 /* Whether a glob chooses `key`, or a folder above it, as it would among local files. */
 bool names_match(const char *pattern, const char *key);

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "worker/data/fetch/names.h"
 #include "worker/graph/files/model.h"
 #include "worker/graph/import/import.h"
 
@@ -140,6 +141,30 @@ static ls_status take_matches(struct graph_folders *folders, enum split split, c
     return rc;
 }
 
+struct absence {
+    const char *base;
+    struct ls_error *err;
+};
+
+static bool is_absent(const char *pattern, void *context)
+{
+    const struct absence *absence = context;
+    if (has_match(absence->base, pattern))
+        return false;
+    ls_error_set(absence->err, "%s/%s: no such folder", absence->base, pattern);
+    return true;
+}
+
+/* Braces list folders, and training on some of them would go unnoticed. */
+static ls_status take_glob(struct graph_folders *folders, enum split split, const char *base,
+                           const char *pattern, struct ls_error *err)
+{
+    ls_status rc = take_matches(folders, split, list_matches(base, pattern), err);
+    bool lacks_one = rc == LS_OK && folders->buckets[split] &&
+                     names_any_choice(pattern, is_absent, &(struct absence){ base, err });
+    return lacks_one ? LS_INVALID : rc;
+}
+
 static ls_status find_split(struct graph_folders *folders, const struct spec_data *data, enum split split,
                             const char *base, struct ls_error *err)
 {
@@ -151,8 +176,7 @@ static ls_status find_split(struct graph_folders *folders, const struct spec_dat
     else if (file_exists(path))
         rc = take_matches(folders, split, cJSON_CreateStringArray((const char *const[]){ path }, 1), err);
     else
-        rc = take_matches(folders, split,
-                          *given == '/' ? list_matches("", given + 1) : list_matches(base, given), err);
+        rc = take_glob(folders, split, *given == '/' ? "" : base, given + (*given == '/'), err);
     free(path);
     return rc;
 }
