@@ -49,11 +49,13 @@ static void add_rate_defaults(cJSON *defaults, const cJSON *spec)
     const char *op = json_string(defaults, "model.operator", json_string(spec, "model.operator", ""));
     bool matrices = has_matrices(json_get(spec, "model"), op);
     bool products = !matrices && text_ends_with(op, "diagonal");
-    json_set_number(defaults, "optimizer.learningRate", products ? 0.2 : 0.1);
+    bool inherits = json_get(spec, "checkpoint.from") != NULL;
+    if (!inherits)
+        json_set_number(defaults, "optimizer.learningRate", products ? 0.2 : 0.1);
     if (matrices)
         json_set_number(defaults, "optimizer.relationLearningRate",
                         json_number(spec, "optimizer.learningRate", 0.1) / 10);
-    else if (products && !json_get(spec, "optimizer.learningRate"))
+    else if (products && !inherits && !json_get(spec, "optimizer.learningRate"))
         json_set_number(defaults, "optimizer.relationLearningRate", 0.5);
 }
 

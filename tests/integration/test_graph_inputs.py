@@ -213,13 +213,15 @@ def test_a_run_explains_too_many_workers_and_too_few_partitions(lockstep, import
 
 def test_a_run_that_starts_from_another_takes_its_model_and_its_numbers(lockstep, lists, imported, tmp_path):
     model = {"dimension": 12, "operator": "diagonal", "uniformNegatives": 7, "partitions": 2}
-    first = Path(lockstep.run(graph_run("elder", lists, model=model, seed=3))["checkpoint"])
+    rates = {"learningRate": 0.3, "relationLearningRate": 0.6}
+    first = Path(lockstep.run(graph_run("elder", lists, model=model, seed=3, optimizer=rates))["checkpoint"])
     (tmp_path / "more.tsv").write_text(lists["train"].read_text() + "new\tnewest\tnewer\n")
     start = {"checkpoint": {"from": "elder"}}
     second = Path(lockstep.run(graph_run("heir", {"train": tmp_path / "more.tsv"}, **start))["checkpoint"])
     config = json.loads((second / "config.json").read_text())
     assert (config["dimension"], config["num_uniform_negs"]) == (12, 7)
     assert config["relations"][0]["operator"] == "diagonal"
+    assert (config["lr"], config["relation_lr"]) == pytest.approx((0.3, 0.6))
     for before, after in zip(*(graphs.read_names(folder / "entities") for folder in (first, second))):
         assert len(after) == 101 and after[:100] == before
     for data, model, message in (

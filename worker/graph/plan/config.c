@@ -8,6 +8,7 @@
 #include "worker/graph/plan/folders.h"
 
 enum { MOST_NEGATIVES = 1 << 20 };
+static const double usual_rate = 0.01; /* PyTorch-BigGraph's. */
 static const char *const loss_names[GRAPH_LOSS_COUNT] = { "ranking", "logistic", "softmax" };
 
 static bool has_dynamic_names(const char *entities)
@@ -149,6 +150,19 @@ static void add_types(cJSON *config, const struct config_sources *from)
         }
 }
 
+/* The spec lacks a rate only if there is an earlier config. */
+static void add_rates(cJSON *config, const struct spec_optimizer *optimizer, const cJSON *earlier)
+{
+    double earlier_rate = json_number(earlier, "lr", usual_rate);
+    double share = earlier_rate > 0 ? json_number(earlier, "relation_lr", earlier_rate) / earlier_rate : 1;
+    double rate = optimizer->learning_rate > 0 ? optimizer->learning_rate
+                  : earlier_rate > 0           ? earlier_rate
+                                               : usual_rate;
+    json_set_number(config, "lr", rate);
+    json_set_number(config, "relation_lr",
+                    optimizer->relation_rate >= 0 ? optimizer->relation_rate : rate * share);
+}
+
 static void add_settings(cJSON *config, const struct config_sources *from)
 {
     const struct run_spec *spec = from->spec;
@@ -161,12 +175,7 @@ static void add_settings(cJSON *config, const struct config_sources *from)
     }
     if (json_get(model, "margin"))
         json_set_string(config, "loss_fn", loss_names[GRAPH_LOSS_RANKING]);
-    double rate = spec->optimizer.learning_rate, earlier_rate = json_number(from->earlier, "lr", 0.01);
-    double share =
-        earlier_rate > 0 ? json_number(from->earlier, "relation_lr", earlier_rate) / earlier_rate : 1;
-    json_set_number(config, "lr", rate);
-    json_set_number(config, "relation_lr",
-                    spec->optimizer.relation_rate >= 0 ? spec->optimizer.relation_rate : rate * share);
+    add_rates(config, &spec->optimizer, from->earlier);
     json_set_number(config, "batch_size", (double)spec->batch_size);
     json_set_number(config, "eval_fraction", 0);
 }

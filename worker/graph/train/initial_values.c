@@ -1,14 +1,12 @@
 #include "worker/graph/train/initial_values.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "worker/math/hash.h"
 
 /* More would keep new entities from catching up. */
-enum { MOST_FORGOTTEN_EPOCHS = 10, SAMPLED_FLOATS = 1 << 20 };
+enum { MOST_FORGOTTEN_EPOCHS = 10 };
 
 ls_status initial_values_open(struct initial_values *initial, const char *folder, struct ls_error *err)
 {
@@ -89,32 +87,20 @@ void initial_values_fill_shared(const struct initial_values *initial, float *sha
     }
 }
 
-static ls_status look_for_sums(const char *path, size_t rows, size_t dimension, bool *found,
-                               struct ls_error *err)
-{
-    size_t count = LS_MIN(rows, SAMPLED_FLOATS / dimension);
-    float *memory = memory_new(count, (dimension + 1) * sizeof *memory);
-    struct embeddings sample = { count, memory + count, memory };
-    ls_status rc = embeddings_read(path, rows, dimension, 0, &sample, err);
-    for (size_t row = 0; row < count; row++)
-        *found |= sample.squares[row] > 0;
-    free(memory);
-    return rc;
-}
-
 ls_status initial_values_count_forgotten_epochs(const struct initial_values *initial, double *epochs,
                                                 struct ls_error *err)
 {
     const struct graph_checkpoint *checkpoint = &initial->checkpoint;
     const struct graph_schema *earlier = &checkpoint->schema;
-    bool has_sums = !earlier->type_count;
-    ls_status rc = LS_OK;
-    for (size_t type = 0; rc == LS_OK && !has_sums && type < earlier->type_count; type++)
-        if (earlier->types[type].counts[0])
-            rc = look_for_sums(checkpoint->model.paths[type][0], earlier->types[type].counts[0],
-                               earlier->dimension, &has_sums, err);
+    /* Lockstep's own files have both a checksum and the sums. */
+    struct file_identity file = { .has_checksum = true };
+    size_t type = 0;
+    while (type < earlier->type_count && !earlier->types[type].counts[0])
+        type++;
+    ls_status rc =
+        type < earlier->type_count ? graph_file_identify(checkpoint->model.paths[type][0], &file, err) : LS_OK;
     /* A version counts passes over parts of the edges, of which an epoch has at least one. */
     double trained = fmin((double)checkpoint->version, json_number(checkpoint->config, "num_epochs", 1));
-    *epochs = has_sums ? 0 : fmin(fmax(trained, 1), MOST_FORGOTTEN_EPOCHS);
+    *epochs = file.has_checksum ? 0 : fmin(fmax(trained, 1), MOST_FORGOTTEN_EPOCHS);
     return rc;
 }

@@ -101,6 +101,7 @@ static ls_status open_plan(struct graph_inputs *inputs, struct job *job, const c
     const cJSON *config = inputs->config = json_copy(json_get(plan, "config"));
     inputs->entities = memory_string(json_string(config, "entity_path", ""));
     inputs->initial_scale = (float)json_number(config, "init_scale", 0);
+    inputs->rate = (float)json_number(config, "lr", 0);
     inputs->relation_rate = (float)json_number(config, "relation_lr", 0);
     inputs->epochs = json_integer(config, "num_epochs", 0);
     ls_status rc = graph_config_read(config, &inputs->schema, &inputs->learner, err);

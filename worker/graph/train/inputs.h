@@ -11,7 +11,7 @@ struct graph_inputs {
     struct graph_schema schema; /* With its counts, and laid out. */
     cJSON *config;              /* PyTorch-BigGraph's, for the checkpoints. */
     struct learner_settings learner;
-    float initial_scale, relation_rate;
+    float initial_scale, rate, relation_rate;
     int64_t epochs;                       /* The spec's, or else chosen by the number of edges. */
     char *entities;                       /* The folder. */
     struct edge_set *splits[SPLIT_COUNT]; /* NULL for a split that the run lacks. */

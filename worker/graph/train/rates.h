@@ -5,7 +5,7 @@
 
 struct graph_rates {
     const struct spec_optimizer *settings;
-    double relation_rate; /* Before the schedule. */
+    double rate, relation_rate; /* Before the schedule. */
     int64_t steps_per_epoch, total_steps;
     /* The epochs that the model had been trained for by the run's start, if their Adagrad sums are lost. */
     double forgotten_epochs;

@@ -48,7 +48,7 @@ static struct tally train(const struct pool_thread *member, const struct lot *lo
     const struct learner_batch batch = {
         .edges = drawn.edges,
         .count = drawn.count,
-        .rate = (float)(factor * rates->settings->learning_rate),
+        .rate = (float)(factor * rates->rate),
         .relation_rate = (float)(factor * rates->relation_rate),
         .seed = drawn.seed,
     };

@@ -157,11 +157,12 @@ static ls_status plan_steps(struct graph_trainer *t, const cJSON *numbers, struc
     if (job->spec->max_steps)
         t->base.total_steps = LS_MIN(t->base.total_steps, job->spec->max_steps);
     if (job->rank == 0) {
-        t->schedule = schedule_new(grid, batches, job->workers, job->spec->seed, job->graph->start != NULL);
+        t->schedule = schedule_new(grid, batches, job->workers, job->spec->seed, job->spec->checkpoint.from != NULL);
         t->runner.coordinator = coordinator_new(t->schedule, grid, job->workers);
     }
     free(batches);
     t->rates = (struct graph_rates){ .settings = &job->spec->optimizer,
+                                     .rate = job->graph->rate,
                                      .relation_rate = job->graph->relation_rate,
                                      .steps_per_epoch = t->base.steps_per_epoch,
                                      .total_steps = t->base.total_steps,
