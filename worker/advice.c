@@ -68,6 +68,9 @@ bool advise_on_slow_sync(const struct job *job, const struct meter *meter)
         seconds[PART_SYNC] <= total / 2)
         return false;
     if (job->graph) {
+        /* The first buckets are trained one after another, to get all vectors into one space. */
+        if (2 * (meter->result->step - job->first_step) < meter->trainer->steps_per_epoch)
+            return false;
         say(meter, "SlowSync",
             text_format("rank 0 waits for other workers %.0f%% of the time; raise spec.model.partitions, or "
                         "use fewer workers",

@@ -86,17 +86,6 @@ static ls_status take_steps(struct trainer *trainer, int64_t step, struct step_o
     return outcome->apart ? LS_OK : meet(t, outcome, err);
 }
 
-static ls_status take_steps_or_blame(struct trainer *trainer, int64_t step, struct step_outcome *outcome,
-                                     struct ls_error *err)
-{
-    const struct graph_trainer *t = (struct graph_trainer *)trainer;
-    const struct server *server = t->parameters.replicated.server;
-    ls_status rc = take_steps(trainer, step, outcome, err);
-    if (rc == LS_PEER && server && t->job->blamed_rank)
-        *t->job->blamed_rank = server_blamed_rank(server);
-    return rc;
-}
-
 static void add_figures(struct trainer *trainer, struct run_result *figures)
 {
     const struct graph_trainer *t = (struct graph_trainer *)trainer;
@@ -120,6 +109,9 @@ static void save_numbers(const struct trainer *trainer, cJSON *numbers)
 static void close_trainer(struct trainer *trainer)
 {
     struct graph_trainer *t = (struct graph_trainer *)trainer;
+    struct server *server = t->parameters.replicated.server;
+    if (server && t->job->blamed_rank && *t->job->blamed_rank < 0)
+        *t->job->blamed_rank = server_find_culprit(server, t->job->gang);
     pool_close(t->runner.pool);
     batcher_close(t->runner.batcher);
     graph_parameters_close(&t->parameters); /* And the server, which calls the coordinator. */
@@ -129,7 +121,7 @@ static void close_trainer(struct trainer *trainer)
     free(t);
 }
 
-static const struct trainer_ops graph_trainer_ops = { .step = take_steps_or_blame,
+static const struct trainer_ops graph_trainer_ops = { .step = take_steps,
                                                       .add_figures = add_figures,
                                                       .save_numbers = save_numbers,
                                                       .close = close_trainer };
