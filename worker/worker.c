@@ -13,6 +13,7 @@
 #include "worker/decisions.h"
 #include "worker/driver.h"
 #include "worker/graph/train/inputs.h"
+#include "worker/graph/train/shared_volume.h"
 #include "worker/inputs.h"
 #include "worker/math/blas.h"
 #include "worker/residence.h"
@@ -80,7 +81,9 @@ static ls_status join_gang(struct worker *w, struct ls_error *err)
         .secret = getenv(ENV_GANG_SECRET),
         .name = getenv(ENV_GANG_NAME),
     };
-    return collective_open(&w->gang_config, &w->job.gang, err);
+    ls_status rc =
+        spec_is_graph(&w->spec.model) ? shared_volume_check(&w->gang_config, &w->identity, err) : LS_OK;
+    return rc == LS_OK ? collective_open(&w->gang_config, &w->job.gang, err) : rc;
 }
 
 static void report_provenance(struct worker *w, int threads)

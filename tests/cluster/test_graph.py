@@ -98,6 +98,7 @@ def test_a_volume_that_the_nodes_do_not_share_is_found_before_the_first_step(clu
     kind = {"storageClassName": "unshared"}
     cluster.apply(lab.volume("unshared", accessModes=["ReadWriteMany"], hostPath={"path": folder}, **kind))
     cluster.make_claim("unshared", "ReadWriteMany", **kind)
-    cluster.apply(graph_run("unshared", stallSeconds=5, maxRestarts=0))
+    cluster.apply(graph_run("unshared"))
     status = cluster.wait("unshared", phase="Failed")
-    assert not status.get("step") and "share the volume" in status["message"]
+    assert not status.get("step") and not status["restarts"]
+    assert "all workers must share it" in status["message"]

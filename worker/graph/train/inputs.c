@@ -1,9 +1,7 @@
 #include "worker/graph/train/inputs.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -16,9 +14,10 @@
 #include "worker/graph/plan/sizing.h"
 #include "worker/graph/plan/summary.h"
 #include "worker/graph/train/footprint.h"
+#include "worker/graph/train/shared_volume.h"
 #include "worker/residence.h"
 
-enum { ROUND_MS = 200, SIGHT_MS = 5000, LOOK_MS = 50 };
+enum { ROUND_MS = 200 };
 
 struct planning {
     struct plan_request request;
@@ -63,20 +62,6 @@ static ls_status lead(const struct job *job, struct planning *planning, struct l
     return rc == LS_OK ? collective_sum(job->gang, &(double){ 1 }, 1, err) : rc;
 }
 
-/* Listing a folder makes a network file system look again. */
-static bool comes_into_sight(const char *folder, const char *path)
-{
-    for (int64_t deadline_ms = clock_monotonic_ms() + SIGHT_MS; !file_exists(path); clock_sleep_ms(LOOK_MS)) {
-        glob_t found;
-        struct ls_error ignored;
-        (void)!folder_find(folder, "*", &found, &ignored);
-        globfree(&found);
-        if (clock_monotonic_ms() > deadline_ms)
-            return false;
-    }
-    return true;
-}
-
 static ls_status follow(const struct job *job, const char *attempt, struct planning *planning,
                         struct ls_error *err)
 {
@@ -85,14 +70,8 @@ static ls_status follow(const struct job *job, const char *attempt, struct plann
         if (rc != LS_OK)
             return rc;
     }
-    if (!comes_into_sight(attempt, planning->path))
-        return ls_fail(err, LS_INVALID,
-                       "rank %d cannot see %s, which rank 0 wrote: a graph's partitions pass through the "
-                       "volume, so all workers must share it",
-                       job->rank, planning->path);
-    if (access(attempt, W_OK) != 0)
-        return ls_fail(err, LS_INVALID, "rank %d cannot write its partitions to %s: %m", job->rank, attempt);
-    return graph_json_read(planning->path, &planning->plan, err);
+    ls_status rc = shared_volume_look_for(attempt, planning->path, job->rank, err);
+    return rc == LS_OK ? graph_json_read(planning->path, &planning->plan, err) : rc;
 }
 
 static ls_status open_plan(struct graph_inputs *inputs, struct job *job, const cJSON *plan,
