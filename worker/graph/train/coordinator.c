@@ -9,6 +9,7 @@ struct client {
     int64_t ticks, progressed_ms;
     int stretches, partitions; /* That it holds. */
     bool blocked;              /* When it last asked. */
+    int64_t asked_at;          /* `changes` by then. */
 };
 
 struct coordinator {
@@ -19,6 +20,7 @@ struct coordinator {
     bool held[GRAPH_MOST_PARTITIONS];
 
     int64_t round, next_step;
+    int64_t changes; /* To the schedule or the horizon. */
     int stretches; /* That are out. */
     bool winding_up;
     struct client clients[];
@@ -40,6 +42,7 @@ static void begin_round(struct coordinator *coordinator, int64_t round, int64_t 
     coordinator->round = round;
     coordinator->next_step = schedule_step(coordinator->schedule);
     coordinator->winding_up = false;
+    coordinator->changes++;
     for (struct client *client = coordinator->clients; client < coordinator->clients + coordinator->ranks;
          client++) {
         client->tally = (struct tally){ 0 };
@@ -55,6 +58,7 @@ static void take_in(struct coordinator *coordinator, int rank, const struct work
         client->progressed_ms = now_ms;
     client->tally = report->tally;
     client->ticks = report->ticks;
+    coordinator->changes += report->finishes || report->release_count;
     if (report->finishes) {
         schedule_finish(coordinator->schedule, rank, report->done);
         client->stretches--;
@@ -73,12 +77,17 @@ static void hand_out(struct coordinator *coordinator, int rank, int64_t horizon,
                      struct work_reply *reply)
 {
     struct client *client = &coordinator->clients[rank];
-    reply->answer = schedule_take(coordinator->schedule, rank, horizon, &reply->stretch);
+    /* A blocked rank asks every few milliseconds, and a search in vain goes through every bucket. */
+    bool in_vain = client->blocked && client->asked_at == coordinator->changes;
+    reply->answer =
+        in_vain ? SCHEDULE_BLOCKED : schedule_take(coordinator->schedule, rank, horizon, &reply->stretch);
+    client->asked_at = coordinator->changes;
     client->blocked = reply->answer == SCHEDULE_BLOCKED;
     if (reply->answer != SCHEDULE_GIVEN)
         return;
     reply->first_step = coordinator->next_step;
     coordinator->next_step += (int64_t)reply->stretch.count;
+    coordinator->changes++;
     coordinator->stretches++;
     client->stretches++;
     client->progressed_ms = now_ms;
