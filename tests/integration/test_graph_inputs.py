@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -269,26 +270,33 @@ class Agent(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-@pytest.mark.full
-def test_workers_that_do_not_share_the_volume_are_told_at_the_start(lockstep, imported, tmp_path):
-    text = json.dumps(graph_run("apart", {"train": imported}, 2), default=str)
+def start_pods(lockstep, agent, imported, volumes, networked):
+    """Two workers, each with its volume. `networked` ones have addresses, as on a cluster."""
+    text = json.dumps(graph_run("apart", {"train": imported}, 2, {"dimension": 8}), default=str)
     spec = json.loads(lockstep("validate", "-", "--json", input=text).stdout)["spec"]
+    common = dict(SPEC=json.dumps(spec), METRICS_URL=f"http://127.0.0.1:{agent.server_port}", WORKERS=2)
+    common |= dict(RUN_UID="1", RUN_NAME="apart", ATTEMPT=0, DATA_DIR=imported, GANG_SECRET="s" * 16)
+    if networked:
+        with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
+            common["GANG_ADDRESSES"] = ",".join(f"127.0.0.1:{end.getsockname()[1]}" for end in (one, other))
+    for rank, volume in enumerate(volumes):
+        exchange = (volume if networked else volumes[0]) / "exchange"
+        variables = {**common, "RANK": rank, "RUN_DIR": volume, "EXCHANGE_DIR": exchange}
+        environment = {f"LOCKSTEP_{name}": str(value) for name, value in variables.items()}
+        yield subprocess.Popen([BIN / "lockstep-worker"], env=environment, stderr=subprocess.PIPE, text=True)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("names, networked", [("ab", True), ("ab", False), ("aa", True)])
+def test_workers_that_do_not_share_the_volume_are_told(lockstep, imported, tmp_path, names, networked):
     with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as agent:
         threading.Thread(target=agent.serve_forever, daemon=True).start()
-        common = dict(SPEC=json.dumps(spec), METRICS_URL=f"http://127.0.0.1:{agent.server_port}", WORKERS=2)
-        common |= dict(
-            RUN_UID="1", RUN_NAME="apart", ATTEMPT=0, DATA_DIR=tmp_path, EXCHANGE_DIR=tmp_path / "x"
-        )
-        workers = []
-        for rank in range(2):
-            variables = {**common, "RANK": rank, "RUN_DIR": tmp_path / f"volume-{rank}"}
-            environment = {f"LOCKSTEP_{name}": str(value) for name, value in variables.items()}
-            workers.append(
-                subprocess.Popen(
-                    [BIN / "lockstep-worker"], env=environment, stderr=subprocess.PIPE, text=True
-                )
-            )
-        errors = [worker.communicate(timeout=60)[1] for worker in workers]
-        agent.shutdown()
-    assert [worker.returncode for worker in workers] == [1, 2], errors
-    assert "rank 1 cannot see" in errors[1] and "all workers must share it" in errors[1]
+        workers = list(start_pods(lockstep, agent, imported, [tmp_path / name for name in names], networked))
+        try:
+            errors = [worker.communicate(timeout=30)[1] for worker in workers]
+        finally:
+            for worker in workers:
+                worker.kill()
+            agent.shutdown()
+    assert [worker.returncode for worker in workers] == ([0, 0] if names == "aa" else [1, 2]), errors
+    assert names == "aa" or ("rank 1 cannot see" in errors[1] and "all workers must share it" in errors[1])
