@@ -404,11 +404,32 @@ static const struct edge *sort_by_relation(struct learner *l, const struct learn
     return l->sorted;
 }
 
+static int compare_edges(const void *a, const void *b)
+{
+    const struct edge *one = a, *another = b;
+    if (one->relation != another->relation)
+        return one->relation < another->relation ? -1 : 1;
+    return memcmp(a, b, sizeof *one);
+}
+
+/* Neighbours with one matrix share a product. Each edge stays in its chunk, and so keeps its negatives. */
+static const struct edge *sort_within_chunks(struct learner *l, const struct learner_batch *batch)
+{
+    const struct relation *relation = l->arena.ledger.schema->relations;
+    if (!graph_has_matrix(relation->op))
+        return batch->edges;
+    size_t chunk = relation->all_negatives ? batch->count : sampled_chunk_size(&l->arena.settings, batch->count);
+    memcpy(l->sorted, batch->edges, batch->count * sizeof *l->sorted);
+    for (size_t first = 0; first < batch->count; first += chunk)
+        qsort(l->sorted + first, LS_MIN(chunk, batch->count - first), sizeof *l->sorted, compare_edges);
+    return l->sorted;
+}
+
 double learner_train(struct learner *learner, const struct learner_tables *tables,
                      const struct learner_batch *batch)
 {
     struct ledger *ledger = &learner->arena.ledger;
-    const struct edge *edges = ledger->schema->dynamic ? batch->edges : sort_by_relation(learner, batch);
+    const struct edge *edges = ledger->schema->dynamic ? sort_within_chunks(learner, batch) : sort_by_relation(learner, batch);
     double loss = 0;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = ledger->schema->dynamic ? batch->count : first + 1;

@@ -29,7 +29,7 @@ void graph_operator_apply(const struct graph_schema *schema, const float *shared
     enum graph_operator op = graph_relation(schema, id)->op;
     size_t n = schema->dimension, half = n / 2;
     for (size_t i = 0; i < n; i++) {
-        if (op == OPERATOR_LINEAR || op == OPERATOR_AFFINE)
+        if (graph_has_matrix(op))
             out[i] = dot(p + i * n, in, n) + (op == OPERATOR_AFFINE ? p[n * n + i] : 0);
         else if (op == OPERATOR_COMPLEX_DIAGONAL)
             out[i] = i < half ? in[i] * p[i] - in[half + i] * p[half + i]

@@ -14,6 +14,11 @@ static inline bool graph_is_operated(const struct graph_schema *schema, enum sid
     return schema->dynamic ? side != replaced : side == SIDE_RHS;
 }
 
+static inline bool graph_has_matrix(enum graph_operator op)
+{
+    return op == OPERATOR_LINEAR || op == OPERATOR_AFFINE;
+}
+
 /* Shortens it to max_norm, if there is one. */
 void graph_vector_clip(const struct graph_schema *schema, float *vector);
 /* Adds its type's global vector, if there is one. */

@@ -42,16 +42,11 @@ static size_t run_end(const struct vectors *v, size_t first, const struct graph_
     return end;
 }
 
-static bool has_matrix(enum graph_operator op)
-{
-    return op == OPERATOR_LINEAR || op == OPERATOR_AFFINE;
-}
-
 /* Only a matrix or a global vector needs a copy of the table's rows. Those are not updated before their
  * slopes have gone back. */
 static bool operates_on_table(const struct vectors *v, const struct graph_schema *schema)
 {
-    return v->role.op != OPERATOR_NONE && !has_matrix(v->role.op) && !schema->global_embedding;
+    return v->role.op != OPERATOR_NONE && !graph_has_matrix(v->role.op) && !schema->global_embedding;
 }
 
 static const float *input_of(const struct vectors *v, size_t i, const struct ledger *ledger)
@@ -67,7 +62,7 @@ static void operate(struct vectors *v, size_t first, size_t end, const struct le
     const size_t n = ledger->schema->dimension, stride = ledger->stride;
     const enum graph_operator op = v->role.op;
     const float *parameters = v->role.shared + operator_of(v, first, ledger->schema);
-    if (has_matrix(op))
+    if (graph_has_matrix(op))
         blas_apply(v->values + first * stride, v->inputs + first * stride, end - first, stride, parameters, n,
                    false);
     for (size_t i = first, at = first * stride; i < end; i++, at += stride) {
@@ -100,7 +95,7 @@ static void operate_back(struct vectors *v, size_t first, size_t end, struct led
         else if (op == OPERATOR_AFFINE)
             rowwise->add(sums + n * n, sums + n * n, v->slopes + at, n);
     }
-    if (has_matrix(op)) {
+    if (graph_has_matrix(op)) {
         float *slopes = v->slopes + first * stride, *inputs = v->inputs + first * stride;
         blas_add_outer(sums, n, slopes, inputs, end - first, stride);
         blas_apply(inputs, slopes, end - first, stride, parameters, n, true);
@@ -200,7 +195,7 @@ void vectors_go_back(struct vectors *v, struct penalty penalty, struct ledger *l
 void vectors_penalize_operators(const struct vectors *v, size_t count, float weight, struct ledger *ledger)
 {
     size_t n = ledger->schema->dimension;
-    if (weight == 0 || v->role.op == OPERATOR_NONE || has_matrix(v->role.op))
+    if (weight == 0 || v->role.op == OPERATOR_NONE || graph_has_matrix(v->role.op))
         return;
     for (size_t i = 0; i < count; i++) {
         size_t place = operator_of(v, i, ledger->schema);
