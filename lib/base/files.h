@@ -24,8 +24,8 @@ LS_MUST_USE ls_status file_publish(const char *path, const void *data, size_t le
 /* The same for a closed file that something else wrote beside `path`. On failure `draft` is removed. */
 LS_MUST_USE ls_status file_publish_draft(const char *draft, const char *path, struct ls_error *err);
 
-/* Each replaces `target`, and leaves none after a failure. A copy is durable, and raises `ticks`, which may be
- * NULL. The second makes a hard link where the volume allows it, and otherwise a copy. */
+/* Each replaces `target`, and leaves none after a failure. A copy is durable, and raises `ticks`, which may
+ * be NULL. The second makes a hard link where the volume allows it, and otherwise a copy. */
 typedef ls_status file_placer(const char *source, const char *target, atomic_llong *ticks,
                               struct ls_error *err);
 LS_MUST_USE file_placer file_copy, file_link;

@@ -1,4 +1,5 @@
-/* Preloaded, it stands in for a volume such as SMB or NFS without a lock manager: no HDF5 file, or draft of one, can be locked or hard-linked. */
+/* Preloaded, it stands in for a volume such as SMB or NFS without a lock manager: no HDF5 file, or draft of
+ * one, can be locked or hard-linked. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>

@@ -418,7 +418,8 @@ static const struct edge *sort_within_chunks(struct learner *l, const struct lea
     const struct relation *relation = l->arena.ledger.schema->relations;
     if (!graph_has_matrix(relation->op))
         return batch->edges;
-    size_t chunk = relation->all_negatives ? batch->count : sampled_chunk_size(&l->arena.settings, batch->count);
+    size_t chunk =
+        relation->all_negatives ? batch->count : sampled_chunk_size(&l->arena.settings, batch->count);
     memcpy(l->sorted, batch->edges, batch->count * sizeof *l->sorted);
     for (size_t first = 0; first < batch->count; first += chunk)
         qsort(l->sorted + first, LS_MIN(chunk, batch->count - first), sizeof *l->sorted, compare_edges);
@@ -429,7 +430,8 @@ double learner_train(struct learner *learner, const struct learner_tables *table
                      const struct learner_batch *batch)
 {
     struct ledger *ledger = &learner->arena.ledger;
-    const struct edge *edges = ledger->schema->dynamic ? sort_within_chunks(learner, batch) : sort_by_relation(learner, batch);
+    const struct edge *edges =
+        ledger->schema->dynamic ? sort_within_chunks(learner, batch) : sort_by_relation(learner, batch);
     double loss = 0;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = ledger->schema->dynamic ? batch->count : first + 1;

@@ -42,7 +42,8 @@ static ls_status fill_draft(const char *source, const char *draft, atomic_llong 
         rc = folder_place(source, pattern, draft, file_link, ticks, err);
     if (rc == LS_OK &&
         graph_checkpoint_find_entities(&checkpoint, source, NULL, &entities, &ignored) == LS_OK)
-        rc = folder_place(entities, "{entity,dynamic_rel}_{count*.txt,names*.json}", inner, file_copy, ticks, err);
+        rc = folder_place(entities, "{entity,dynamic_rel}_{count*.txt,names*.json}", inner, file_copy, ticks,
+                          err);
     if (rc == LS_OK)
         rc = graph_checkpoint_commit(draft, checkpoint.config, checkpoint.version, err);
     graph_checkpoint_free(&checkpoint);

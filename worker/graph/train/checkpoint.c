@@ -13,9 +13,10 @@ static ls_status add_entities(const struct graph_parameters *p, const char *fold
 {
     char *copy = path_resolve(p->files.folder, "entities"), *target = path_resolve(folder, "entities");
     bool is_new = !file_exists(copy);
-    ls_status rc = is_new ? folder_place(p->job->graph->entities, "{entity_count_*,entity_names_*,dynamic_rel_*}",
-                                         copy, file_copy, p->job->ticks, err)
-                          : LS_OK;
+    ls_status rc =
+        is_new ? folder_place(p->job->graph->entities, "{entity_count_*,entity_names_*,dynamic_rel_*}", copy,
+                              file_copy, p->job->ticks, err)
+               : LS_OK;
     if (rc == LS_OK)
         rc = folder_place(copy, "*", target, file_link, p->job->ticks, err);
     else if (folder_remove(copy, &(struct ls_error){ 0 }) != LS_OK)

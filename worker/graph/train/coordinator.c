@@ -21,7 +21,7 @@ struct coordinator {
 
     int64_t round, next_step;
     int64_t changes; /* To the schedule or the horizon. */
-    int stretches; /* That are out. */
+    int stretches;   /* That are out. */
     bool winding_up;
     struct client clients[];
 };

@@ -97,8 +97,9 @@ ls_status initial_values_count_forgotten_epochs(const struct initial_values *ini
     size_t type = 0;
     while (type < earlier->type_count && !earlier->types[type].counts[0])
         type++;
-    ls_status rc =
-        type < earlier->type_count ? graph_file_identify(checkpoint->model.paths[type][0], &file, err) : LS_OK;
+    ls_status rc = type < earlier->type_count
+                       ? graph_file_identify(checkpoint->model.paths[type][0], &file, err)
+                       : LS_OK;
     /* A version counts passes over parts of the edges, of which an epoch has at least one. */
     double trained = fmin((double)checkpoint->version, json_number(checkpoint->config, "num_epochs", 1));
     *epochs = file.has_checksum ? 0 : fmin(fmax(trained, 1), MOST_FORGOTTEN_EPOCHS);

@@ -1,4 +1,5 @@
-/* A graph's partitions pass through the volume, so a rank that does not share it is refused with LS_INVALID. */
+/* A graph's partitions pass through the volume, so a rank that does not share it is refused with LS_INVALID.
+ */
 #pragma once
 
 #include "collective/collective.h"

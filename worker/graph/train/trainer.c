@@ -121,10 +121,9 @@ static void close_trainer(struct trainer *trainer)
     free(t);
 }
 
-static const struct trainer_ops graph_trainer_ops = { .step = take_steps,
-                                                      .add_figures = add_figures,
-                                                      .save_numbers = save_numbers,
-                                                      .close = close_trainer };
+static const struct trainer_ops graph_trainer_ops = {
+    .step = take_steps, .add_figures = add_figures, .save_numbers = save_numbers, .close = close_trainer
+};
 
 /* Each bucket's, row by row. The caller frees them. */
 static uint64_t *count_batches(const struct job *job, int64_t *total)
@@ -149,7 +148,8 @@ static ls_status plan_steps(struct graph_trainer *t, const cJSON *numbers, struc
     if (job->spec->max_steps)
         t->base.total_steps = LS_MIN(t->base.total_steps, job->spec->max_steps);
     if (job->rank == 0) {
-        t->schedule = schedule_new(grid, batches, job->workers, job->spec->seed, job->spec->checkpoint.from != NULL);
+        t->schedule =
+            schedule_new(grid, batches, job->workers, job->spec->seed, job->spec->checkpoint.from != NULL);
         t->runner.coordinator = coordinator_new(t->schedule, grid, job->workers);
     }
     free(batches);
