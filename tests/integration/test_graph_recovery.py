@@ -51,6 +51,7 @@ def test_a_lone_thread_resumes_to_the_same_vectors_past_a_damaged_checkpoint(loc
     assert resumed["metrics"]["train/loss"] == pytest.approx(first["metrics"]["train/loss"])
 
 
+@pytest.mark.full
 def test_a_volume_needs_no_hard_links(lockstep, tmp_path):
     lockstep = Lockstep(lockstep.home, LD_PRELOAD=str(BUILD / "tests/no_locks/libno_locks.so"))
     paths, used = write_pairs(tmp_path, 4, 100)
@@ -95,7 +96,7 @@ def test_killed_workers_cost_no_edge(lockstep, tmp_path, pairs):
     check_each_edge_was_trained_once(lockstep, result, used)
 
 
-def test_the_agent_removes_the_partitions_of_a_killed_rank_0(lockstep, tmp_path, pairs):
+def test_a_killed_rank_0_leaves_no_partitions(lockstep, tmp_path, pairs):
     document = graph_run("orphaned", pairs[0], 2, PAIRS, {**ONE_EPOCH, "epochs": 10000}, maxRestarts=0)
     with started(lockstep, tmp_path, document) as process:
         wait_for("a swap", lambda: checkpoints_of(lockstep, "orphaned", "partitions/*.h5"), pause=0.005)

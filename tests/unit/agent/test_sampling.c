@@ -117,6 +117,7 @@ static void exchange_files_go_with_the_last_killed_worker(void **state)
                                          "attempt-1/exchange/outbox-0", "attempt-1/exchange/outbox-1" };
     for (size_t i = 0; i < LS_COUNT(files); i++)
         put(folder, files[i], "");
+    put(folder, "attempt-1/partitions/a.h5", "");
     put_v2_worker(folder);
     volume_sweep(folder, &identity);
     assert_true(has(folder, "attempt-1/exchange/rank-1"));
@@ -127,8 +128,11 @@ static void exchange_files_go_with_the_last_killed_worker(void **state)
     assert_false(has(folder, "attempt-1/exchange/rank-1"));
     assert_true(has(folder, "attempt-1/exchange/outbox-1"));
 
+    assert_true(has(folder, "attempt-1/partitions/a.h5"));
+
     identity.rank = 0;
     volume_sweep(folder, &identity);
+    assert_false(has(folder, "attempt-1/partitions") || has(folder, "attempt-1/partitions.old"));
     assert_false(has(folder, "attempt-1/exchange"));
     assert_false(has(folder, "attempt-0/exchange"));
     assert_true(has(folder, "attempt-0/step-000001.h5"));
