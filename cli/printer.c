@@ -119,13 +119,14 @@ static void hold_table_row(struct printer *printer, const char *const *values, b
 
 static void print_held_rows(struct printer *printer)
 {
-    for (size_t at = 0, i = 0; at < printer->held.length; i = (i + 1) % printer->column_count) {
+    for (size_t at = 0, i = 0; at < printer->held.length;) {
         const char *cell = printer->held.data + at;
         int padding = LS_MAX(printer->columns[i].width - screen_width(cell), 0);
         bool last = i + 1 == printer->column_count, right = printer->columns[i].kind == STORE_NUMBER;
         printf("%*s%s%*s%s", right ? padding : 0, "", cell, right || last ? 0 : padding, "",
                last ? "\n" : "  ");
         at += strlen(cell) + 1;
+        i = last ? 0 : i + 1;
     }
     clear(&printer->held);
 }

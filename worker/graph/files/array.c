@@ -149,7 +149,7 @@ ls_status array_read_integers(int fd, const struct array *array, uint64_t first,
 {
     if (array->form.type == ARRAY_INT64)
         return read_stored(fd, array, first, count, out, err);
-    union block block;
+    union block block = { 0 };
     ls_status rc = LS_OK;
     for (size_t done = 0; rc == LS_OK && done < count; done += BLOCK_VALUES) {
         size_t part = LS_MIN(count - done, BLOCK_VALUES);
