@@ -271,9 +271,13 @@ def test_from_starts_at_another_runs_weights(lockstep, tmp_path, optimizer):
     spec = {"data": {"train": write_csv(tmp_path / "a", x + 3, y)}, "model": {"type": "logistic", "l2": 0.01}}
     source = lockstep.run(manifest("source", **spec))
     spec.update(workers=2, optimizer=optimizer, training={"maxSteps": 1})
-    for reference in ("source", source["uid"], source["checkpoint"]):
+    for reference in ("source", "local/source", source["uid"], source["checkpoint"]):
         result = lockstep.run(manifest("heir", checkpoint={"from": reference}, **spec))
         assert distance(parameters_of(result["checkpoint"]), parameters_of(source["checkpoint"])) < 1e-3
+
+    for mistyped in ("no/such/source", tmp_path / "source"):
+        refused = lockstep.run(manifest("heir", checkpoint={"from": mistyped}, **spec), status=2)
+        assert "is no checkpoint" in refused["message"]
 
     Path(source["checkpoint"]).rename(tmp_path / "elsewhere.h5")
     forget_the_end(lockstep, result, keep_step=0)

@@ -34,12 +34,22 @@ static void consider_run(const char *folder, atomic_llong *ticks, struct timespe
     shelf_free(&shelf);
 }
 
-ls_status warm_start_find_run(const struct job *job, const struct identity *identity, char **path,
-                              struct ls_error *err)
+/* What comes before a slash is a namespace, unless it is a folder: a mistyped path must not find a run. */
+static const char *without_namespace(const char *reference, const char *folder)
 {
-    const char *reference = job->spec->checkpoint.from;
-    const char *slash = strrchr(reference, '/'),
-               *name = slash ? slash + 1 : reference; /* Less any namespace. */
+    size_t length = strspn(reference, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (length == 0 || reference[length] != '/')
+        return reference;
+    char *first = text_format("%s/%.*s", folder, (int)length, reference);
+    bool is_path = file_exists(first);
+    free(first);
+    return is_path ? reference : reference + length + 1;
+}
+
+ls_status warm_start_find_run(const struct job *job, const struct identity *identity, const char *folder,
+                              char **path, struct ls_error *err)
+{
+    const char *reference = job->spec->checkpoint.from, *name = without_namespace(reference, folder);
     char *named = path_parent(identity->run_folder), *runs = path_parent(named);
     char *pattern = text_format("{%s/*,*/%s}", name, name);
     bool is_name =
@@ -51,10 +61,10 @@ ls_status warm_start_find_run(const struct job *job, const struct identity *iden
         if (!text_ends_with(found.gl_pathv[i], identity->run_uid))
             consider_run(found.gl_pathv[i], job->ticks, &newest, path);
     if (rc == LS_OK && !*path)
-        rc = ls_fail(
-            err, LS_INVALID,
-            "\"%s\" is no checkpoint, and no run with one in %s; on a cluster, both runs need the same claim",
-            reference, runs);
+        rc = ls_fail(err, LS_INVALID,
+                     "\"%s\" is no checkpoint in %s, and no run with one in %s; on a cluster, both runs need "
+                     "the same claim",
+                     reference, folder, runs);
     globfree(&found);
     free(pattern);
     free(runs);
@@ -75,7 +85,7 @@ static ls_status find_named(const struct job *job, const struct identity *identi
     bool of_graph = graph_is_checkpoint(*path);
     free(*path);
     *path = NULL;
-    ls_status rc = of_graph ? LS_OK : warm_start_find_run(job, identity, path, err);
+    ls_status rc = of_graph ? LS_OK : warm_start_find_run(job, identity, folder, path, err);
     if (rc == LS_OK && (of_graph || layout_is_folder(*path)))
         return ls_fail(err, LS_INVALID, "%s is a graph's, unlike this run's model", reference);
     return rc;

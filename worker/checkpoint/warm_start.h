@@ -7,8 +7,8 @@
 
 /* The newest sound checkpoint, file or folder, of the run that spec.checkpoint.from names. *path starts as
  * NULL, and the caller frees it. */
-LS_MUST_USE ls_status warm_start_find_run(const struct job *job, const struct identity *identity, char **path,
-                                          struct ls_error *err);
+LS_MUST_USE ls_status warm_start_find_run(const struct job *job, const struct identity *identity,
+                                          const char *folder, char **path, struct ls_error *err);
 
 /* All ranks call it together, before the data is prepared. `folder` is where a relative path starts. The
  * caller deletes *description, which is the checkpoint's, and frees its *ids. */

@@ -24,7 +24,7 @@ static ls_status find_source(const struct job *job, const struct identity *ident
                        *path);
     free(*path);
     *path = NULL;
-    ls_status rc = warm_start_find_run(job, identity, path, err);
+    ls_status rc = warm_start_find_run(job, identity, base, path, err);
     if (rc == LS_OK && !layout_is_folder(*path))
         return ls_fail(err, LS_INVALID, "%s trained no graph, unlike this run", reference);
     return rc;
