@@ -11,5 +11,5 @@ lockstep_program(lockstep-worker ls_worker)
 
 # Their loops run over the whole model or every score, and GCC vectorises those only at this level.
 file(GLOB central_sources sync/central/*.c)
-set_source_files_properties(${central_sources} graph/learn/contest.c graph/rank/sweep.c
+set_source_files_properties(${central_sources} graph/learn/contest.c graph/rank/sweep.c sync/sharded/change.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

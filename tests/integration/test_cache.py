@@ -16,8 +16,8 @@ def ratings(tmp_path_factory):
     return {"train": {"path": path}, "validationFraction": 0.2}
 
 
-def on_and_off(lockstep, ratings, **sync):
-    spec = {"workers": 2, "data": ratings, "model": {"type": "factorization", "dimension": 16}}
+def on_and_off(lockstep, ratings, more=(), **sync):
+    spec = {"workers": 2, "data": ratings, "model": {"type": "factorization", "dimension": 16}, **dict(more)}
     for enabled in (True, False):
         settings = {"strategy": "parameter-server", "cache": {"enabled": enabled}, **sync}
         yield lockstep.run(manifest("cached", **spec, sync=settings, training={"epochs": 25}))
@@ -31,7 +31,14 @@ def test_without_staleness_the_cache_changes_no_bit(lockstep, ratings):
 def test_by_default_a_factorization_pulls_a_fifth_for_the_same_error(lockstep, ratings):
     on, off = (result["metrics"] for result in on_and_off(lockstep, ratings))
     assert on["sync/pulled_bytes"] < off["sync/pulled_bytes"] / 5
-    assert on["sync/pushed_bytes"] == off["sync/pushed_bytes"]
+    assert on["sync/pushed_bytes"] <= off["sync/pushed_bytes"]  # Though workers meet every 13 steps.
     assert on["validation/rmse"] == pytest.approx(off["validation/rmse"], rel=0.03)
     assert on["cache/hit_rate"] > 0.8 and on["cache/bytes"] > 0
     assert off["cache/hit_rate"] == off["cache/bytes"] == 0
+
+
+def test_combined_updates_halve_the_pushes_for_the_same_error(lockstep, ratings):
+    seldom = {"evaluation": {"everySteps": 1000}}
+    on, off = (result["metrics"] for result in on_and_off(lockstep, ratings, seldom))
+    assert on["sync/pushed_bytes"] < off["sync/pushed_bytes"] / 2
+    assert on["validation/rmse"] == pytest.approx(off["validation/rmse"], rel=0.03)

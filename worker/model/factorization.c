@@ -13,12 +13,13 @@ struct pair {
     size_t count, ids[2];
 };
 
-static struct pair pair_of(const struct sparse_rows *x, size_t i)
+static inline struct pair pair_of(const struct sparse_rows *x, size_t i)
 {
     struct pair pair = { 0 };
     for (uint64_t at = x->starts[x->rows[i]]; at < x->starts[x->rows[i] + 1] && pair.count < 2; at++)
-        if (x->columns[at] < x->features)
-            pair.ids[pair.count++] = x->columns[at];
+        if (x->columns[at] < x->features) /* Indexing by the count would keep the pair out of registers. */
+            pair = pair.count ? (struct pair){ 2, { pair.ids[0], x->columns[at] } }
+                              : (struct pair){ 1, { x->columns[at] } };
     return pair;
 }
 

@@ -9,11 +9,26 @@ static void apply(void *context, int64_t clock, size_t count, const uint32_t *ke
 {
     (void)context, (void)clock, (void)keys;
     for (size_t i = 0; i < count; i++)
-        for (size_t column = 0; column < RANKS; column++) {
+        for (size_t column = 0; records[i] && column < RANKS; column++) {
             float update = updates[i * RANKS + column], *state = records[i] + RANKS + column;
             *state += update;
             records[i][column] += update * *state;
         }
+}
+
+/* A column is pushed by one rank alone, so differences add up. */
+static void difference(void *context, const float *record, const float *base, float *change)
+{
+    (void)context;
+    for (size_t i = 0; i < 2 * (size_t)RANKS; i++)
+        change[i] = record[i] - base[i];
+}
+
+static void merge(void *context, float *record, const float *change)
+{
+    (void)context;
+    for (size_t i = 0; i < 2 * (size_t)RANKS; i++)
+        record[i] += change[i];
 }
 
 struct spec_sync settings_with(int64_t staleness)
@@ -26,7 +41,7 @@ struct spec_sync settings_with(int64_t staleness)
 
 struct opening {
     struct collective_config config;
-    bool synchronous;
+    bool synchronous, merges;
     struct server **server;
     ls_status rc;
     struct ls_error err;
@@ -36,7 +51,11 @@ static void *open_server(void *context)
 {
     struct opening *opening = context;
     const struct server_table table = { .rows = ROWS, .width = RANKS, .state_count = 1, .apply = apply };
-    const struct server_table tables[TABLES] = { table, table };
+    struct server_table tables[TABLES] = { table, table };
+    if (opening->merges) {
+        tables[0].difference = difference;
+        tables[0].merge = merge;
+    }
     const struct server_config config = { .gang = &opening->config,
                                           .tables = tables,
                                           .table_count = TABLES,
@@ -46,7 +65,8 @@ static void *open_server(void *context)
     return NULL;
 }
 
-void gang_start(struct gang *gang, const char *folder, int size, const struct spec_sync *settings)
+void gang_start(struct gang *gang, const char *folder, int size, const struct spec_sync *settings,
+                bool merges)
 {
     static int gangs;
     static char own_folder[4096];
@@ -64,6 +84,7 @@ void gang_start(struct gang *gang, const char *folder, int size, const struct sp
                                                        .timeout_ms = 30000,
                                                        .secret = "the secret of this run" },
                                            .synchronous = settings->staleness == 0,
+                                           .merges = merges,
                                            .server = &gang->servers[rank] };
         require(pthread_create(&threads[rank], NULL, open_server, &openings[rank]) == 0);
     }

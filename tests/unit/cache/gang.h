@@ -18,7 +18,9 @@ struct gang {
 
 /* Turned on, with room for all rows and no refresh by policy. */
 struct spec_sync settings_with(int64_t staleness);
-void gang_start(struct gang *gang, const char *folder, int size, const struct spec_sync *settings);
+/* `merges` is for the first table. */
+void gang_start(struct gang *gang, const char *folder, int size, const struct spec_sync *settings,
+                bool merges);
 void gang_stop(struct gang *gang);
 
 static inline float value_after(int pushes)

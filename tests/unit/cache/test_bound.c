@@ -141,7 +141,7 @@ static void no_push_is_lost_and_no_pull_is_older_than_the_bound(void **state)
 {
     static const struct {
         int64_t staleness, bytes, every_steps, every_ms;
-        bool foresees;
+        bool foresees, merges;
     } cases[] = {
         { 0, 1 << 20, 8, 0, true },
         { 3, 0 },
@@ -154,6 +154,10 @@ static void no_push_is_lost_and_no_pull_is_older_than_the_bound(void **state)
         { 24, 4 << 10, 0, 86400000, false },
         { 70, 8 << 10, 32, 0, true },
         { STALENESS_UNBOUNDED, 1 << 20, 2, 0, false },
+        { 64, 1 << 20, 8, 0, true, true },
+        { 64, 1 << 20, 1000, 0, false, true },
+        { 70, 8 << 10, 32, 0, true, true },
+        { STALENESS_UNBOUNDED, 4 << 10, 8, 0, false, true },
     };
     plan_uses();
     for (int rank = 0; rank < RANKS; rank++)
@@ -164,7 +168,7 @@ static void no_push_is_lost_and_no_pull_is_older_than_the_bound(void **state)
             (struct spec_cache){ cases[i].bytes > 0, cases[i].bytes, cases[i].every_ms ? "age" : "clock",
                                  cases[i].every_steps, cases[i].every_ms };
         foresees = cases[i].foresees;
-        gang_start(&gang, *state, RANKS, &settings);
+        gang_start(&gang, *state, RANKS, &settings, cases[i].merges);
         play_all(i);
         check_owners();
         for (int rank = 0; rank < RANKS; rank++) {

@@ -11,7 +11,7 @@ static float pulled[ROWS][RANKS];
 
 static void start(void **state, struct spec_sync settings)
 {
-    gang_start(&gang, *state, 2, &settings);
+    gang_start(&gang, *state, 2, &settings, false);
     now = FIRST_CLOCK;
 }
 
@@ -177,6 +177,21 @@ static void pushes_made_during_a_refresh_are_neither_lost_nor_doubled(void **sta
     assert_int_equal(traffic().pulls, 3);
 }
 
+static void a_hot_rows_updates_reach_the_owner_together(void **state)
+{
+    struct spec_sync settings = settings_with(STALENESS_UNBOUNDED);
+    settings.cache.every_steps = 32;
+    gang_start(&gang, *state, 2, &settings, true);
+    for (int i = 0; i < 200; i++) {
+        step(0, 2);
+        assert_true(pulled[0][0] == value_after(i) && pulled[1][0] == value_after(i));
+    }
+    assert_in_range(traffic().pushes, 200 / 32, 200 / 4);
+    drain(0);
+    for (uint32_t key = 0; key < 2; key++)
+        assert_true(*server_own_record(gang.servers[key], 0, key) == value_after(200));
+}
+
 static void values_that_a_push_has_overtaken_are_not_served(void **state)
 {
     start(state, settings_with(1000));
@@ -308,6 +323,7 @@ int main(void)
         gang_test(refresh_by_clock_brings_others_updates_to_rows_in_use),
         gang_test(refresh_by_age_goes_by_time_and_not_by_steps),
         gang_test(pushes_made_during_a_refresh_are_neither_lost_nor_doubled),
+        gang_test(a_hot_rows_updates_reach_the_owner_together),
         gang_test(values_that_a_push_has_overtaken_are_not_served),
         gang_test(threads_that_miss_the_same_keys_share_one_pull),
         gang_test(a_lost_owner_fails_every_thread_that_waits),

@@ -29,8 +29,10 @@ LS_MUST_USE ls_status cache_expect(struct cache *cache, size_t table, int64_t cl
                                    size_t count, struct ls_error *err);
 
 /* Ends this rank's clock. The others may hear of it, and of its pushes, only cache_foresight() / 2 clocks
- * later. */
+ * later, or a quarter of the staleness more if a table merges changes. */
 LS_MUST_USE ls_status cache_tick(struct cache *cache, struct ls_error *err);
+/* A hint: the next drain comes at `clock` or before. */
+void cache_expect_drain(struct cache *cache, int64_t clock);
 /* Sends all that it holds back, ends its requests, and drains the server. */
 LS_MUST_USE ls_status cache_drain(struct cache *cache, struct ls_error *err);
 

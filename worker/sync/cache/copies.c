@@ -10,29 +10,29 @@
 enum { MOST_HEAT = 15, COOLING_CLOCKS = 16, MOST_PLACES = 1 << 30 };
 static const uint32_t GOLDEN_MULTIPLIER = 2654435769U;
 
-static size_t place_bytes(const struct server_table *table)
+static size_t place_bytes(const struct server_table *table, bool holds)
 {
-    size_t bytes = sizeof(struct copy) + table->width * (1 + table->state_count) * sizeof(float);
+    size_t bytes = sizeof(struct copy) + (holds ? 2 : 1) * server_record_floats(table) * sizeof(float);
     return (bytes + _Alignof(struct copy) - 1) / _Alignof(struct copy) * _Alignof(struct copy);
 }
 
 /* There are fewer than two buckets for each place. */
-static size_t row_bytes(const struct server_table *table)
+static size_t row_bytes(const struct server_table *table, bool holds)
 {
-    return place_bytes(table) + 2 * sizeof(uint32_t);
+    return place_bytes(table, holds) + 2 * sizeof(uint32_t);
 }
 
-size_t copies_most_bytes(const struct server_table *table)
+size_t copies_most_bytes(const struct server_table *table, bool holds)
 {
-    return table->rows * row_bytes(table);
+    return table->rows * row_bytes(table, holds);
 }
 
-ls_status copies_init(struct copies *copies, const struct server_table *table, size_t bytes,
+ls_status copies_init(struct copies *copies, const struct server_table *table, bool holds, size_t bytes,
                       struct ls_error *err)
 {
     *copies = (struct copies){
-        .place_bytes = place_bytes(table),
-        .capacity = LS_MIN(LS_MIN(bytes / row_bytes(table), table->rows), (size_t)MOST_PLACES),
+        .place_bytes = place_bytes(table, holds),
+        .capacity = LS_MIN(LS_MIN(bytes / row_bytes(table, holds), table->rows), (size_t)MOST_PLACES),
         .bucket_count = 1,
         .multiplier = GOLDEN_MULTIPLIER,
         .shift = 32,
@@ -90,7 +90,7 @@ static bool evict(struct copies *copies, int64_t clock, size_t *place)
         *place = copies->hand;
         struct copy *copy = copies_at(copies, *place);
         move_hand(copies, clock);
-        if (copy->fetch || copy->listed || copy->last_use >= clock)
+        if (copy->fetch || copy->listed || copy->enrolled || copy->last_use >= clock)
             continue;
         if (copy->heat == 0) {
             unlink_place(copies, *place);

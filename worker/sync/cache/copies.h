@@ -1,6 +1,7 @@
 /* The copies that a cache keeps of one table's rows: a fixed number of places, an index, and eviction. */
 #pragma once
 
+#include "base/memory.h"
 #include "worker/sync/server/server.h"
 
 enum copy_content {
@@ -18,11 +19,29 @@ struct copy {
     uint32_t uses;       /* Clocks that have used it since it was last asked for. */
     uint32_t asked_ms;   /* When that was. It wraps around. */
     uint8_t content, heat;
-    bool listed : 1;  /* Among the rows that this round has used. */
-    bool served : 1;  /* Since it last came. */
-    bool spoiled : 1; /* Pushed to while only its values were on their way. */
-    float record[];
+    uint8_t held;       /* Updates that its owner has yet to get, up to 255. */
+    bool enrolled : 1;  /* It has held some since the last release. */
+    bool listed : 1;    /* Among the rows that this round has used. */
+    bool served : 1;    /* Since it last came. */
+    bool spoiled : 1;   /* Pushed to while only its values were on their way. */
+    bool overtaken : 1; /* Pushed to while anything was. */
+    float record[];     /* Where updates are held back, a second one follows. */
 };
+
+/* Start with a zeroed one, and free `copies`. */
+struct copy_list {
+    struct copy **copies;
+    size_t count, capacity;
+};
+
+static inline void copy_list_add(struct copy_list *list, struct copy *copy)
+{
+    if (list->count == list->capacity) {
+        list->capacity = 2 * list->capacity + 1;
+        list->copies = memory_resize(list->copies, list->capacity, sizeof(struct copy *));
+    }
+    list->copies[list->count++] = copy;
+}
 
 struct copies {
     char *places;
@@ -36,15 +55,15 @@ struct copies {
 };
 
 /* What it takes to keep every row of the table. */
-size_t copies_most_bytes(const struct server_table *table);
+size_t copies_most_bytes(const struct server_table *table, bool holds);
 /* If `bytes` are too few for one row, it admits none. */
-LS_MUST_USE ls_status copies_init(struct copies *copies, const struct server_table *table, size_t bytes,
-                                  struct ls_error *err);
+LS_MUST_USE ls_status copies_init(struct copies *copies, const struct server_table *table, bool holds,
+                                  size_t bytes, struct ls_error *err);
 void copies_free(struct copies *copies);
 size_t copies_held_bytes(const struct copies *copies);
 
 /* An empty copy for a key that has none, or NULL if none can make way. A copy stays in its place while it is
- * listed, being fetched, or has a use at `clock` or later. */
+ * listed, enrolled, being fetched, or has a use at `clock` or later. */
 struct copy *copies_admit(struct copies *copies, uint32_t key, int64_t clock);
 /* Counts a use at a later clock than the last. */
 void copy_note_use(struct copy *copy, int64_t clock);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/sync/cache/held.h"
 
 enum { FIRST_CAPACITY = 64, LOOK_AHEAD = 16 };
 
@@ -12,7 +13,7 @@ struct later_push {
     size_t end;
 };
 
-void update_list_add(struct update_list *list, struct copy *copy, const float *update, size_t width)
+void update_list_add(struct update_list *list, uint32_t key, float *record, const float *update, size_t width)
 {
     if (list->count == list->capacity) {
         list->capacity = LS_MAX(2 * list->capacity, FIRST_CAPACITY);
@@ -20,8 +21,8 @@ void update_list_add(struct update_list *list, struct copy *copy, const float *u
         list->records = memory_resize(list->records, list->capacity, sizeof *list->records);
         list->updates = memory_resize(list->updates, list->capacity, width * sizeof *list->updates);
     }
-    list->keys[list->count] = copy->key;
-    list->records[list->count] = copy->record;
+    list->keys[list->count] = key;
+    list->records[list->count] = record;
     memcpy(list->updates + list->count++ * width, update, width * sizeof *update);
 }
 
@@ -83,8 +84,9 @@ ls_status fetch_begin(struct fetch *fetch, struct server *server, int64_t needs,
 
 void fetch_note_update(struct fetch *fetch, struct copy *copy, const float *update)
 {
+    copy->overtaken = true;
     if (fetch->read.whole_records)
-        update_list_add(&fetch->later, copy, update, fetch->table->width);
+        update_list_add(&fetch->later, copy->key, copy->record, update, fetch->table->width);
     else
         copy->spoiled = true;
 }
@@ -102,17 +104,23 @@ void fetch_deliver(struct fetch *fetch)
     const struct server_table *table = fetch->table;
     const struct update_list *later = &fetch->later;
     size_t width = answer_width(fetch);
+    float *scratch = memory_new(width, sizeof *scratch);
     for (size_t i = 0; i < fetch->read.count; i++) {
         struct copy *copy = fetch->copies[i];
         __builtin_prefetch(fetch->copies[LS_MIN(i + LOOK_AHEAD, fetch->read.count - 1)], 1);
         copy->fetch = NULL;
+        copy->overtaken = false;
         if (copy->spoiled)
             continue;
-        memcpy(copy->record, fetch->read.out + i * width, width * sizeof(float));
+        if (copy->held)
+            held_rebase(table, copy, fetch->read.out + i * width, scratch);
+        else
+            memcpy(copy->record, fetch->read.out + i * width, width * sizeof(float));
         copy->content = fetch->read.whole_records ? COPY_RECORD : COPY_VALUES;
         copy->complete = fetch->read.complete;
         copy->served = false;
     }
+    free(scratch);
     for (size_t i = 0, begin = 0; i < fetch->push_count; begin = fetch->pushes[i++].end)
         table->apply(table->context, fetch->pushes[i].clock, fetch->pushes[i].end - begin,
                      later->keys + begin, later->records + begin, later->updates + begin * table->width);

@@ -12,7 +12,8 @@ struct update_list {
     float *updates;
 };
 
-void update_list_add(struct update_list *list, struct copy *copy, const float *update, size_t width);
+void update_list_add(struct update_list *list, uint32_t key, float *record, const float *update,
+                     size_t width);
 void update_list_free(struct update_list *list);
 
 struct fetch {

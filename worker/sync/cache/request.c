@@ -21,9 +21,14 @@ static ls_status fail_fetches(struct cache *cache, ls_status rc, const struct ls
 ls_status request_send(struct cache *cache, struct request *request, int64_t needs, struct ls_error *err)
 {
     ls_status rc = LS_OK;
-    for (size_t i = 0; i < LS_COUNT(request->fetches) && rc == LS_OK; i++)
-        if (request->fetches[i])
-            rc = fetch_begin(request->fetches[i], cache->server, needs, err);
+    for (size_t i = 0; i < LS_COUNT(request->fetches) && rc == LS_OK; i++) {
+        struct fetch *fetch = request->fetches[i];
+        if (fetch && cache->hold_clocks) /* So that the answer has them. */
+            rc = held_send(&cache->tables[request->table].held, target_of(cache, request->table),
+                           fetch->copies, fetch->read.count, err);
+        if (fetch && rc == LS_OK)
+            rc = fetch_begin(fetch, cache->server, needs, err);
+    }
     return rc == LS_OK ? LS_OK : fail_fetches(cache, rc, err);
 }
 

@@ -6,25 +6,33 @@
 #include "base/memory.h"
 #include "worker/sync/cache/cache.h"
 #include "worker/sync/cache/fetch.h"
+#include "worker/sync/cache/held.h"
 
 struct cached_table {
     const struct server_table *shape;
     struct copies copies;
-    struct copy **listed;
-    size_t listed_count, listed_capacity;
-    struct update_list own; /* Of the push at hand. */
+    struct copy_list listed, ripe;
+    struct held held;
+
+    /* Of the push at hand: the copies' records by its keys, and what the owners get at once. */
+    float **records;
+    size_t records_capacity;
+    struct update_list passed;
 };
 
 struct cache {
     struct server *server;
     int64_t staleness, round_clocks;
-    int64_t every_uses, every_ms; /* The one of the other policy is out of reach. */
-    struct cached_table *tables;  /* NULL if it is turned off. */
+    int64_t every_uses, every_ms;       /* The one of the other policy is out of reach. */
+    int64_t hold_clocks;                /* How long an update may be held back, or 0. */
+    int64_t ripe_updates;               /* A copy that holds so many sends them. */
+    int64_t likely_release, next_drain; /* Clocks. */
+    struct cached_table *tables;        /* NULL if it is turned off. */
     size_t table_count;
 
     pthread_mutex_t lock;
     pthread_cond_t delivered;
-    int64_t first_clock, clock, advanced, round_began_ms;
+    int64_t first_clock, clock, advanced, round_began_ms, advanced_ms;
     bool hurried; /* Keys were announced too late to wait for the end of the round. */
     struct fetch *fetches;
     struct cache_counts counts;
@@ -50,11 +58,7 @@ static inline void note_use(struct cached_table *table, struct copy *copy, int64
     copy_note_use(copy, clock);
     if (copy->listed)
         return;
-    if (table->listed_count == table->listed_capacity) {
-        table->listed_capacity = 2 * table->listed_capacity + 1;
-        table->listed = memory_resize(table->listed, table->listed_capacity, sizeof(struct copy *));
-    }
-    table->listed[table->listed_count++] = copy;
+    copy_list_add(&table->listed, copy);
     copy->listed = true;
 }
 
@@ -65,4 +69,9 @@ static inline bool merits_record(const struct cache *cache, const struct cached_
     size_t state_count = table->shape->state_count;
     return state_count == 0 || copy->gap <= (uint32_t)cache_foresight(cache) ||
            (int64_t)copy->gap * (int64_t)(1 + state_count) <= cache->staleness;
+}
+
+static inline struct held_target target_of(const struct cache *cache, size_t table)
+{
+    return (struct held_target){ cache->server, table, cache->clock };
 }

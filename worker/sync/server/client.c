@@ -21,7 +21,7 @@ static int rank_in_turn(const struct server *server, int turn)
 static ls_status send_parts(struct server *server, const struct server_pending *pending, const float *updates,
                             struct ls_error *err)
 {
-    size_t width = layout_width(&server->layout, pending->asked.table, false);
+    size_t width = layout_width(&server->layout, pending->asked.table, pending->asked.whole_records);
     ls_status rc = LS_OK;
     for (int turn = 0; turn < server->layout.ranks && rc == LS_OK; turn++) {
         int rank = rank_in_turn(server, turn);
@@ -125,19 +125,33 @@ static int far_behind(struct server *server, const void *context)
     return -1;
 }
 
-ls_status server_push(struct server *server, size_t table, int64_t clock, const uint32_t *keys, size_t count,
-                      const float *updates, struct ls_error *err)
+static ls_status push(struct server *server, struct frame_header header, size_t table, const uint32_t *keys,
+                      size_t count, const float *updates, struct ls_error *err)
 {
-    struct frame_header header = { FRAME_PUSH, .clock = clock };
     struct server_pending *pending = NULL;
     ls_status rc = far_behind(server, NULL) >= 0 ? wait_for(server, far_behind, NULL, err) : LS_OK;
     if (rc != LS_OK || (rc = begin_keyed(server, header, table, keys, count, &pending, err)) != LS_OK)
         return rc;
+    size_t width = layout_width(&server->layout, table, header.whole_records);
     server->pushes++;
-    server->pushed_bytes += count * (sizeof(uint32_t) + server->layout.tables[table].width * sizeof(float));
+    server->pushed_bytes += count * (sizeof(uint32_t) + width * sizeof(float));
     rc = send_parts(server, pending, updates, err);
     pending_release(server, pending);
     return rc;
+}
+
+ls_status server_push(struct server *server, size_t table, int64_t clock, const uint32_t *keys, size_t count,
+                      const float *updates, struct ls_error *err)
+{
+    return push(server, (struct frame_header){ FRAME_PUSH, .clock = clock }, table, keys, count, updates,
+                err);
+}
+
+ls_status server_push_changes(struct server *server, size_t table, int64_t clock, const uint32_t *keys,
+                              size_t count, const float *changes, struct ls_error *err)
+{
+    struct frame_header header = { FRAME_PUSH, .whole_records = true, .clock = clock };
+    return push(server, header, table, keys, count, changes, err);
 }
 
 void server_gather_pushes(struct server *server)

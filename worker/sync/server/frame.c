@@ -25,7 +25,7 @@ static ls_status shape_rows(const struct layout *layout, int owner, struct frame
     if (header->count > layout_slots(layout, header->table, owner))
         return ls_fail(err, LS_INVALID, "rank %d does not have %" PRIu32 " rows of table %d", owner,
                        header->count, header->table);
-    size_t width = layout_width(layout, header->table, header->kind == FRAME_ROWS && header->whole_records);
+    size_t width = layout_width(layout, header->table, header->whole_records);
     if (header->kind != FRAME_READ)
         frame->rows = (struct rows){ NULL, NULL, header->count, width, width };
     return LS_OK;

@@ -9,7 +9,7 @@
 enum frame_kind {
     /* From a client. */
     FRAME_READ = 1, /* `clock` is the one that it needs. */
-    FRAME_PUSH,
+    FRAME_PUSH,     /* Of changes, with `whole_records`. */
     FRAME_ADVANCE,
     FRAME_PING,
     FRAME_CALL,

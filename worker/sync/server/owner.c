@@ -113,7 +113,12 @@ static void advance(struct owner *owner, int client, int64_t clock)
 
 static ls_status take_push(struct owner *owner, int client, const struct frame *push, struct ls_error *err)
 {
-    if (!owner->ledger)
+    bool has_changes = push->header.whole_records;
+    if (has_changes && (owner->ledger || !owner->layout->tables[push->header.table].merge))
+        return ls_fail(err, LS_INVALID, "table %d takes no changes", push->header.table);
+    if (has_changes)
+        store_merge(&owner->store, push);
+    else if (!owner->ledger)
         store_apply(&owner->store, push);
     else if (push->header.clock >= atomic_load(&owner->clocks[client]))
         ledger_hold(owner->ledger, client, push);

@@ -21,10 +21,20 @@ struct server_table {
     void *context;
     /* The record is zeroed before. May be NULL. */
     void (*initialize)(void *context, uint32_t key, float *record);
-    /* Applies updates[count, width] to the records. A cache calls it too, so on any thread. */
+    /* Applies updates[count, width] to the records. A cache calls it too, so on any thread, and
+     * with NULL for the records that it lacks. */
     void (*apply)(void *context, int64_t clock, size_t count, const uint32_t *keys, float *const *records,
                   const float *updates);
+    /* Both or neither. A change is as long as a record, and stands for the updates that led from `base` to
+     * `record`. With them a cache sends the owner several updates as one. */
+    void (*difference)(void *context, const float *record, const float *base, float *change);
+    void (*merge)(void *context, float *record, const float *change);
 };
+
+static inline size_t server_record_floats(const struct server_table *table)
+{
+    return table->width * (1 + table->state_count);
+}
 
 struct server_config {
     /* The gang's own. The server meets over TCP whatever its transport, and needs its secret. */
@@ -76,6 +86,10 @@ LS_MUST_USE ls_status server_read_finish(struct server *server, struct server_re
 /* Copies updates[count, width], each key once. It waits only if an owner has fallen many megabytes behind. */
 LS_MUST_USE ls_status server_push(struct server *server, size_t table, int64_t clock, const uint32_t *keys,
                                   size_t count, const float *updates, struct ls_error *err);
+/* The same with changes, for a table that merges them on a server that is not synchronous. */
+LS_MUST_USE ls_status server_push_changes(struct server *server, size_t table, int64_t clock,
+                                          const uint32_t *keys, size_t count, const float *changes,
+                                          struct ls_error *err);
 /* From now on, small pushes may wait to travel with this rank's next request. Call it before any other. */
 void server_gather_pushes(struct server *server);
 /* This rank has made all its pushes of the clocks before `clock`. */

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { PACKED_FLOATS = 16 << 10, MOST_APPLIED_ROWS = 512, FLOATS_PER_TICK = 1 << 20 };
+enum { PACKED_FLOATS = 16 << 10, MOST_APPLIED_ROWS = 512, FLOATS_PER_TICK = 1 << 20, LOOK_AHEAD = 4 };
 
 static uint32_t key_of(const struct layout *layout, size_t slot)
 {
@@ -78,5 +78,15 @@ void store_apply(struct store *store, const struct frame *push)
                       store->packed, NULL);
         table->apply(table->context, push->header.clock, count, keys, records,
                      packs ? store->packed : rows_at(rows, first));
+    }
+}
+
+void store_merge(struct store *store, const struct frame *push)
+{
+    size_t index = push->header.table, count = push->rows.count;
+    const struct server_table *table = &store->layout->tables[index];
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(store_record(store, index, push->slots[LS_MIN(i + LOOK_AHEAD, count - 1)]), 1);
+        table->merge(table->context, store_record(store, index, push->slots[i]), rows_at(&push->rows, i));
     }
 }

@@ -22,3 +22,4 @@ static inline float *store_record(const struct store *store, size_t table, size_
 /* What a FRAME_READ asks for, in place. */
 struct rows store_rows(const struct store *store, const struct frame *read);
 void store_apply(struct store *store, const struct frame *push);
+void store_merge(struct store *store, const struct frame *push); /* For a push of changes. */

@@ -26,7 +26,8 @@ struct placement placement_of(const struct job *job)
     const struct layer *first = &model->layers[0], *last = &model->layers[model->layer_count - 1];
     bool wide = has_feature_rows(job);
     struct placement placement = { .width = wide ? first->outputs : LS_MIN(model->weight_count, DENSE_WIDTH),
-                                   .feature_rows = wide ? first->inputs : 0 };
+                                   .feature_rows = wide ? first->inputs : 0,
+                                   .of_pairs = model->factorization };
     add_stretch(&placement, STRETCH_FEATURES, first->weights, placement.feature_rows * placement.width);
     add_stretch(&placement, STRETCH_WEIGHTS, 0, wide ? first->weights : model->weight_count);
     add_stretch(&placement, STRETCH_BIASES, model->weight_count,

@@ -20,6 +20,7 @@ struct placement {
     size_t width, rows;
     size_t feature_rows; /* 0 if every step takes the whole model. */
     size_t dense_rows;
+    bool of_pairs; /* A row of data has a user and an item at most, each with the value 1. */
     struct stretch stretches[STRETCH_COUNT];
 };
 

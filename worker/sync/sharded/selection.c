@@ -2,7 +2,7 @@
 
 #include "worker/sync/sharded/room.h"
 
-enum { LOOK_AHEAD = 4 };
+enum { LOOK_AHEAD = 4, PAIR = 2 };
 
 static size_t count_entries(const struct selection *s, const struct dataset *data)
 {
@@ -71,6 +71,29 @@ static void copy_rows(struct selection *s, const struct examples *from, size_t f
     }
 }
 
+static bool has_whole_pairs(const struct dataset *data, const struct placement *placement)
+{
+    return placement->of_pairs && data->layout == DATASET_SPARSE && data->rows > 0 &&
+           data->features <= placement->feature_rows && data->row_starts[0] == 0 &&
+           dataset_entries(data) == PAIR * data->rows;
+}
+
+/* Each array that a shuffled row is read from costs a miss in the page tables, and pairs need two of the
+ * four. */
+static void copy_pairs(struct selection *s, const struct examples *from)
+{
+    struct dataset *copy = &s->copy;
+    for (size_t i = 0; i < s->row_count; i++) {
+        for (size_t side = 0; side < PAIR; side++) {
+            copy->columns[PAIR * i + side] = from->data.columns[PAIR * s->rows[i] + side];
+            copy->values[PAIR * i + side] = 1;
+        }
+        copy->row_starts[i + 1] = PAIR * (i + 1);
+        copy->labels[i] = from->targets[s->rows[i]];
+        s->rows[i] = i;
+    }
+}
+
 static void renumber_columns(struct selection *s, const struct numbering *numbering)
 {
     struct dataset *copy = &s->copy;
@@ -94,7 +117,10 @@ ls_status selection_make(struct selection *selection, const struct placement *pl
         return LS_RETRY;
     order_fill(&choice->order, choice->first, s->row_count, s->rows);
 
-    size_t entries = placement->feature_rows ? count_entries(s, &s->examples.data) : 0;
+    bool pairs = has_whole_pairs(&s->examples.data, placement);
+    size_t entries = pairs                     ? PAIR * s->row_count
+                     : placement->feature_rows ? count_entries(s, &s->examples.data)
+                                               : 0;
     size_t most_features = LS_MIN(entries, placement->feature_rows);
     s->keys =
         room_for(s->keys, &s->capacity.keys, placement->dense_rows + most_features, sizeof *s->keys, err);
@@ -108,7 +134,10 @@ ls_status selection_make(struct selection *selection, const struct placement *pl
 
     if (!make_room_for_copy(s, entries, err) || numbering_reset(numbering, most_features, err) != LS_OK)
         return LS_RETRY;
-    copy_rows(s, choice->examples, placement->feature_rows);
+    if (pairs)
+        copy_pairs(s, choice->examples);
+    else
+        copy_rows(s, choice->examples, placement->feature_rows);
     renumber_columns(s, numbering);
     s->examples = (struct examples){ .data = s->copy, .targets = s->copy.labels };
     return LS_OK;

@@ -89,6 +89,7 @@ static ls_status sharded_compute(struct strategy *strategy, const struct batch *
                                  struct step_outcome *outcome, struct ls_error *err)
 {
     struct sharded *s = (struct sharded *)strategy;
+    cache_expect_drain(s->cache, outcome->horizon);
     return team_compute(s->team, batch, &s->gradient, loss, outcome, err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "worker/sync/rarity.h"
 #include "worker/sync/sharded/census.h"
+#include "worker/sync/sharded/change.h"
 
 enum { LOOK_AHEAD = 4, LINE_FLOATS = 16, MOST_PREFETCHED_FLOATS = 256 };
 
@@ -55,6 +56,11 @@ static void apply(void *context, int64_t clock, size_t count, const uint32_t *ke
     size_t prefetched = LS_MIN(width * (1 + optimizer.state_count), MOST_PREFETCHED_FLOATS);
     optimizer_prepare(&optimizer, clock);
     for (size_t i = 0; i < count; i++) {
+        const float *coming = i + LOOK_AHEAD < count ? records[i + LOOK_AHEAD] : NULL;
+        for (size_t at = 0; coming && at < prefetched; at += LINE_FLOATS)
+            __builtin_prefetch(coming + at, 1);
+        if (!records[i])
+            continue;
         struct slice row = placement_row(updater->placement, keys[i]);
         struct update update = { .begin = row.begin,
                                  .count = row.end - row.begin,
@@ -63,19 +69,39 @@ static void apply(void *context, int64_t clock, size_t count, const uint32_t *ke
                                  .rarity = rarity_of_key(updater, keys[i]) };
         for (size_t state = 0; state < optimizer.state_count; state++)
             update.states[state] = records[i] + (1 + state) * width;
-        for (size_t at = 0; i + LOOK_AHEAD < count && at < prefetched; at += LINE_FLOATS)
-            __builtin_prefetch(records[i + LOOK_AHEAD] + at, 1);
         optimizer_apply(&optimizer, &update);
     }
 }
 
+static void difference(void *context, const float *record, const float *base, float *change)
+{
+    const struct updater *updater = context;
+    change_between(record, base, updater->placement->width, (float)updater->optimizer.settings->epsilon,
+                   change);
+}
+
+static void merge(void *context, float *record, const float *change)
+{
+    const struct updater *updater = context;
+    change_merge(record, change, updater->placement->width, (float)updater->optimizer.settings->epsilon);
+}
+
+/* Averages that fade do not add up, and neither do bounds. Only the owner knows a feature's penalties. */
+static bool changes_add_up(const struct run_spec *spec)
+{
+    return text_equal(spec->optimizer.type, "adagrad") && !rarity_matters(spec) && !spec->model.non_negative;
+}
+
 struct server_table updater_table(struct updater *updater)
 {
+    bool merges = changes_add_up(updater->job->spec);
     return (struct server_table){ .rows = updater->placement->rows,
                                   .width = updater->placement->width,
                                   .state_count = updater->optimizer.state_count,
                                   .context = updater,
                                   .initialize =
                                       model_starts_at_zero(&updater->job->model) ? NULL : initialize,
-                                  .apply = apply };
+                                  .apply = apply,
+                                  .difference = merges ? difference : NULL,
+                                  .merge = merges ? merge : NULL };
 }
