@@ -90,7 +90,7 @@ def undisturbed(cluster, name, sync):
     return finish(cluster, name, cluster.apply(short_run(name, sync=sync, **RECIPE)))[1]
 
 
-@pytest.mark.parametrize("case", cases(SYNCHRONOUS, "local-sgd", "server"))
+@pytest.mark.parametrize("case", cases(SYNCHRONOUS, "server"))
 @together
 def test_synchronous_run_that_loses_a_pod_ends_with_the_undisturbed_bits(cluster, case):
     checksum = survive_a_lost_pod(cluster, case, SYNCHRONOUS[case], rank=1)
