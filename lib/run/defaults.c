@@ -19,14 +19,23 @@ static double mlp_adam_rate(const cJSON *spec)
     return text_equal(strategy, "easgd") ? 0.003 : text_equal(strategy, "local-sgd") ? 0.002 : 0.001;
 }
 
+/* Where updates can be stale, a late one at the full rate may spoil the last model. A graph's rate that was
+ * chosen elsewhere, such as for PyTorch-BigGraph, is meant to stay. */
+static bool should_decay(const cJSON *spec)
+{
+    if (text_equal(json_string(spec, "model.type", NULL), "graph"))
+        return !json_get(spec, "optimizer.learningRate") && !json_get(spec, "checkpoint.from");
+    return is_asynchronous(spec);
+}
+
 static void add_schedule_defaults(cJSON *defaults, const cJSON *spec)
 {
     bool has_steps =
         json_get(spec, "optimizer.schedule.everyEpochs") || json_get(spec, "optimizer.schedule.factor");
     const char *schedule = json_string(spec, "optimizer.schedule.type",
-                                       has_steps               ? "step"
-                                       : is_asynchronous(spec) ? "cosine"
-                                                               : "constant");
+                                       has_steps            ? "step"
+                                       : should_decay(spec) ? "cosine"
+                                                            : "constant");
     json_set_string(defaults, "optimizer.schedule.type", schedule);
     json_set_number(defaults, "optimizer.schedule.warmupSteps", 0);
     if (text_equal(schedule, "step")) {
