@@ -9,13 +9,18 @@
 static void apply(void *context, int64_t clock, size_t count, const uint32_t *keys, float *const *records,
                   const float *updates);
 
+static void merge(void *context, float *record, const float *change)
+{
+    memcpy(record, change, server_record_floats(context) * sizeof *change);
+}
+
 static struct layout layout = {
     .rank = 1,
     .ranks = 2,
     .table_count = 3,
-    .tables = { { 9, 2, 1, &layout.tables[0], NULL, apply },
-                { 300, 1, 0, &layout.tables[1], NULL, apply },
-                { 1, 3, 2, &layout.tables[2], NULL, apply } },
+    .tables = { { 9, 2, 1, &layout.tables[0], NULL, apply, NULL, merge },
+                { 300, 1, 0, &layout.tables[1], NULL, apply, NULL, NULL },
+                { 1, 3, 2, &layout.tables[2], NULL, apply, NULL, NULL } },
 };
 
 static void apply(void *context, int64_t clock, size_t count, const uint32_t *keys, float *const *records,
@@ -37,6 +42,12 @@ static void read_answer(void *context, int client, const struct frame *answer)
     free(frame_keep(answer, client));
 }
 
+static bool may_be_refused(const struct frame_header *header, bool synchronous)
+{
+    return header->kind == FRAME_PUSH &&
+           (synchronous || (header->whole_records && !layout.tables[header->table].merge));
+}
+
 static void take_frames(const char *bytes, size_t size, bool synchronous)
 {
     struct owner *owner = NULL;
@@ -52,7 +63,7 @@ static void take_frames(const char *bytes, size_t size, bool synchronous)
         if (frame_is_answer(&frame) || frame.header.kind == FRAME_FAREWELL)
             free(frame_keep(&frame, 0));
         else if (owner_take(owner, (int)(frame.header.id % 2), &frame, &err) != LS_OK)
-            promise(synchronous && frame.header.kind == FRAME_PUSH);
+            promise(may_be_refused(&frame.header, synchronous));
     }
     owner_close(owner);
 }
