@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "worker/data/number.h"
 #include "worker/data/prepare/lookalikes.h"
 #include "worker/data/prepare/survey.h"
 
@@ -150,11 +151,12 @@ ls_status survey_settle(const struct survey *survey, const struct draft *draft, 
     }
     if (rc == LS_OK)
         rc = plan_lay_out(plan, err);
+    char shown[EXCERPT_SIZE];
     if (rc == LS_OK && plan->features == 0)
         return ls_fail(
             err, LS_INVALID,
             "no column is left as a feature: \"%s\" is left out as %s; data.features keeps the columns "
             "that it lists",
-            plan->columns->name, plan->columns->reason);
+            excerpt(shown, plan->columns->name, strlen(plan->columns->name)), plan->columns->reason);
     return rc;
 }
