@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "operator/kube/lease.h"
 #include "operator/kube/watch.h"
@@ -175,6 +176,7 @@ static void serve(struct replica *replica, const volatile sig_atomic_t *stop)
             return;
         int64_t work_ms = lead(replica), check_ms = clock_monotonic_ms() + STOP_CHECK_MS;
         report(replica);
+        heap_tidy();
         kube_run(replica->controller.kube, LS_MIN(check_ms, LS_MIN(lease_ms, work_ms)));
     }
 }
@@ -212,6 +214,7 @@ ls_status controller_run(const struct settings *settings, struct credentials *cr
                          const volatile sig_atomic_t *stop, struct ls_error *err)
 {
     struct replica replica = { .controller = { .settings = settings, .credentials = credentials } };
+    heap_keep_small();
     ls_status rc =
         settings->port ? monitor_start(settings->address, (int)settings->port, &replica.monitor, err) : LS_OK;
     if (rc != LS_OK)

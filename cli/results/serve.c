@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/home/backlog.h"
@@ -124,6 +125,7 @@ static ls_status serve(struct api_settings *settings, struct ls_error *err)
 {
     struct database *database;
     struct api_server *server = NULL;
+    heap_keep_small();
     ls_status rc = database_new(&database, err);
     if (rc != LS_OK)
         return rc;
@@ -139,6 +141,7 @@ static ls_status serve(struct api_settings *settings, struct ls_error *err)
         look_after(database, server, &trouble);
         if (first) /* Only now, so that whoever waits for the URL is not told that the database is away. */
             print_url(settings->address, port);
+        heap_tidy();
         clock_sleep_ms(stopping ? 0 : CHECK_MS);
     }
     api_server_stop(server);

@@ -1,6 +1,5 @@
 #include "dashboard/api/server.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,13 +134,9 @@ static const struct http_route routes[] = {
     { 0 },
 };
 
-enum { MAPPED_FROM_BYTES = 128 << 10 };
-
 ls_status api_server_start(const struct api_settings *settings, struct api_server **out, int *port,
                            struct ls_error *err)
 {
-    /* Else glibc raises this threshold after a large reply, and each thread keeps that much for good. */
-    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
     struct api_server *server = memory_new(1, sizeof *server);
     server->settings = settings;
     const struct http_listener listener = { settings->address, settings->port,  routes, server,
