@@ -151,13 +151,8 @@ static int worker_threads(const cJSON *worker, const struct run *run)
     if (limited && !run->spec.custom)
         return 0;
     const char *path = limited ? "resources.limits.cpu" : "resources.requests.cpu";
-    double cores = json_number(worker, path, 1);
     const char *text = json_string(worker, path, NULL);
-    if (text) {
-        char *unit;
-        cores = strtod(text, &unit);
-        cores /= *unit == 'm' ? 1000 : 1;
-    }
+    double cores = text ? text_to_quantity(text) : json_number(worker, path, 1);
     return cores >= 1 ? (int)LS_MIN(cores, MOST_THREADS) : 1;
 }
 

@@ -1,5 +1,4 @@
 /* Checks of the namespace of the runs: the user's rights, Pod Security and quota. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,7 +63,9 @@ static void check_rights(struct findings *findings, const char *namespace)
         may_train &= !right->to_train;
     }
     char *fix = text_format(
-        "As an admin: `kubectl create rolebinding NAME -n %s --clusterrole edit --user USER`.", namespace);
+        "As an admin: `kubectl create rolebinding NAME -n %s --clusterrole edit --user USER`.%s", namespace,
+        may_train ? ""
+                  : " With the chart's operator.watchNamespace, also bind a Role that allows trainingruns.");
     if (rc != LS_OK)
         findings_add_unseen(findings, "rights", &err);
     else if (lacking.length)
@@ -99,18 +100,6 @@ static void check_pod_security(struct findings *findings, const cJSON *namespace
         findings_add(findings, "pod-security", VERDICT_FAILED,
                      "Relax the policy that is named, or meet it with the chart's runs.podTemplate.", "%s",
                      err.text);
-}
-
-/* The API server writes these in a canonical form. */
-static double quantity(const cJSON *value)
-{
-    static const char prefixes[] = "kMGTPE";
-    char *unit;
-    double number = strtod(cJSON_IsString(value) ? value->valuestring : "0", &unit);
-    const char *prefix = *unit ? strchr(prefixes, *unit == 'K' ? 'k' : *unit) : NULL;
-    if (prefix)
-        return number * pow(unit[1] == 'i' ? 1024 : 1000, (double)(prefix - prefixes + 1));
-    return *unit == 'm' ? number / 1000 : number;
 }
 
 static bool is_needed_by_runs(const char *resource)
@@ -153,7 +142,8 @@ static void survey_quotas(const cJSON *list, struct quota_survey *survey)
             const cJSON *used = json_member(json_get(quota, "status.used"), hard->string);
             if (!is_needed_by_runs(hard->string) || !cJSON_IsString(used) || !cJSON_IsString(hard))
                 continue;
-            struct text *line = quantity(used) >= quantity(hard) ? &survey->spent : &survey->all;
+            bool spent = text_to_quantity(used->valuestring) >= text_to_quantity(hard->valuestring);
+            struct text *line = spent ? &survey->spent : &survey->all;
             text_printf(line, "%s%s %s of %s", line->length ? ", " : "", hard->string, used->valuestring,
                         hard->valuestring);
             if (text_starts_with(hard->string, "limits.") &&

@@ -201,3 +201,16 @@ bool text_to_bytes(const char *text, int64_t *out)
     }
     return false;
 }
+
+double text_to_quantity(const char *text)
+{
+    static const char units[] = "num kMGTPE";
+    char *unit;
+    double count = strtod(text, &unit);
+    const char *found = *unit ? strchr(units, *unit == 'K' ? 'k' : *unit) : NULL;
+    if (!found)
+        return count;
+    double power = (double)(found - strchr(units, ' '));
+    double scale = pow(unit[1] == 'i' ? 1024 : 1000, fabs(power));
+    return power < 0 ? count / scale : count * scale; /* No double is a thousandth. */
+}

@@ -45,6 +45,9 @@ bool text_to_integer(const char *text, int64_t low, int64_t high, int64_t *out);
 /* A positive whole number of bytes, alone or with Ki, Mi, Gi or Ti. On false *out is untouched. */
 bool text_to_bytes(const char *text, int64_t *out);
 
+/* A quantity that Kubernetes or the schema has checked, such as 500m, 512Mi, 1.5G or 1e9. */
+double text_to_quantity(const char *text);
+
 enum { TEXT_NUMBER_SIZE = 32 };
 /* The fewest digits that read back as `value`, or NaN, Infinity, -Infinity. Returns `out`. */
 char *text_from_number(char out[TEXT_NUMBER_SIZE], double value);

@@ -74,25 +74,11 @@ static struct spec_optimizer read_optimizer(const cJSON *document)
     };
 }
 
-/* A quantity of Kubernetes that the schema has checked, such as 512Mi, 1.5G or 1e9. */
-static int64_t read_bytes(const char *quantity)
+static int64_t read_bytes(const cJSON *document, const char *path, double otherwise)
 {
-    static const char units[] = "num kMGTPE";
-    char *unit;
-    double count = strtod(quantity, &unit);
-    const char *found = *unit ? strchr(units, *unit == 'K' ? 'k' : *unit) : NULL;
-    if (found)
-        count *= pow(unit[1] == 'i' ? 1024 : 1000, (double)(found - strchr(units, ' ')));
-    return (int64_t)fmin(ceil(count), 0x1p62);
-}
-
-static int64_t read_memory_limit(const cJSON *document)
-{
-    const cJSON *limit = json_get(document, "resources.limits.memory");
-    char digits[TEXT_NUMBER_SIZE];
-    if (cJSON_IsNumber(limit))
-        return read_bytes(text_from_number(digits, limit->valuedouble));
-    return cJSON_IsString(limit) ? read_bytes(limit->valuestring) : 0;
+    const char *quantity = json_string(document, path, NULL);
+    double bytes = quantity ? text_to_quantity(quantity) : json_number(document, path, otherwise);
+    return (int64_t)fmin(ceil(bytes), 0x1p62);
 }
 
 /* The default of alpha is not frozen with the others, since it must follow a change of the worker count. */
@@ -105,7 +91,7 @@ static struct spec_sync read_sync(const cJSON *document, int workers)
                                                                      : json_integer(document, "staleness", 0),
         .alpha = json_number(document, "alpha", 0.9 / LS_MAX(workers, 1)),
         .cache.enabled = json_bool(document, "cache.enabled", false),
-        .cache.bytes = read_bytes(json_string(document, "cache.size", "0")),
+        .cache.bytes = read_bytes(document, "cache.size", 0),
         .cache.refresh = json_string(document, "cache.refresh", "clock"),
         .cache.every_steps = json_integer(document, "cache.everySteps", 0),
         .cache.every_ms = json_integer(document, "cache.everyMilliseconds", 0),
@@ -137,7 +123,7 @@ void spec_read(struct run_spec *spec, const cJSON *document)
         .transport = json_string(document, "sync.transport", ""),
         .sync_timeout_ms = 1000 * json_integer(document, "sync.timeoutSeconds", 0),
         .resources = json_get(document, "resources"),
-        .memory_limit_bytes = read_memory_limit(document),
+        .memory_limit_bytes = read_bytes(document, "resources.limits.memory", 0),
         .pod_template = json_get(document, "podTemplate"),
         .volume.enabled = json_bool(document, "volume.enabled", true),
         .checkpoint.every_ms = 1000 * json_integer(document, "checkpoint.everySeconds", 0),
@@ -145,7 +131,7 @@ void spec_read(struct run_spec *spec, const cJSON *document)
         .checkpoint.keep = (size_t)json_integer(document, "checkpoint.keep", 1),
         .checkpoint.from = json_string(document, "checkpoint.from", NULL),
         .sample_seconds = json_number(document, "metrics.sampleSeconds", 1),
-        .spool_limit_bytes = read_bytes(json_string(document, "metrics.spoolLimit", "256Mi")),
+        .spool_limit_bytes = read_bytes(document, "metrics.spoolLimit", 256 << 20),
         .custom = !json_get(document, "model"),
         .image = json_string(document, "image", NULL),
         .files = json_string(document, "files", NULL),

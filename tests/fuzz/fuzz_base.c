@@ -78,6 +78,8 @@ static bool quantity(const char *text, size_t length)
     promise(is_size ? bytes > 0 && bytes % strtoll(text, NULL, 10) == 0 : bytes == 0);
     promise(is_whole ? whole >= -9 && whole <= INT32_MAX && (double)whole == number : whole == 0);
     promise(isnan(number) || strtod(text_from_number(written, number), NULL) == number);
+    double amount = text_to_quantity(text);
+    promise(!is_size || bytes > 1LL << 53 || amount == (double)bytes);
     return is_size || is_whole;
 }
 

@@ -94,6 +94,19 @@ static void numbers_survive_printing(void **state)
     }
 }
 
+static void quantities_mean_what_kubernetes_takes_them_for(void **state)
+{
+    static const struct {
+        const char *text;
+        double amount;
+    } cases[] = { { "0", 0 },     { "7", 7 },      { "500m", 0.5 },    { "9000m", 9 },
+                  { "2k", 2000 }, { "2Ki", 2048 }, { "1.5G", 1.5e9 },  { "1Ei", 0x1p60 },
+                  { "1E", 1e18 }, { "1E3", 1000 }, { "250000u", 0.25 } };
+    (void)state;
+    for (size_t i = 0; i < LS_COUNT(cases); i++)
+        assert_true(text_to_quantity(cases[i].text) == cases[i].amount);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -102,6 +115,7 @@ int main(void)
         cmocka_unit_test(written_yaml_reads_back),
         cmocka_unit_test(json_is_strict),
         cmocka_unit_test(numbers_survive_printing),
+        cmocka_unit_test(quantities_mean_what_kubernetes_takes_them_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
