@@ -59,11 +59,9 @@ static bool ask_git(char report[GIT_BYTES])
     return answered;
 }
 
-static void add_git_facts(struct text *records)
+static void add_git_facts(struct text *records, const char *report)
 {
-    char report[GIT_BYTES] = "", valid[GIT_BYTES], *rest;
-    if (!ask_git(report))
-        return;
+    char valid[GIT_BYTES], *rest;
     TEXT_COPY(valid, report);
     bool dirty = false;
     for (const char *line = strtok_r(valid, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
@@ -95,5 +93,7 @@ void provenance_collect(const char *const *argv, struct text *records)
     if (folder)
         add_fact(records, "working_folder", valid);
     free(folder);
-    add_git_facts(records);
+    char report[GIT_BYTES] = "";
+    if (ask_git(report))
+        add_git_facts(records, report);
 }

@@ -38,3 +38,8 @@ fuzz_sources(http tests/fuzz/exchange.c dashboard/api/access.c dashboard/api/end
 fuzz_sources(system cli/cluster/interrupt.c cli/cp/receive.c cli/cp/stream.c)
 fuzz_sources(stored cli/graph/conversion*.c cli/graph/split_name.c cli/home/journal.c cli/home/ledger.c
              worker/seal/*.c worker/graph/files/*.c worker/graph/plan/fields.c worker/graph/schema.c)
+fuzz_sources(command cli/bench/loop.c cli/cluster/choice.c cli/cluster/interrupt.c cli/cluster/release.c
+             cli/data/lines.c cli/data/shard.c)
+fuzz_sources(child worker/graph/files/array*.c worker/graph/files/locator*.c worker/graph/files/stamp.c
+             worker/graph/files/trailer.c)
+target_link_options(fuzz_child PRIVATE LINKER:--wrap=sandbox_start,--wrap=sandbox_stop,--wrap=sandbox_connect)

@@ -33,7 +33,7 @@ int64_t entry_bytes(const char *note)
     cJSON *document = read_note(note);
     int64_t bytes = json_integer(document, "bytes", 0);
     cJSON_Delete(document);
-    return bytes;
+    return bytes < 0 || bytes > 1LL << 50 ? 0 : bytes; /* A damaged note must not upset the cache's sum. */
 }
 
 /* NFS remembers that a name was missing until its folder is opened again. */

@@ -14,7 +14,7 @@ struct hdf5_order {
 
 struct hdf5_column {
     enum element element;
-    bool is_label;
+    uint32_t is_label; /* Not a bool, since a damaged child may send any bits. */
     size_t rows, width, chunk_rows;
     size_t axes, shape[FIELD_MOST_AXES];
     char stored[16];

@@ -55,6 +55,18 @@ static ls_status start_job(const struct hdf5_reader *reader, const struct hdf5_o
     return rc;
 }
 
+static bool is_sound(const struct hdf5_column *column)
+{
+    if (column->element > ELEMENT_DOUBLE || column->axes > FIELD_MOST_AXES || column->rows > INT64_MAX ||
+        column->chunk_rows > INT64_MAX || !memchr(column->stored, '\0', sizeof column->stored))
+        return false;
+    size_t width = 1;
+    for (size_t axis = 0; axis < column->axes; axis++)
+        if (__builtin_mul_overflow(width, column->shape[axis], &width))
+            return false;
+    return width == column->width;
+}
+
 static ls_status receive_column(struct hdf5_reader *reader, int socket, size_t length, struct ls_error *err)
 {
     if (length < sizeof(struct hdf5_column) || length > LONGEST_NAME)
@@ -66,7 +78,7 @@ static ls_status receive_column(struct hdf5_reader *reader, int socket, size_t l
     ls_status rc = sandbox_receive(socket, column, length, err);
     if (rc != LS_OK)
         return rc;
-    if (column->element > ELEMENT_DOUBLE || column->axes > FIELD_MOST_AXES)
+    if (!is_sound(column) || (index > 0 && column->rows != reader->rows))
         return refuse_answer(err);
     if (column->width > DATASET_MOST_FEATURES)
         return ls_fail(err, LS_INVALID, "a row has more than the limit of %d features",

@@ -196,12 +196,15 @@ ls_status sandbox_await(int socket, atomic_llong *ticks, size_t *length, struct 
         if (ticks)
             atomic_fetch_add(ticks, 1);
     }
-    *length = header.length;
+    *length = header.kind == DATA ? header.length : 0;
     if (header.kind == DATA || (header.kind == ENDED && header.rc == LS_OK))
         return LS_OK;
-    if (header.kind != ENDED)
+    if (header.kind != ENDED || header.rc > LS_PEER)
         return ls_fail(err, LS_INVALID, "is damaged: it made the HDF5 library crash");
-    ls_status rc = sandbox_receive(socket, err, sizeof *err, err);
-    err->text[sizeof err->text - 1] = '\0';
-    return rc == LS_OK ? header.rc : rc;
+    struct ls_error said;
+    ls_status rc = sandbox_receive(socket, &said, sizeof said, err);
+    if (rc != LS_OK)
+        return rc;
+    said.text[sizeof said.text - 1] = '\0';
+    return ls_fail(err, header.rc, "%s", *said.text ? said.text : "the HDF5 library failed");
 }

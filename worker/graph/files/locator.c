@@ -63,13 +63,25 @@ static ls_status receive_values(int socket, struct array *array, struct ls_error
     return rc;
 }
 
+/* Its bytes must fit into a file. */
+static bool is_sound(const struct array_form *form)
+{
+    if (form->type >= ARRAY_TYPE_COUNT || form->axes > ARRAY_MOST_AXES)
+        return false;
+    int64_t bytes = (int64_t)array_type_size(form->type);
+    for (uint32_t axis = 0; axis < form->axes; axis++)
+        if (__builtin_mul_overflow(bytes, form->shape[axis], &bytes))
+            return false;
+    return true;
+}
+
 static ls_status receive_array(int socket, struct array *out, struct ls_error *err)
 {
-    struct array sent;
+    struct locator_answer sent;
     ls_status rc = receive_exactly(socket, &sent, sizeof sent, err);
     if (rc != LS_OK)
         return rc;
-    if (sent.form.type >= ARRAY_TYPE_COUNT || sent.form.axes > ARRAY_MOST_AXES)
+    if (!is_sound(&sent.form))
         return ls_fail(err, LS_INVALID, "%s", confused);
     *out = (struct array){ .form = sent.form, .offset = sent.offset };
     if (sent.unpacked)

@@ -27,8 +27,11 @@ LS_MUST_USE ls_status locator_find(struct locator *locator, const struct located
 void locator_stop(struct locator *locator);
 
 /* The child's side. Each request is a message of the path and the names, which end in NUL. Each name is
- * answered by a struct array, and then by its chunks' offsets, or if it is `unpacked`, by its values in
- * slabs.
- */
+ * answered by a struct locator_answer, and then by its chunks' offsets, or if it is `unpacked`, by its
+ * values in slabs. */
+struct locator_answer {
+    struct array_form form;
+    uint64_t offset, chunk_values, unpacked; /* As in struct array, but any bits are valid. */
+};
 enum { LOCATOR_MOST_CHUNKS = 4096, LOCATOR_SLAB_BYTES = 4 << 20 };
 sandbox_job locator_run_job;

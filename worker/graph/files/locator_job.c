@@ -62,7 +62,7 @@ static hid_t library_type(uint32_t type)
     return types[type];
 }
 
-static void choose_type(hid_t dataset, struct array *array)
+static void choose_type(hid_t dataset, struct locator_answer *array)
 {
     hid_t stored = H5Dget_type(dataset);
     uint32_t type = ARRAY_FLOAT32;
@@ -76,7 +76,7 @@ static void choose_type(hid_t dataset, struct array *array)
 }
 
 /* False unless they are few, unfiltered, and whole rows. The library takes quadratic time to list them. */
-static bool find_chunks(const struct hdf5_array *source, hid_t creation, struct array *array,
+static bool find_chunks(const struct hdf5_array *source, hid_t creation, struct locator_answer *array,
                         uint64_t *offsets, size_t *count)
 {
     hsize_t chunk[H5S_MAX_RANK], at[H5S_MAX_RANK] = { 0 };
@@ -142,7 +142,7 @@ static ls_status send_array(int socket, hid_t file, const struct hdf5_array *sou
 {
     if (source->rank < 1 || source->rank > ARRAY_MOST_AXES)
         return ls_fail(err, LS_INVALID, "has %d axes", source->rank);
-    struct array array = { .form.axes = (uint32_t)source->rank };
+    struct locator_answer array = { .form.axes = (uint32_t)source->rank };
     for (int axis = 0; axis < source->rank; axis++)
         array.form.shape[axis] = source->shape[axis];
     choose_type(source->id, &array);
@@ -169,7 +169,7 @@ static ls_status answer_name(int socket, hid_t file, char *name, struct ls_error
     struct hdf5_array source;
     ls_status rc = is_present(file, name, &present, err);
     if (rc == LS_OK && !present)
-        return sandbox_send(socket, &(struct array){ 0 }, sizeof(struct array), err);
+        return sandbox_send(socket, &(struct locator_answer){ 0 }, sizeof(struct locator_answer), err);
     if (rc == LS_OK)
         rc = hdf5_array_open(file, name, &source, err);
     if (rc != LS_OK)
