@@ -112,7 +112,10 @@ def files_on(cluster, claim):
     volume = cluster.get("pv", cluster.get("pvc", claim)["spec"]["volumeName"])["spec"]
     folder = volume.get("local", volume.get("hostPath"))["path"]
     find = ["find", folder, "!", "-type", "d", "-printf", r"%P\n"]
-    return [path for node in lab.NODES for path in cluster.on_node(node, *find).splitlines()]
+    node = lab.NODES[0]
+    if "local" in volume:  # The other node has another volume at that path.
+        (node,) = volume["nodeAffinity"]["required"]["nodeSelectorTerms"][0]["matchExpressions"][0]["values"]
+    return cluster.on_node(node, *find).splitlines()
 
 
 def leftovers(cluster):
