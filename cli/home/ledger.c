@@ -171,18 +171,24 @@ static ls_status take_lock(const char *home, const char *uid, bool carry, int64_
     return rc;
 }
 
+/* On a file system that cannot reserve room, a run begins without. */
+static bool fill_marker(int lock, const char *name)
+{
+    return file_write_all(lock, name, strlen(name)) && fsync(lock) == 0 &&
+           (fallocate(lock, 0, 0, RESERVE_BYTES) == 0 || (errno != ENOSPC && errno != EDQUOT));
+}
+
 ls_status ledger_claim(const char *home, const struct run *run, int *lock, struct ls_error *err)
 {
     char *folder = path_resolve(home, "running");
     ls_status rc = folder_make(folder, 0700, err);
     if (rc == LS_OK)
         rc = take_lock(home, run->uid, true, clock_monotonic_ms() + CLAIM_MS, lock, err);
-    if (rc == LS_OK && (!file_write_all(*lock, run->name, strlen(run->name)) || fsync(*lock) != 0)) {
+    bool is_new = rc == LS_OK && pread(*lock, &(char){ 0 }, 1, 0) == 0;
+    if (rc == LS_OK && !fill_marker(*lock, run->name)) {
         rc = ls_fail(err, LS_IO, "%s/%s: %m", folder, run->uid);
-        ledger_release(home, run->uid, *lock, lseek(*lock, 0, SEEK_END) == 0);
+        ledger_release(home, run->uid, *lock, is_new);
     }
-    if (rc == LS_OK) /* A run may begin without it. */
-        fallocate(*lock, 0, 0, RESERVE_BYTES);
     free(folder);
     return rc;
 }

@@ -58,9 +58,13 @@ class Volume:
                 ballast.truncate(ballast.tell() - pages_left * PAGE)
 
     def protect(self):
-        """The kernel refuses to remount what is open for writing, so a read-only mount is laid over it."""
-        self.mount("--bind", self.path, self.path)
-        self.mount("-o", "remount,bind,ro", self.path)
+        """The kernel refuses to remount what is open for writing, so a read-only mount is laid over it.
+        That one is made elsewhere, where nothing can open a file in it meanwhile."""
+        aside = self.path.with_suffix(".read-only")
+        aside.mkdir(exist_ok=True)
+        self.mount("--bind", self.path, aside)
+        self.mount("-o", "remount,bind,ro", aside)
+        self.mount("--move", aside, self.path)
 
     def spoil(self, cause):
         self.fill() if cause == FULL else self.protect()

@@ -85,9 +85,10 @@ def stored(database, result):
     return database.rows(f"SELECT phase, reason FROM runs WHERE uid = '{result['uid']}'")[0]
 
 
-@either_cause
-def test_a_run_that_cannot_begin_leaves_no_trace(cli, volume, inputs, cause):
-    volume.spoil(cause)
+@pytest.mark.parametrize("cause, pages", [(FULL, 0), (FULL, 2), (READ_ONLY, 0)])
+def test_a_run_that_cannot_begin_leaves_no_trace(cli, volume, inputs, cause, pages):
+    """Two pages would let it begin, but not save its outcome."""
+    volume.fill(pages) if pages else volume.spoil(cause)
     document = json.dumps(network(inputs), default=str)
     check_refusal(cli("run", "-", input=document, status=None), cause, cli.home)
     assert not contents_of(volume.reach(cli.home))
