@@ -312,7 +312,7 @@ def test_a_run_with_more_and_more_address_space(database, inputs, tmp_path, kind
     )
     document = kind(inputs)
     document["spec"]["model"].update(
-        {"hidden": [500, 500]} if kind is network else {"dimension": 512, "uniformNegatives": 2000}
+        {"hidden": [500, 500]} if kind is network else {"dimension": 1024, "operator": "linear"}
     )
     for megabytes in range(128, 4096, step):
         cli.prefix = ["prlimit", f"--as={megabytes << 20}"]
