@@ -26,7 +26,8 @@ from tables import make_rows, write_csv
 
 def sweeps(sample, kinds=Fault.KINDS):
     """`sample` faults of each kind, and with --full every one."""
-    dense = [pytest.param(kind, None, marks=pytest.mark.full, id=f"{kind}-each") for kind in kinds]
+    marks = [pytest.mark.full, pytest.mark.timeout(3600)]
+    dense = [pytest.param(kind, None, marks=marks, id=f"{kind}-each") for kind in kinds]
     return pytest.mark.parametrize("kind, sample", [(kind, sample) for kind in kinds if sample] + dense)
 
 
