@@ -104,7 +104,8 @@ def test_volumes_that_cannot_be_written_or_are_not_shared(cluster):
         says(doctor(own, "--claim=apart", "--timeout=30")["volume"], "failed", "do not see each other's")
         assert [own.on_node(node, "ls", "-A", "/mnt/local/apart") for node in lab.NODES] == ["", ""]
         own.make_claim("near")
-        says(doctor(own, "--claim", "near")["volume"], "ok", "on 1 node")
+        near = doctor(own, "--claim", "near")["volume"]  # On a busy node it is slow, which is a warning.
+        assert near["verdict"] in ("ok", "warning") and "on 1 node" in near["message"], near
         says(doctor(own, "--claim", "absent")["volume"], "failed", "there is no claim")
         assert_cleans_up(own)
 

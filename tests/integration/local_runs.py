@@ -30,8 +30,8 @@ def await_step(process):
     assert any(" step " in line for line in iter(process.stderr.readline, ""))
 
 
-def outcome_of(process, status=0):
-    output, errors = process.communicate(timeout=180)
+def outcome_of(process, status=0, timeout=180):
+    output, errors = process.communicate(timeout=timeout)
     assert process.returncode == status, errors
     return json.loads(output)
 

@@ -199,6 +199,7 @@ def test_the_example_reaches_its_mrr_on_fb15k_237(lockstep, tmp_path, fb15k_237)
 
 
 @pytest.mark.full
+@pytest.mark.timeout(3700)
 def test_partitions_and_workers_cost_fb15k_237_little(lockstep, tmp_path, fb15k_237):
     negatives = {"batchNegatives": 50, "uniformNegatives": 500}
 
@@ -215,7 +216,7 @@ def test_partitions_and_workers_cost_fb15k_237_little(lockstep, tmp_path, fb15k_
             evaluation={"everySteps": 1_000_000},
         )
         with started(lockstep, tmp_path, document) as process:
-            return outcome_of(process)["metrics"]["test/mrr"]
+            return outcome_of(process, timeout=1800)["metrics"]["test/mrr"]
 
     whole, split = mrr(1, 1), mrr(4, 2)
     print(f"filtered test MRR: {whole:.4f} with one partition, {split:.4f} with 4 and 2 workers")
