@@ -64,8 +64,7 @@ static bool sync_path(const char *path)
 
 ls_status file_publish_draft(const char *draft, const char *path, struct ls_error *err)
 {
-    /* NFS may repeat a rename, and then reports that the source is missing although it worked. */
-    if (!sync_path(draft) || (rename(draft, path) != 0 && !(errno == ENOENT && file_exists(path)))) {
+    if (!sync_path(draft) || !file_rename(draft, path)) {
         ls_error_set(err, "write %s: %m", path);
         unlink(draft);
         return LS_IO;
@@ -131,6 +130,11 @@ ls_status file_link(const char *source, const char *target, atomic_llong *ticks,
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;
+}
+
+bool file_rename(const char *source, const char *target)
+{
+    return rename(source, target) == 0 || (errno == ENOENT && file_exists(target));
 }
 
 ls_status folder_make(const char *path, mode_t mode, struct ls_error *err)

@@ -31,6 +31,8 @@ typedef ls_status file_placer(const char *source, const char *target, atomic_llo
 LS_MUST_USE file_placer file_copy, file_link;
 
 bool file_exists(const char *path);
+/* Sets errno on false. NFS may say ENOENT of a rename that worked, and that counts as done. */
+bool file_rename(const char *source, const char *target);
 
 /* Makes `path` and any missing parents. */
 LS_MUST_USE ls_status folder_make(const char *path, mode_t mode, struct ls_error *err);

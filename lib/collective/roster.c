@@ -42,8 +42,7 @@ int roster_create(const char *folder, enum roster_file kind, int rank, int flags
 bool roster_rename(const char *folder, enum roster_file from, enum roster_file to, int rank)
 {
     char *source = roster_path(folder, from, rank), *target = roster_path(folder, to, rank);
-    /* NFS may report a rename as failed after it has succeeded. */
-    bool done = rename(source, target) == 0 || (errno == ENOENT && file_exists(target));
+    bool done = file_rename(source, target);
     free(source);
     free(target);
     return done;

@@ -24,10 +24,10 @@ from support import BIN, BUILD, Lockstep, manifest, wait_for
 from tables import make_rows, write_csv
 
 
-def sweeps(sample, kinds=Fault.KINDS):
-    """`sample` faults of each kind, and with --full every one."""
+def sweeps(sample, kinds=Fault.KINDS, slow=()):
+    """`sample` faults of each kind, and with --full every one, also of the `slow` kinds."""
     marks = [pytest.mark.full, pytest.mark.timeout(3600)]
-    dense = [pytest.param(kind, None, marks=marks, id=f"{kind}-each") for kind in kinds]
+    dense = [pytest.param(kind, None, marks=marks, id=f"{kind}-each") for kind in [*kinds, *slow]]
     return pytest.mark.parametrize("kind, sample", [(kind, sample) for kind in kinds if sample] + dense)
 
 
@@ -195,7 +195,7 @@ def test_an_output(inputs, trained, tmp_path, command, kind, sample):
     sweep(tmp_path, "lockstep", kind, trial, sample)
 
 
-@sweeps(0)
+@sweeps(20, Fault.KINDS[1:], ["allocate"])
 def test_a_download(tmp_path, kind, sample):
     server = FileServer()
     url = server.put("rows.svm", rows(9))

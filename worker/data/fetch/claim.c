@@ -38,7 +38,7 @@ static bool take_over(struct claim *claim, const struct fetcher *f, const char *
     if (claim->verdict == BEAT_DEAD && !*holder)
         rmdir(claim->folder); /* Its maker died before moving in. */
     else if (claim->verdict == BEAT_DEAD)
-        taken = rename(old, home) == 0 || file_exists(home); /* NFS may deny a rename that worked. */
+        taken = file_rename(old, home);
     if (claim->verdict == BEAT_DEAD && !taken && errno != ENOENT && errno != ESTALE && errno != ENOTEMPTY)
         claim->refusal = errno;
     free(old);

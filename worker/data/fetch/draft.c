@@ -141,10 +141,9 @@ ls_status draft_finish(struct draft *d, const char *target, struct ls_error *err
         return rc;
     bool synced = fsync(d->fd) == 0, closed = close(d->fd) == 0;
     d->fd = -1;
+    rc = synced && closed && file_rename(d->path, target) ? LS_OK : write_failed(d, err);
     unlink(d->mark);
-    if (!synced || !closed || (rename(d->path, target) != 0 && !(errno == ENOENT && file_exists(target))))
-        return write_failed(d, err);
-    return LS_OK;
+    return rc;
 }
 
 void draft_close(struct draft *d)

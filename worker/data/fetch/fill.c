@@ -204,7 +204,7 @@ static ls_status publish(const struct fill *fill, struct ls_error *err)
         rc = make_parents(fill, reader, err);
     if (rc == LS_OK)
         rc = file_publish(reader, "", 0, 0666, err);
-    if (rc == LS_OK && rename(work, entry) != 0 && !file_exists(entry))
+    if (rc == LS_OK && !file_rename(work, entry) && errno != ENOTEMPTY && errno != EEXIST)
         rc = ls_fail(err, LS_IO, "publish %s: %m", entry);
     free(reader);
     free(entry);

@@ -179,8 +179,7 @@ static ls_status publish(struct array_writer *writer, bool durable, struct ls_er
         return ls_wrap(err, rc, "%s", writer->path);
     if (durable)
         return file_publish_draft(writer->draft, writer->path, err);
-    /* NFS may repeat a rename, and then misses the source. */
-    if (rename(writer->draft, writer->path) != 0 && !(errno == ENOENT && file_exists(writer->path)))
+    if (!file_rename(writer->draft, writer->path))
         return ls_fail(err, LS_IO, "write %s: %m", writer->path);
     return LS_OK;
 }
