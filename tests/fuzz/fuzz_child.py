@@ -1,4 +1,4 @@
-"""Usage: fuzz_child.py FOLDER. Writes sound answers for fuzz_child to start from, laid out as the C structs."""
+"""Usage: fuzz_child.py FOLDER. Writes sound answers, laid out as the C structs, for fuzz_child."""
 
 import struct
 import sys
